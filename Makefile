@@ -1,0 +1,34 @@
+PYTHON ?= python3
+AGENT ?= oracle
+TASKS ?= smoke
+BIN := .venv/bin
+
+.PHONY: eval test lint os-oracle
+
+eval: .venv/installed
+	@set -f; $(BIN)/harness eval $(TASKS) --agent $(AGENT) $(if $(MODEL),--model $(MODEL)) $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict harness envs agents
+	$(BIN)/lint-imports
+
+os-oracle: .venv/installed
+	$(BIN)/harness eval os:dev os:test --agent oracle --sandbox docker $(ARGS)
+
+# Set-up speaks on standard error, so that `make eval ARGS=--json` prints JSON alone.
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"mat-harness needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@echo "Setting up .venv. This takes a few minutes, once." >&2
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv >&2
+	@$(BIN)/pip install --quiet --editable . >&2
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	@$(BIN)/pip install --quiet --editable '.[dev]' >&2
+	@touch $@

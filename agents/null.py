@@ -1,0 +1,10 @@
+from typing import Any
+
+from harness import Context, Model
+
+
+class NullAgent:
+    """Does nothing, and is graded on that. A task that it passes is too weak."""
+
+    def run(self, env: Any, model: Model, context: Context) -> None:
+        env.reset()

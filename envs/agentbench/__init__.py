@@ -1,0 +1,1 @@
+"""What the AgentBench environments share."""

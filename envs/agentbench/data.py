@@ -1,0 +1,22 @@
+"""AgentBench's files. files.txt has a line for each: SHA-256, branch, and path under `data/`."""
+
+from pathlib import Path
+
+from harness.data import Dataset, File
+
+REVISIONS = {
+    "v0.2": "41e6807349f741e06428fae3e9e4d334e7002362",
+    "main": "578c5e9f706fc2dd96188ca6c8cf9095ca0c6528",
+}
+
+
+def _file(line: str) -> File:
+    sha256, branch, path = line.split()
+    url = f"https://raw.githubusercontent.com/THUDM/AgentBench/{REVISIONS[branch]}/data/{path}"
+    return File(path, url, sha256, essential="/scripts/" not in path)
+
+
+dataset = Dataset(
+    "THUDM/AgentBench, Apache-2.0",
+    [_file(line) for line in Path(__file__).with_name("files.txt").read_text().splitlines()],
+)

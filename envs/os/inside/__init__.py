@@ -1,0 +1,1 @@
+"""The grader, which runs in the sandbox."""

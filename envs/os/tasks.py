@@ -1,0 +1,117 @@
+"""Turn the official records into tasks."""
+
+import functools
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from harness import Env, Limits, Secret, Task, UsageError, data
+
+from ..agentbench.data import REVISIONS
+from .inside.grader import COMPARATORS, grade
+from .protocol import OsProtocol
+
+Script = dict[str, str]  # {"language", "code"}, or {"comparator"}
+
+_LIMITS = Limits(steps=OsProtocol.rounds, command_seconds=30, setup_seconds=120)
+_UNOFFICIAL = (
+    "AgentBench's data and rule, but on Debian instead of Ubuntu and with our own prompts."
+)
+# Upstream's agent has a login shell, and some tasks rely on what that reads.
+_LOGIN = "shopt -s expand_aliases; __path=$PATH; . ~/.bashrc </dev/null >/dev/null 2>&1\n"
+_NEEDS = {
+    "users": r"\b(useradd|adduser|usermod|groupadd|chown|chgrp|runuser|su)\b",
+    "system": r"/usr\b",
+    "network": r"\bapt(-get)? (-\S+ )*(update|install)\b|\bpip3? install\b",
+    **{name: rf"(^|[;|&(]) *{name} " for name in ("bc", "curl", "git", "tree", "unzip", "zip")},
+}
+
+
+def load(split: str) -> Iterator[Task]:
+    top = data.folder("agentbench") / "os_interaction"
+    if split == "dev":
+        files = [("dev-001", top / "data/dev.json", "dev")]
+    elif split == "train":
+        files = [("train-0223", top / "train_0317/training.json", "7")]
+    else:
+        paths = sorted(top.glob("data/[1-7]/*.json"))
+        files = [(f"std-00{path.parent.name}", path, path.parent.name) for path in paths]
+    labels = {"split": split, "revision": REVISIONS["main" if split == "train" else "v0.2"]}
+    for prefix, path, group in files:
+        try:
+            records = json.loads(path.read_bytes())
+            for index, record in enumerate(records if isinstance(records, list) else [records]):
+                name = f"{prefix}-{path.stem}-{index:05d}"
+                yield _task(name, record, top / "scripts" / group, labels)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise UsageError(
+                f"{path} is not an AgentBench task file ({error!r}): "
+                "run `harness data fetch agentbench`."
+            ) from None
+
+
+def _task(name: str, record: dict[str, Any], folder: Path, labels: dict[str, str]) -> Task:
+    evaluation, create = record["evaluation"], record.get("create")
+    read = functools.partial(_script, folder)
+    try:
+        init = [
+            read(s) for s in _as_list(create.get("init", []) if isinstance(create, dict) else [])
+        ]
+        start = read(record["start"])["code"] if "start" in record else ""
+        example = read(evaluation["example"]) if "example" in evaluation else None
+        links = [] if "match" in evaluation else _as_list(evaluation["check"])
+        chain = [read(evaluation["example"] if link is None else link) for link in links]
+    except FileNotFoundError as error:
+        path = Path(error.filename).relative_to(folder.parent.parent)
+        reason = f"It needs upstream's {path}: run `harness data fetch agentbench`."
+        return Task(id=name, prompt=record["description"], labels=labels, skip=reason)
+    scripts = [*init, *chain, *filter(None, [example])]
+    text = "\n".join([start, *(script.get("code", "") for script in scripts)])
+    return Task(
+        id=name,
+        prompt=record["description"],
+        setup=[s["code"] if s["language"] == "bash" else _command(s) for s in init],
+        shell_setup=_LOGIN + start,
+        root=True,
+        workdir="/",
+        limits=_LIMITS,
+        requires=[need for need, sign in _NEEDS.items() if re.search(sign, text, re.MULTILINE)],
+        protocols={OsProtocol.name: OsProtocol},
+        labels=labels,
+        unofficial=_UNOFFICIAL,
+        secret=Secret(
+            grader=grade,
+            reference={"match": evaluation.get("match"), "chain": chain},
+            solution=functools.partial(_solve, example, None in links) if example else None,
+        ),
+    )
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _script(folder: Path, entry: str | dict[str, str]) -> Script:
+    if isinstance(entry, str):
+        return {"language": "bash", "code": entry}
+    if (comparator := Path(entry.get("file", "")).name) in COMPARATORS:
+        return {"comparator": comparator}
+    code = (folder / entry["file"]).read_text("utf-8-sig") if "file" in entry else entry["code"]
+    return {"language": entry.get("language", "bash"), "code": code}
+
+
+def _command(script: Script) -> str:
+    return shlex.join(
+        ["python3" if script["language"] == "python" else "bash", "-c", script["code"]]
+    )
+
+
+def _solve(example: Script, apart: bool, env: Env) -> None:
+    """Run the example. One that computes the expected value runs as the check will run it."""
+    command = f"(cd / && PATH=$__path {_command(example)})" if apart else example["code"]
+    _, _, terminated, truncated, info = env.step({"tool": "bash", "args": {"command": command}})
+    if not (terminated or truncated):
+        env.step({"tool": "submit", "args": {"answer": info["output"].strip()}})

@@ -1,0 +1,1 @@
+"""The grader and its verifiers, which run in the sandbox."""

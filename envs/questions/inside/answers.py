@@ -1,0 +1,79 @@
+"""Verifiers of the submitted answer."""
+
+from __future__ import annotations
+
+import re
+
+from .common import judged, within
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from harness import Submission
+
+    from .common import Result
+
+# Not the digits of a formula or a unit, as in Al2O3 or A^3.
+_NUMBER = re.compile(
+    r"(?<![\w.^])[-+]?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?",
+    re.ASCII,
+)
+_SEPARATORS = re.compile(r"[,;|/\n]|\bor\b")
+_MAX_RIVALS = 3
+_MAX_WORDS = 300
+
+
+def numbers(text: str) -> list[float]:
+    return [float(found.replace(",", "")) for found in _NUMBER.findall(text.replace("\u2212", "-"))]
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def answer_equals(submission: Submission, *, value: str) -> Result:
+    """The whole answer, apart from letter case, spacing, quotes and a full stop."""
+    found, expected = (
+        _plain(t).rstrip(".").strip("\"'`*") for t in (submission.answer or "", value)
+    )
+    return judged(found == expected, "the answer", found[:200], value)
+
+
+def answer_number(submission: Submission, *, value: float, tolerance: float = 0) -> Result:
+    """The answer holds one number, and that is close enough."""
+    found = sorted(set(numbers(submission.answer or "")))
+    if len(found) != 1:
+        return False, f"the answer holds {len(found)} numbers instead of one", found[:20]
+    return judged(within(found[0], value, tolerance), "the number", found[0], value)
+
+
+def numerical_range(submission: Submission, *, value: float, tolerance: float) -> Result:
+    """Any number in the answer is close enough, unless it is one of a list of guesses."""
+    answer = submission.answer or ""
+    found = set(numbers(answer))
+    hits = {number for number in found if within(number, value, tolerance)}
+    reach = max(abs(value) / 2, 10 * tolerance, 3 * (value == round(value) and tolerance < 1))
+    rivals = {number for number in found - hits if abs(number - value) <= reach}
+    explained = re.search(r"[^\W\d_]", re.sub(r"\b(or|and)\b", "", _NUMBER.sub("", answer)))
+    if hits and len(rivals) > (_MAX_RIVALS if explained else 1):
+        return False, "the answer lists guesses", sorted(rivals)[:20]
+    return judged(bool(hits), "the number", sorted(hits or found)[:20], value)
+
+
+def exact_match(submission: Submission, *, value: float | str, tolerance: float = 1e-8) -> Result:
+    """A number as numerical_range. Text must occur as whole words, and not in a list of guesses."""
+    if not isinstance(value, str):
+        return numerical_range(submission, value=value, tolerance=tolerance)
+    answer, wanted = submission.answer or "", _plain(value)
+    # Only ASCII neighbours join a word: Chinese has no spaces.
+    found = bool(re.search(rf"(?<!\w){re.escape(wanted)}(?!\w)", _plain(answer), re.ASCII))
+    items = {_plain(item).strip(".-* ") for item in _SEPARATORS.split(answer)} - {""}
+    alike = {item for item in items if len(item.split()) == len(wanted.split())}
+    if found and ((wanted in alike and len(alike) > 2) or len(answer.split()) > _MAX_WORDS):
+        return False, "the answer lists guesses", sorted(alike)[:20]
+    return judged(found, "the answer", answer[:200], value)
+
+
+def contains_all(submission: Submission, *, value: list[str] | str) -> Result:
+    answer, wanted = _plain(submission.answer or ""), [value] if isinstance(value, str) else value
+    missing = [text for text in wanted if _plain(text) not in answer]
+    return not missing, f"{len(missing)} of {len(wanted)} items are missing", {"missing": missing}

@@ -1,0 +1,98 @@
+"""Read YAML and scripts as people really save them."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+MAX_BYTES, MAX_DEPTH, MAX_VALUES = 1 << 20, 32, 100_000
+
+
+class Broken(Exception):
+    """What is wrong with a question. The caller adds the file's name."""
+
+
+def read_text(path: Path) -> str:
+    try:
+        with open(path, "rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Broken(f"cannot read {path.name}: {error.strerror}") from None
+    if len(raw) > MAX_BYTES:
+        raise Broken(f"{path.name} is over the limit of {MAX_BYTES >> 20} MiB")
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise Broken(f"line {line} of {path.name} is not UTF-8: save it as UTF-8") from None
+    return re.sub(r"\r\n?", "\n", text)
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads `1e-6` as a number, and leaves `No` (nobelium), `010` and dates as they were typed."""
+
+    yaml_implicit_resolvers: Any = {}  # noqa: RUF012
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise Broken(f"it nests deeper than {MAX_DEPTH} levels")
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise Broken(f"line {key.start_mark.line + 1} repeats the key {key.value!r}")
+            seen.add(str(key.value))
+        return node
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]{0,99})",
+    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        loader = _Loader(read_text(path))
+        nodes = []
+        while loader.check_node():
+            nodes += [node for node in [loader.get_node()] if node and node.value != ""]
+        if len(nodes) > 1:
+            raise Broken("it holds several YAML documents: keep one question in each folder")
+        _check_size(nodes)
+        return loader.construct_document(nodes[0]) if nodes else None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise Broken(f"not valid YAML at line {line}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise Broken(f"not valid YAML: {error}") from None
+
+
+def _check_size(level: list[Any]) -> None:
+    """Aliases let a small file stand for a huge one."""
+    count = 0
+    for _ in range(MAX_DEPTH + 1):
+        below: list[Any] = []
+        for node in level:
+            if isinstance(node, yaml.MappingNode):
+                below += [part for pair in node.value for part in pair]
+            elif isinstance(node, yaml.SequenceNode):
+                below += node.value
+            if count + len(below) > MAX_VALUES:
+                raise Broken(f"it holds over {MAX_VALUES} values")
+        count, level = count + len(below), below
+    if level:
+        raise Broken(f"it nests deeper than {MAX_DEPTH} levels")

@@ -1,0 +1,124 @@
+"""The fields of question.yaml."""
+
+import difflib
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from .reading import Broken
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Word = Annotated[str, BeforeValidator(_word)]
+Texts = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, extra="forbid")
+    # Upstream ignores unknown keys, so its parts must too; but a near miss is a mistake.
+    lenient: ClassVar[bool] = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        found = {}
+        for raw, value in given.items():
+            key = str(raw).strip().lower().replace("-", "_").replace(" ", "_")
+            if key in found:
+                raise ValueError(f"{key} is given twice")
+            if key not in cls.model_fields and cls.lenient:
+                if close := difflib.get_close_matches(key, cls.model_fields, 1, 0.85):
+                    raise ValueError(f"unknown key {raw!r}: did you mean {close[0]!r}?")
+            elif value is not None:
+                found[key] = value
+        return found
+
+
+class _UpstreamPart(_Part):
+    lenient = True
+
+
+class DataFile(_UpstreamPart):
+    path: str = Field(min_length=1)
+
+
+class Reference(_UpstreamPart):
+    key: str
+    value: Any = None
+    tolerance: float | None = Field(default=None, ge=0)
+    workspace_resolve: Annotated[Literal["recursive", "root"], BeforeValidator(_word)] = "recursive"
+
+
+class Item(_UpstreamPart):
+    id: str
+    criterion: str = ""
+    verify: Word
+    weight: float | None = Field(default=None, ge=0)
+    axis: Annotated[Literal["correctness", "grounding", "efficiency"], BeforeValidator(_word)] = (
+        "correctness"
+    )
+
+
+class LimitsPart(_Part):
+    steps: int | None = None
+    seconds: float | None = None
+    tokens: int | None = None
+    command_seconds: float | None = None
+    grading_seconds: float | None = None
+    setup_seconds: float | None = None
+    output_bytes: int | None = None
+    memory_mb: int | None = None
+    disk_mb: int | None = None
+    processes: int | None = None
+    cpus: int | None = None
+
+
+class ContractPart(_Part):
+    files: Texts = []
+    unchanged: Texts = []
+    no_stray_files: bool = False
+    allow: Texts = []
+    programs: Texts = []
+
+
+class Question(_UpstreamPart):
+    id: str = Field(pattern=r"^\w[\w.-]*$", max_length=200)
+    capability: Word | None = None
+    capabilities: Texts = []
+    task_type: Word | None = None
+    domain: Word | None = None
+    difficulty: Word | None = None
+    tags: Texts = []
+    human_prompt_seed: str = Field(min_length=1)
+    data_files: list[
+        Annotated[DataFile, BeforeValidator(lambda v: {"path": v} if isinstance(v, str) else v)]
+    ] = []
+    reference_answers: list[Reference] = []
+    scoring_checklist: list[Item] = Field(min_length=1)
+    image: str | None = None
+    setup: Texts = []
+    limits: LimitsPart = LimitsPart()
+    requires: Texts = []
+    contract: ContractPart = ContractPart()
+
+
+def parse(document: Any) -> Question:
+    if not isinstance(document, dict):
+        raise Broken("it must be a mapping with id, human_prompt_seed and scoring_checklist")
+    try:
+        return Question.model_validate(document)
+    except ValidationError as error:
+        raise Broken(describe(error)) from None
+
+
+def describe(error: ValidationError) -> str:
+    problems = []
+    for problem in error.errors()[:3]:
+        where = ".".join(map(str, problem["loc"]))
+        problems.append(f"{where}{where and ': '}{problem['msg'].removeprefix('Value error, ')}")
+    return "; ".join(problems)

@@ -1,0 +1,81 @@
+"""Run agents on tasks, one sandbox per episode, behind the Gymnasium API.
+
+The names in `__all__` are the public Python surface. Each is imported when it is first used.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from harness import registration
+
+if TYPE_CHECKING:
+    from harness.agent import Agent, Context
+    from harness.catalog import Environment
+    from harness.env import Env, make
+    from harness.errors import HarnessError, ModelError, SandboxError, Skipped, UsageError
+    from harness.grading import Submission, Verdict
+    from harness.model import Model
+    from harness.protocol import TextProtocol
+    from harness.runs.record import Trajectory
+    from harness.runs.store import load_run
+    from harness.task import Contract, Limits, Secret, Service, Task
+    from harness.tools import Toolkit, ToolResult, tool
+    from harness.vector import make_vec
+
+__version__ = "0.1.0"
+__all__ = [
+    "Agent",
+    "Context",
+    "Contract",
+    "Env",
+    "Environment",
+    "HarnessError",
+    "Limits",
+    "Model",
+    "ModelError",
+    "SandboxError",
+    "Secret",
+    "Service",
+    "Skipped",
+    "Submission",
+    "Task",
+    "TextProtocol",
+    "ToolResult",
+    "Toolkit",
+    "Trajectory",
+    "UsageError",
+    "Verdict",
+    "load_run",
+    "make",
+    "make_vec",
+    "tool",
+]
+
+_HOMES = {
+    "agent": ("Agent", "Context"),
+    "catalog": ("Environment",),
+    "env": ("Env", "make"),
+    "errors": ("HarnessError", "ModelError", "SandboxError", "Skipped", "UsageError"),
+    "grading": ("Submission", "Verdict"),
+    "model": ("Model",),
+    "protocol": ("TextProtocol",),
+    "runs.record": ("Trajectory",),
+    "runs.store": ("load_run",),
+    "task": ("Contract", "Limits", "Secret", "Service", "Task"),
+    "tools": ("Toolkit", "ToolResult", "tool"),
+    "vector": ("make_vec",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"harness.{module}"), name)
+    raise AttributeError(f"module 'harness' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+registration.register_with_gymnasium()

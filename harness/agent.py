@@ -1,0 +1,97 @@
+"""The agent interface, and how `--agent` finds one."""
+
+import functools
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from harness import catalog
+from harness.errors import HarnessError, UsageError
+from harness.messages import one_line, suggest
+
+if TYPE_CHECKING:
+    from harness.model import Model
+    from harness.runs.record import Trajectory
+
+
+@dataclass(frozen=True)
+class Context:
+    task: str
+    trial: int
+    _earlier: "Callable[[], list[Trajectory]]" = field(default=list, repr=False)
+
+    @property
+    def earlier(self) -> "list[Trajectory]":
+        """The task's earlier trials. Reading this waits for any that are still running."""
+        return self._earlier()
+
+
+class Agent(Protocol):
+    """Each episode gets a new instance. Set `needs_model = True` to have the model checked first."""
+
+    def run(self, env: Any, model: "Model", context: Context) -> None:
+        """Call `env.reset()`, then `env.step` until the episode ends. Returning ends it too."""
+
+
+@dataclass(frozen=True)
+class AgentSource:
+    make: Callable[[], Agent]
+    identity: dict[str, Any]  # a run resumes only with an equal one
+    needs_model: bool = False
+
+
+def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
+    """`name` is an entry point of `harness.agents`, `file.py:Class` or `module:Class`."""
+    arguments = dict(arguments or {})
+    known = sorted(entry_points(group="harness.agents").names)
+    identity: dict[str, Any] = {"name": name, "arguments": arguments}
+    if name in known:
+        kind = catalog.plugin("harness.agents", name)
+    elif ":" in name:
+        kind = _import(*name.rsplit(":", 1))
+        source = Path(inspect.getfile(kind)).read_bytes()
+        identity |= {"name": kind.__name__, "source": hashlib.sha256(source).hexdigest()[:16]}
+    else:
+        raise UsageError(
+            f"Unknown agent {name!r}: choose from {', '.join(known)}, or give file.py:Class or "
+            f"module:Class.{suggest(name, known)}"
+        )
+    try:
+        inspect.signature(kind(**arguments).run).bind("env", "model", "context")
+    except HarnessError:
+        raise
+    except Exception as error:
+        raise UsageError(
+            one_line(f"{name} must take its arguments and have run(env, model, context): {error}")
+        ) from None
+    make = functools.partial(kind, **arguments)
+    return AgentSource(make, identity, getattr(kind, "needs_model", False))
+
+
+def _import(place: str, name: str) -> Any:
+    path = Path(place)
+    if path.suffix == ".py" and not path.is_file():
+        raise UsageError(f"The agent's file {place} does not exist.")
+    # As under `python file.py` or `python -m`, but last, so that nothing installed is shadowed.
+    sys.path.append(str(path.parent.resolve() if path.suffix == ".py" else Path.cwd()))
+    try:
+        if spec := importlib.util.spec_from_file_location(f"harness_agent_{path.stem}", path):
+            assert spec.loader
+            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+        else:
+            module = importlib.import_module(place)
+    except Exception as error:
+        raise UsageError(
+            one_line(f"{place} does not load: {type(error).__name__}: {error}")
+        ) from None
+    if not inspect.isclass(kind := getattr(module, name, None)):
+        raise UsageError(f"{place} has no class {name!r}.{suggest(name, vars(module))}")
+    return kind

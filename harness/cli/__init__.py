@@ -1,0 +1,16 @@
+"""The command line: parse, call, print. Imports wait until a command needs them."""
+
+import signal
+import sys
+
+
+def main() -> None:
+    from harness.cli.commands import app
+    from harness.errors import HarnessError, UsageError
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
+    try:
+        app()
+    except HarnessError as error:
+        print(f"harness: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

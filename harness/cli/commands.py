@@ -1,0 +1,187 @@
+import contextlib
+import dataclasses
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from harness.errors import UsageError
+from harness.messages import say
+
+
+def _group(help: str) -> typer.Typer:
+    return typer.Typer(
+        help=help,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+app = _group("Run agents on tasks, one sandbox per episode.")
+app.add_typer(images_app := _group("Sandbox images."), name="images")
+app.add_typer(data_app := _group("Outside data sets."), name="data")
+
+_SELECTOR = "A suite, ENV, ENV:SPLIT, a task id or glob, or a question's or bank's folder."
+Selectors = Annotated[list[str], Argument(metavar="SELECTOR...", help=_SELECTOR)]
+Sandbox = Annotated[str, Option(help="auto, docker or embedded.")]
+Workers = Annotated[
+    int | None, Option(min=1, max=1024, help="Episodes at once; two a core if unset.")
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Strict = Annotated[bool, Option("--strict", help="Exit with 1 on a skip too.")]
+
+
+@app.command("eval")
+def evaluate(
+    selectors: Selectors,
+    agent: Annotated[str, Option(help="oracle, null, react, file.py:Class or module:Class.")],
+    model: Annotated[str | None, Option(help="A litellm model name.")] = None,
+    api_base: Annotated[str | None, Option(help="An OpenAI-style server's address.")] = None,
+    agent_arg: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="For the agent's constructor.")
+    ] = None,
+    protocol: Annotated[str | None, Option(help="A text protocol, such as agentbench.")] = None,
+    sandbox: Sandbox = "auto",
+    trials: Annotated[int, Option(min=1, max=100_000, help="Episodes for each task.")] = 1,
+    seed: Annotated[int, Option(min=0, help="With a task's id, fixes its instance.")] = 0,
+    workers: Workers = None,
+    limit: Annotated[int | None, Option(min=1, help="Only the first N tasks.")] = None,
+    out: Annotated[
+        Path | None, Option(help="The run's folder. An earlier run there resumes.")
+    ] = None,
+    strict: Strict = False,
+    as_json: Json = False,
+) -> None:
+    """Run an agent on tasks, and store every trajectory."""
+    from harness import agent as agents
+    from harness import catalog
+    from harness.cli import display
+    from harness.model import Model
+    from harness.runs import runner
+    from harness.runs.store import Store
+    from harness.task import content_hash
+
+    with contextlib.redirect_stdout(sys.stderr):  # an agent's prints are not results
+        source = agents.load(agent, dict(map(_key_and_value, agent_arg or [])))
+        tasks = catalog.select(selectors)[:limit]
+        for task in tasks if protocol else ():
+            catalog.protocol_of([task], protocol or "")
+        policy = Model(model, api_base)
+        if source.needs_model or model:
+            policy.check()
+        hashes = {task.id: content_hash(task) for task in tasks}
+        sandbox = runner.prepare(tasks, sandbox)
+        folder = out or _new_folder(source.identity["name"])
+        fixed = {"agent": source.identity, "model": model, "protocol": protocol, "seed": seed}
+        with Store(folder, write=True) as store:
+            store.plan(fixed, [catalog.portable(one) for one in selectors], hashes, trials)
+            run = runner.Run(tasks, source, policy, store, sandbox, trials, seed, protocol)
+            done = len(tasks) * trials - len(run.jobs)
+            resumed = f", after {done} already scored" if done else ""
+            say(
+                f"Running {len(run.jobs)} episodes on the {sandbox} sandbox{resumed}, into {folder}."
+            )
+            try:
+                with contextlib.closing(run.episodes(workers)) as episodes:
+                    for _ in display.progress(episodes, len(run.jobs)):
+                        pass
+            except KeyboardInterrupt:
+                say(f"Stopped. To resume, run the same command with --out {folder}.")
+                raise typer.Exit(130) from None
+    report([folder], strict, as_json)
+
+
+def _key_and_value(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise UsageError(f"--agent-arg takes KEY=VALUE, not {text!r}.")
+    try:
+        return key, json.loads(value)
+    except ValueError:
+        return key, value
+
+
+def _new_folder(agent: str) -> Path:
+    import tempfile
+
+    try:
+        Path("runs").mkdir(exist_ok=True)
+        made = tempfile.mkdtemp(prefix=time.strftime(f"%Y%m%d-%H%M%S-{agent}-"), dir="runs")
+    except OSError as error:
+        raise UsageError(f"Cannot make a run folder here ({error}): pass --out.") from None
+    return Path("runs", Path(made).name)
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], Argument(metavar="RUN_DIR...")],
+    strict: Strict = False,
+    as_json: Json = False,
+) -> None:
+    """Show the results of stored runs."""
+    from harness.cli import display
+    from harness.runs import report as reports
+
+    document = reports.report(folders)
+    display.show(document, as_json, display.results)
+    raise typer.Exit(reports.exit_code(document["summary"], strict))
+
+
+@app.command("list")
+def list_tasks(
+    selectors: Annotated[
+        list[str] | None, Argument(metavar="[SELECTOR]...", help=_SELECTOR)
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List tasks: the selected ones, or all whose data is here."""
+    from harness import catalog
+    from harness.cli import display
+
+    tasks = catalog.select(selectors) if selectors else catalog.everything()
+    rows = [
+        {"id": t.id, "env": t.env, "image": t.image, "skip": t.skip, "labels": dict(t.labels)}
+        for t in tasks
+    ]
+    display.show(rows, as_json, display.tasks)
+    for name in () if selectors else catalog.without_data():
+        say(
+            f"Not listed, as its data is not here: {name}. `harness list {name}` says how to get it."
+        )
+
+
+@app.command()
+def doctor(as_json: Json = False) -> None:
+    """Say what works on this machine, and how to mend what does not."""
+    from harness.cli import display
+    from harness.doctor import checks
+
+    rows = [dataclasses.asdict(check) for check in checks()]
+    display.show({"checks": rows}, as_json, display.checks)
+    raise typer.Exit(not any(row["ok"] for row in rows if row["name"] in ("docker", "embedded")))
+
+
+@images_app.command()
+def build(names: Annotated[list[str] | None, Argument(metavar="[NAME]...")] = None) -> None:
+    """Build images now instead of on first use."""
+    from harness.sandbox import engine, images, recipes
+
+    plans = [recipes.recipe(name) for name in names or recipes.names()]
+    api = engine.connect()
+    for plan in plans:
+        images.ensure(api, plan)
+        print(plan.tag)
+
+
+@data_app.command()
+def fetch(name: str) -> None:
+    """Download a data set's pinned files into the data folder."""
+    from harness import data
+
+    print(data.fetch(name))

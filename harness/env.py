@@ -1,0 +1,224 @@
+"""The one gymnasium.Env."""
+
+import asyncio
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+import gymnasium
+
+from harness import catalog, sandbox, spaces
+from harness.episode import Episode, Listener
+from harness.errors import UsageError
+from harness.messages import suggest
+from harness.runs.record import ModelCall, Trajectory
+from harness.sandbox.base import Message
+from harness.sandbox.pool import Pool, pool_for
+from harness.task import Task, content_hash
+
+if TYPE_CHECKING:
+    from harness.protocol import TextProtocol
+
+Info = dict[str, Any]
+Outcome = tuple[str, float, bool, bool, Info]
+Selector = str | PathLike[str] | Task | Sequence[str | PathLike[str] | Task]
+T = TypeVar("T")
+
+_TERMINAL = ("submitted", "ended", "wrecked", "invalid_reply")  # any other ending truncates
+
+
+class ResetNeeded(UsageError, gymnasium.error.ResetNeeded):
+    pass
+
+
+@overload
+def make(selector: Selector, sandbox: str = "auto", *, protocol: None = None) -> "Env": ...
+@overload
+def make(selector: Selector, sandbox: str = "auto", *, protocol: str) -> "TextProtocol": ...
+def make(selector: Selector, sandbox: str = "auto", *, protocol: str | None = None) -> Any:
+    """An env over the selected tasks. With `protocol`, its actions are a model's plain replies."""
+    chosen = [selector] if isinstance(selector, str | PathLike | Task) else selector
+    tasks = catalog.select(chosen)
+    wrapper = catalog.protocol_of(tasks, protocol) if protocol else None
+    env = Env(tasks, sandbox)
+    return wrapper(env) if wrapper else env
+
+
+class Asynchronous:
+    """The async twins of `reset` and `step`. A thread for each env, so that any number overlap."""
+
+    reset: Callable[..., tuple[str, Info]]
+    step: Callable[[Any], Outcome]
+    _thread: ThreadPoolExecutor | None = None
+
+    async def areset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[str, Info]:
+        return await self._in_thread(lambda: self.reset(seed=seed, options=options))
+
+    async def astep(self, action: Any) -> Outcome:
+        return await self._in_thread(lambda: self.step(action))
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        self._thread = self._thread or ThreadPoolExecutor(1)
+        return await asyncio.wrap_future(self._thread.submit(work))
+
+
+class _Lease:
+    """What an env has to give back, apart from the env so that a finaliser can hold it."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+        self.episode: Episode | None = None
+        self._joined = False
+        self._closers: list[threading.Thread] = []
+
+    def begin(self, episode: Episode) -> None:
+        self.end()
+        if not self._joined:
+            self._joined = True
+            self.pool.join()
+        self.episode = episode
+
+    def end(self) -> None:
+        if self.episode and self.episode.sandbox:
+            self._closers.append(self.pool.discard(self.episode.sandbox))
+            self.episode.sandbox = None
+        while len(self._closers) > 2:  # teardown must keep up
+            self._closers.pop(0).join()
+
+    def close(self, wait: bool) -> None:
+        if self.episode and self.episode.sandbox:
+            self.episode.sandbox.hang_up()
+        self.end()
+        if self._joined:
+            self._joined = False
+            self.pool.leave(wait)
+        while wait and self._closers:
+            self._closers.pop().join()
+
+
+class Env(gymnasium.Env[str, Any], Asynchronous):
+    """Episodes of `tasks`, each in a sandbox of its own. `harness.make` builds one.
+
+    A fault of ours raises SandboxError, and a task that cannot run here raises Skipped; neither is
+    ever a reward of 0. The rewards of an episode add up to its score.
+    """
+
+    def __init__(self, tasks: Sequence[Task], sandbox: str = "auto") -> None:
+        self.tasks = {task.id: task for task in tasks}
+        self.observation_space, self.action_space = spaces.AnyText(), spaces.ToolCall()
+        self._listener: Listener | None = None
+        self._protocol: str | None = None
+        self._hashes: dict[str, str] = {}
+        self._lease = _Lease(_pool(sandbox))
+        weakref.finalize(self, self._lease.close, wait=False).atexit = False
+
+    @property
+    def task(self) -> Task:
+        """The instance that the last `reset` chose."""
+        return self._episode().task
+
+    @property
+    def trajectory(self) -> Trajectory:
+        return self._episode().trajectory
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
+        """Start `options["task"]`, or a task drawn at random. An id and a seed fix the instance."""
+        super().reset(seed=seed)
+        task = self._choose(options or {})
+        seed = int(self.np_random.integers(1 << 31)) if seed is None else seed
+        if task.id not in self._hashes:
+            self._hashes[task.id] = content_hash(task)
+        digest = self._hashes[task.id]
+        trajectory = Trajectory(
+            task=task.id, env=task.env, task_hash=digest, seed=seed, protocol=self._protocol
+        )
+        instance = task.instance(seed) if task.instance else task
+        episode = Episode(instance, trajectory, self._lease.pool, self._listener)
+        self._lease.begin(episode)
+        self._guarded(episode.start)
+        return trajectory.prompt, self._info({}) | {"seed": seed}
+
+    def step(self, action: Any) -> Outcome:
+        episode = self._running()
+        return self._outcome(self._guarded(lambda: episode.step(action)))
+
+    def finish(self, ending: str = "stopped") -> Outcome:
+        """Grade the episode as it stands, for an agent that stops without submitting."""
+        episode = self._running()
+        self._guarded(lambda: episode.finish(ending))
+        return self._outcome({"text": ""})
+
+    def record(self, call: ModelCall) -> None:
+        """Add a model call to the trajectory: `Model(name, record=env.record)`."""
+        self._episode().record(call)
+
+    def fork(self, n: int) -> list["Env"]:
+        """`n` independent envs in this state, which goes on too. Running processes are not copied."""
+        if not isinstance(n, int) or n < 1:
+            raise UsageError(f"fork takes a whole number above 0, not {n!r}.")
+        episode = self._running()
+        envs = []
+        for branch in self._guarded(lambda: episode.fork(n)):
+            env = Env(list(self.tasks.values()), self._lease.pool.backend.name)
+            env._protocol, env._hashes = self._protocol, self._hashes
+            env._lease.begin(branch)
+            envs.append(env)
+        return envs
+
+    def close(self) -> None:
+        """Destroy this env's sandboxes, and wait until they are gone."""
+        self._lease.close(wait=True)
+
+    def _choose(self, options: Info) -> Task:
+        if unknown := options.keys() - {"task"}:
+            raise UsageError(f"Unknown reset option {min(unknown)!r}: the only one is 'task'.")
+        if (name := options.get("task")) is None:
+            tasks = list(self.tasks.values())
+            runnable = [task for task in tasks if not task.skip] or tasks
+            return runnable[self.np_random.integers(len(runnable))]
+        if name not in self.tasks:
+            raise UsageError(f"This env has no task {name!r}.{suggest(str(name), self.tasks)}")
+        return self.tasks[name]
+
+    def _episode(self) -> Episode:
+        if not self._lease.episode:
+            raise ResetNeeded("No episode has started: call reset().")
+        return self._lease.episode
+
+    def _running(self) -> Episode:
+        if not self._episode().sandbox:
+            raise ResetNeeded("The episode is over: call reset().")
+        return self._episode()
+
+    def _guarded(self, work: Callable[[], T]) -> T:
+        try:
+            return work()
+        finally:
+            if self.trajectory.status:
+                self._lease.end()
+
+    def _info(self, result: Message) -> Info:
+        # No times and no ids: Gymnasium wants a seed and an action to repeat `info` too.
+        episode = self._episode()
+        info = {"task": episode.trajectory.task, "tools": episode.toolbox.schemas(), "images": []}
+        keys = ("images", "output", "exit_code")
+        return info | {key: result[key] for key in keys if result.get(key) is not None}
+
+    def _outcome(self, result: Message) -> Outcome:
+        episode, info = self._episode(), self._info(result)
+        score, ending = episode.trajectory.score, episode.trajectory.ending
+        if not score:
+            episode.paid += (reward := result.get("reward", 0.0))
+            return result["text"], reward, False, False, info
+        info |= {"score": score.model_dump(), "ending": ending}
+        terminated = ending in _TERMINAL
+        return result["text"], score.score - episode.paid, terminated, not terminated, info
+
+
+def _pool(name: str) -> Pool:
+    return pool_for(sandbox.backend(name))

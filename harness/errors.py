@@ -1,0 +1,21 @@
+"""What the harness raises. What an agent causes is never one of these: that is data."""
+
+
+class HarnessError(Exception):
+    """The base class. The message is one line that names the cause and, if there is one, a fix."""
+
+
+class UsageError(HarnessError):
+    """The call was wrong: an unknown task, a broken question, a missing key."""
+
+
+class SandboxError(HarnessError):
+    """A sandbox, its engine or a grader failed through no fault of the agent's."""
+
+
+class ModelError(HarnessError):
+    """The model's provider failed."""
+
+
+class Skipped(HarnessError):
+    """Something that the task needs is absent here."""

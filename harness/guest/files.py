@@ -1,0 +1,128 @@
+"""Look at the sandbox's files. The agent made them, so nothing here follows a link or blocks."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import stat
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from harness.guest.frames import Message
+
+MAX_ENTRIES, _MAX_NAME_BYTES = 20_000, 2 << 20
+OVERFLOW = ""  # the last entry of a listing that was cut
+MAX_KEPT_FILES, MAX_KEPT_FILE_BYTES, MAX_KEPT_BYTES = 100, 1 << 20, 8 << 20
+_NOT_OURS = ("/proc", "/sys", "/dev")
+
+
+def walk(top: str) -> Iterator[tuple[str, os.stat_result]]:
+    """Every entry under `top`, nearest first, leaving out folders that are mounted read-only."""
+    folders: list[tuple[str, int | None]] = [(top, None)]
+    for folder, parent_device in folders:
+        try:
+            device = os.stat(folder).st_dev
+            if parent_device not in (None, device) and is_read_only(folder):
+                continue
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    try:
+                        info = entry.stat(follow_symlinks=False)
+                    except OSError:
+                        continue
+                    yield entry.path, info
+                    if stat.S_ISDIR(info.st_mode) and entry.path not in _NOT_OURS:
+                        folders.append((entry.path, device))
+        except OSError:
+            continue
+
+
+def is_read_only(path: str) -> bool:
+    return bool(os.statvfs(path).f_flag & os.ST_RDONLY)
+
+
+def read(path: str, offset: int, size: int) -> bytes:
+    fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    try:
+        if not stat.S_ISREG(os.fstat(fd).st_mode):
+            raise OSError(f"{path} is not a regular file")
+        return os.pread(fd, size, offset)
+    finally:
+        os.close(fd)
+
+
+def digest(path: str) -> str | None:
+    """A file's SHA-256, a link's target, "folder", or None if there is nothing to read."""
+    try:
+        if os.path.islink(path):
+            return "-> " + os.readlink(path)
+        if os.path.isdir(path):
+            return "folder"
+        state, offset = hashlib.sha256(), 0
+        while chunk := read(path, offset, 1 << 18):
+            state.update(chunk)
+            offset += len(chunk)
+        return state.hexdigest()
+    except OSError:
+        return None
+
+
+def write(path: str, data: bytes, offset: int, mode: int, owner: int) -> None:
+    missing = []
+    folder = os.path.dirname(path)
+    while not os.path.isdir(folder):
+        missing.append(folder)
+        folder = os.path.dirname(folder)
+    for folder in reversed(missing):
+        os.mkdir(folder)
+        os.chown(folder, owner, owner)
+    with open(path, "ab" if offset else "wb") as file:
+        file.write(data)
+    os.chmod(path, mode)
+    os.chown(path, owner, owner)
+
+
+def listing(top: str, before: Message | None) -> Message:
+    """{relative path: {kind, size, sha256}}, cut at MAX_ENTRIES.
+
+    Given an earlier listing, only the files that might be unchanged are hashed.
+    """
+    found: Message = {}
+    name_bytes = 0
+    for path, info in walk(top):
+        name = path[len(top) + 1 :]
+        name_bytes += len(name)
+        if len(found) == MAX_ENTRIES or name_bytes > _MAX_NAME_BYTES:
+            found[OVERFLOW] = {"kind": "special", "size": 0, "sha256": None}
+            break
+        kinds = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
+        kind = kinds.get(stat.S_IFMT(info.st_mode), "special")
+        size = 0 if kind == "folder" else info.st_size
+        worth_hashing = before is None or before.get(name, {}).get("size") == size
+        sha256 = digest(path) if worth_hashing and kind in ("file", "link") else None
+        found[name] = {"kind": kind, "size": size, "sha256": sha256}
+    return found
+
+
+def produced(top: str, before: Message, after: Message) -> tuple[list[Message], bytes]:
+    """The new and changed files, and the contents of those marked `kept`, end to end."""
+    names = [n for n, entry in after.items() if entry["kind"] == "file" and entry != before.get(n)]
+    records, blob = [], bytearray()
+    for name in names[:MAX_KEPT_FILES]:
+        size = after[name]["size"]
+        record = {"path": name, "size": size, "kept": False}
+        if size <= MAX_KEPT_FILE_BYTES and len(blob) + size <= MAX_KEPT_BYTES:
+            try:
+                data = read(f"{top}/{name}", 0, size)
+            except OSError:
+                continue
+            blob += data
+            record.update(size=len(data), kept=True)
+        records.append(record)
+    return records, bytes(blob)
+
+
+def changed_since(moment_ns: int) -> Iterator[tuple[str, os.stat_result]]:
+    return ((path, info) for path, info in walk("/") if info.st_ctime_ns >= moment_ns)

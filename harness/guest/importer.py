@@ -1,0 +1,45 @@
+"""Import modules that arrived over the channel, without their ever touching a file."""
+
+from __future__ import annotations
+
+import marshal
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+# importlib.util has this too, but costs every sandbox several milliseconds to import.
+MAGIC: bytes = sys.modules["_frozen_importlib_external"].MAGIC_NUMBER
+
+
+class Importer:
+    """Serves one bundle: {name: (is a package, source, bytecode's magic number, bytecode)}."""
+
+    def __init__(self, bundle: bytes) -> None:
+        self.modules: dict[str, tuple[bool, str, bytes, bytes]] = marshal.loads(bundle)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name not in self.modules:
+            return None
+        return ModuleSpec(name, self, is_package=self.modules[name][0])  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        _, source, magic, bytecode = self.modules[module.__name__]
+        if magic == MAGIC:
+            code = marshal.loads(bytecode)
+        else:
+            code = compile(source, module.__name__, "exec")
+        exec(code, module.__dict__)
+
+
+def install(bundle: bytes) -> None:
+    sys.meta_path.insert(0, Importer(bundle))
+
+
+def resolve(target: str) -> object:
+    """The object that `module:name` names."""
+    module, name = target.split(":")
+    __import__(module)
+    return getattr(sys.modules[module], name)

@@ -1,0 +1,109 @@
+"""The few Linux calls that Python lacks: capabilities, prctl and a seccomp filter."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+import struct
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+# chown, dac_override, fowner, fsetid, kill, setgid, setuid, net_bind_service, sys_chroot and
+# audit_write: enough for useradd and su, too little for mount or mknod.
+AGENT_CAPS = frozenset({0, 1, 3, 4, 5, 6, 7, 10, 18, 29})
+# The guest also has setpcap, to disarm its children, and sys_ptrace, to see what they launch.
+GUEST_CAPS = AGENT_CAPS | {8, 19}
+
+_SET_DUMPABLE, _SET_SECCOMP, _CAPBSET_DROP, _SET_NO_NEW_PRIVS = 4, 22, 24, 38
+
+# System call numbers, as (x86-64, AArch64).
+_MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
+_CLONE, _UNSHARE, _PRLIMIT, PIVOT_ROOT = (56, 220), (272, 97), (302, 261), (155, 41)
+_REFUSED = {
+    "add_key": ((248, 217), errno.EPERM),
+    "request_key": ((249, 218), errno.EPERM),
+    "keyctl": ((250, 219), errno.EPERM),
+    "bpf": ((321, 280), errno.EPERM),
+    "perf_event_open": ((298, 241), errno.EPERM),
+    "userfaultfd": ((323, 282), errno.EPERM),
+    "syslog": ((103, 116), errno.EPERM),
+    "io_uring_setup": ((425, 425), errno.ENOSYS),
+    "clone3": ((435, 435), errno.ENOSYS),  # its flags cannot be read; libc falls back to clone
+    "fallocate": ((285, 47), errno.EOPNOTSUPP),  # it fills a disk faster than we can watch
+}
+_NEW_USER_NAMESPACE = 0x10000000
+
+
+def call(name: str, *args: object) -> int:
+    """Call a libc function, raising OSError when it fails."""
+    result: int = getattr(libc, name)(
+        *(ctypes.c_long(arg) if isinstance(arg, int) else arg for arg in args)
+    )
+    if result == -1:
+        number = ctypes.get_errno()
+        raise OSError(number, f"{name}: {os.strerror(number)}")
+    return result
+
+
+def number(syscall: tuple[int, int]) -> int:
+    return syscall[_MACHINES[os.uname().machine][0]]
+
+
+def close_memory() -> None:
+    """Close this process's memory, environment and descriptors to others, until it calls exec."""
+    call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
+
+
+def forbid_new_privileges() -> None:
+    call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+
+
+def bound_capabilities(keep: frozenset[int]) -> None:
+    """Limit what any program started from here can hold."""
+    for capability in range(64):
+        if capability not in keep:
+            try:
+                call("prctl", _CAPBSET_DROP, capability, 0, 0, 0)
+            except OSError as error:
+                if error.errno == errno.EINVAL:  # past the last one that this kernel knows
+                    return
+                raise
+
+
+def hold_capabilities(keep: frozenset[int]) -> None:
+    """Give up every other capability now, and leave none inheritable."""
+    mask = sum(1 << capability for capability in keep)
+    header = ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0))
+    call("capset", header, struct.pack("6I", mask, mask, 0, 0, 0, 0))
+
+
+def filter_syscalls() -> None:
+    """Refuse the calls above, new user namespaces, and changing the limits of PID 1."""
+    load, equals, at_least, has_bits, give = 0x20, 0x15, 0x35, 0x45, 0x06
+    allow, fail, first_argument = 0x7FFF0000, 0x00050000, 16
+    program = [
+        (load, 0, 0, 4),
+        (equals, 1, 0, _MACHINES[os.uname().machine][1]),
+        (give, 0, 0, fail | errno.ENOSYS),  # another ABI has other numbers
+        (load, 0, 0, 0),
+        (at_least, 0, 1, 0x40000000),
+        (give, 0, 0, fail | errno.ENOSYS),  # so has x32
+    ]
+    for syscall, error in _REFUSED.values():
+        program += [(equals, 0, 1, number(syscall)), (give, 0, 0, fail | error)]
+    for syscall, test, value in (
+        (_CLONE, has_bits, _NEW_USER_NAMESPACE),
+        (_UNSHARE, has_bits, _NEW_USER_NAMESPACE),
+        (_PRLIMIT, equals, 1),
+    ):
+        program += [
+            (equals, 0, 4, number(syscall)),
+            (load, 0, 0, first_argument),
+            (test, 0, 1, value),
+            (give, 0, 0, fail | errno.EPERM),
+            (give, 0, 0, allow),
+        ]
+    program.append((give, 0, 0, allow))
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in program))
+    call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(program), ctypes.addressof(code)), 0, 0)

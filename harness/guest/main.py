@@ -1,0 +1,245 @@
+"""The guest's operations, one for each message that the host can send."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+
+from harness.guest import files, frames, kernel, processes, tamper, worker
+from harness.guest.disk import Disk
+from harness.guest.launches import Launches, which
+from harness.guest.loop import Loop
+from harness.guest.processes import AGENT_ID, Processes, User
+from harness.guest.shell import Shell
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from harness.guest.frames import Message
+
+    Reply = tuple[Message, bytes]
+
+_COARSE_CLOCK = 5  # the one that stamps files
+
+
+class Guest:
+    """The host calls hello; write, run and serve; begin; bash and tool; then finish and grade."""
+
+    def __init__(self) -> None:
+        self.loop = Loop()
+        self.procs = Processes(self.loop)
+        self.born_ns = time.clock_gettime_ns(_COARSE_CLOCK)
+        self.guard: tamper.Guard | None = None
+        self.tools: worker.Worker | None = None
+        self.grader: worker.Worker | None = None
+        self.tool_state = b""
+
+    def hello(self, request: Message, blob: bytes) -> Reply:
+        """Fix who the agent is and what it may use."""
+        self.root, self.procs.rlimits = request["root"], request["rlimits"]
+        self.disk_limit = request["disk_bytes"]
+        _harden(self.root, request["many_ids"], request["filtered"])
+        bash = which("bash", "/")
+        if not bash:
+            raise RuntimeError("the image has no bash")
+        self.bash_path = bash
+        env = {"LANG": "C.UTF-8", **request["env"], **os.environ, "TERM": "dumb", "SHELL": bash}
+        self.admin = User(0, 0, kernel.AGENT_CAPS, env | {"HOME": "/root", "USER": "root"})
+        self.agent = self.admin
+        if not self.root:
+            uid = AGENT_ID if request["many_ids"] else 0
+            self.agent = User(uid, uid, frozenset(), env | {"HOME": "/home/agent", "USER": "agent"})
+            _add_user(uid)
+        if os.path.isfile("/etc/hosts") and not os.path.getsize("/etc/hosts"):
+            with open("/etc/hosts", "w") as file:  # Docker leaves it empty without a network
+                file.write("127.0.0.1 localhost sandbox\n")
+        return {"python": sys.version.split()[0]}, b""
+
+    def prepare(self, request: Message, blob: bytes) -> Reply:
+        """Make the working folder, and say which of the task's needs are missing."""
+        self.workdir = request["workdir"]
+        if not os.path.isdir(self.workdir):
+            os.makedirs(self.workdir)
+        if self.workdir != "/":
+            os.chown(self.workdir, self.agent.uid, self.agent.gid)
+        return {"missing": [need for need in request["needs"] if not _present(need)]}, b""
+
+    def write(self, request: Message, blob: bytes) -> Reply:
+        path = os.path.join(self.workdir, request["path"])
+        files.write(path, blob, request["offset"], request["mode"], self.agent.uid)
+        return {}, b""
+
+    def read(self, request: Message, blob: bytes) -> Reply:
+        path = os.path.join(self.workdir, request["path"])
+        return {}, files.read(path, request["offset"], request["size"])
+
+    def run(self, request: Message, blob: bytes) -> Reply:
+        """Run a script in a process of its own."""
+        user = self.admin if request["admin"] else self.agent
+        argv = [self.bash_path, "-c", request["script"]]
+        code, output = self.procs.run(argv, user, self.workdir, request["seconds"])
+        return {"exit_code": code, "output": output}, b""
+
+    def serve(self, request: Message, blob: bytes) -> Reply:
+        """Start a service and wait until it is ready."""
+        start, ready = ([self.bash_path, "-c", request[key]] for key in ("start", "ready"))
+        pid, output = self.procs.start(start, self.admin, self.workdir)
+        deadline = time.monotonic() + request["seconds"]
+        while self.procs.run(ready, self.admin, self.workdir, request["seconds"])[0] != 0:
+            if self.loop.exits[pid] or time.monotonic() > deadline:
+                raise RuntimeError(f"it did not become ready: {output.take()}")
+            self.loop.wait(lambda: False, 0.02)
+        return {}, b""
+
+    def begin(self, request: Message, blob: bytes) -> Reply:
+        """Start the shell and take every baseline. `resume` is a parent's snapshot."""
+        resume = request["resume"] or {}
+        self.tool_state = blob
+        self.shell = Shell(self.procs, self.bash_path, self.agent, self.workdir, request["output"])
+        if resume:
+            self.shell.restore(resume["shell"])
+        self.shell.start("" if resume else request["typed"])
+        self.procs.protect(processes.pids() - self.shell.own_pids())
+        self.launches = Launches(request["programs"], self.workdir, resume.get("launches"))
+        self.loop.on_status, self.shell.on_start = self.launches.on_status, self.launches.follow
+        self.launches.follow(self.shell.pid)
+        self.before = resume["before"] if resume else self._listing(None)
+        for path in set(request["unchanged"]) - self.before.keys():
+            raise RuntimeError(f"the contract keeps {path} unchanged, but there is no such input")
+        if self.root:
+            worker.enable_packages()
+            self.guard = tamper.Guard(resume.get("guard"))
+            now = time.clock_gettime_ns(_COARSE_CLOCK)
+            while time.clock_gettime_ns(_COARSE_CLOCK) == now:  # so a first edit gets a new ctime
+                time.sleep(0.001)
+        self.disk = Disk(self.procs, self.disk_limit, self.born_ns, self.workdir)
+        self.loop.on_tick = self.disk.check
+        return {}, b""
+
+    def warm(self, request: Message, blob: bytes) -> Reply:
+        """Let the grader's process import its libraries while the agent works."""
+        self.grader = worker.Worker(self.procs, self.admin, request["imports"])
+        self.procs.protect([self.grader.pid])
+        return {}, b""
+
+    def bash(self, request: Message, blob: bytes) -> Reply:
+        reply = self.shell.run(request["command"], request["seconds"])
+        return reply | self._health(), b""
+
+    def load(self, request: Message, blob: bytes) -> Reply:
+        """Start the tool worker. The request and its code are kept for starting it again."""
+        self.tool_setup = request, blob
+        return self._start_tools(), b""
+
+    def _start_tools(self) -> Message:
+        request, code = self.tool_setup
+        if self.tools:
+            self.tools.close()
+        self.tools = worker.Worker(self.procs, self.agent, [])
+        self.launches.follow(self.tools.pid)
+        return self._ask_tools(self.tools, request, code + self.tool_state)
+
+    def _ask_tools(self, tools: worker.Worker, request: Message, blob: bytes) -> Message:
+        reply, state = tools.ask(request, blob, request["seconds"])
+        if "failure" not in reply:
+            self.tool_state = state
+        return reply
+
+    def tool(self, request: Message, blob: bytes) -> Reply:
+        try:
+            reply = {} if self.tools and self.tools.alive() else self._start_tools()
+        except BlockingIOError:
+            self.tools, reply = None, {"failure": "died", "detail": "no process can be started"}
+        if self.tools and "failure" not in reply:
+            reply = self._ask_tools(self.tools, request, b"")
+        return reply | self._health(), b""
+
+    def freeze(self, request: Message, blob: bytes) -> Reply:
+        """Stop every process, so that the files can be copied, and say what else a fork needs."""
+        self.procs.freeze()
+        guard = self.guard.differences() if self.guard else None
+        resume = {"shell": self.shell.snapshot(), "launches": self.launches.seen, "guard": guard}
+        return resume | {"before": self.before}, self.tool_state
+
+    def thaw(self, request: Message, blob: bytes) -> Reply:
+        self.procs.thaw()
+        return {}, b""
+
+    def finish(self, request: Message, blob: bytes) -> Reply:
+        """End the agent's processes and report what it left behind."""
+        self.procs.end_agent()
+        self.shell.close()
+        after = self._listing(self.before)
+        produced, contents = files.produced(self.workdir, self.before, after)
+        reply = {"before": self.before, "after": after, "produced": produced}
+        reply |= {"launches": self.launches.seen, **self._health()}
+        return reply | {"tampering": self.guard.findings() if self.guard else None}, contents
+
+    def grade(self, request: Message, blob: bytes) -> Reply:
+        arguments = request, blob + self.tool_state, request["seconds"]
+        if self.grader and self.grader.alive():
+            reply, _ = self.grader.ask(*arguments)
+            # An agent with the grader's uid could have lamed the warm process; a new one is safe.
+            if "failure" not in reply or self.agent.uid:
+                return reply, b""
+        return worker.Worker(self.procs, self.admin, []).ask(*arguments)
+
+    def contents(self, request: Message, blob: bytes) -> Reply:
+        return {path: tamper.contents(path) for path in request["paths"]}, b""
+
+    def changes(self, request: Message, blob: bytes) -> Reply:
+        """The digest of every file that has changed since the sandbox started."""
+        return {path: files.digest(path) for path, _ in files.changed_since(self.born_ns)}, b""
+
+    def _listing(self, before: Message | None) -> Message:
+        return {} if self.workdir == "/" else files.listing(self.workdir, before)
+
+    def _health(self) -> Message:
+        self.disk.check()
+        return {"over_disk": self.disk.exceeded, "host_full": self.disk.host_full}
+
+
+def _harden(root: bool, many_ids: bool, filtered: bool) -> None:
+    kernel.bound_capabilities(kernel.AGENT_CAPS)
+    kernel.hold_capabilities(kernel.GUEST_CAPS)
+    if many_ids:
+        os.setresgid(0, 0, 1)  # with unequal ids, not even root may change our limits
+    if not root:
+        kernel.forbid_new_privileges()
+        if not filtered:
+            kernel.filter_syscalls()
+    kernel.close_memory()
+
+
+def _add_user(uid: int) -> None:
+    os.makedirs("/home/agent", exist_ok=True)
+    os.chown("/home/agent", uid, uid)
+    entries = {"passwd": f"agent:x:{uid}:{uid}::/home/agent:/bin/bash", "group": f"agent:x:{uid}:"}
+    for name, entry in entries.items() if uid else ():
+        with open(f"/etc/{name}", "a+") as file:
+            file.seek(0)
+            if f":x:{uid}:" not in file.read():
+                file.write(entry + "\n")
+
+
+def _present(need: str) -> bool:
+    """Whether there is a program of this name, or a module for `python:name`."""
+    if not need.startswith("python:"):
+        return which(need, "/") is not None
+    worker.enable_packages()
+    return any(finder.find_spec(need[7:], None) for finder in sys.meta_path)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles
+    os.umask(0o022)
+    guest = Guest()
+    while True:
+        guest.loop.wait(guest.loop.inbox.ready, float("inf"))
+        request, blob = guest.loop.inbox.pop()
+        try:
+            reply = frames.pack(*getattr(guest, request["op"])(request, blob))
+        except Exception as error:
+            reply = frames.pack({"guest_error": f"{error}" or repr(error)})
+        frames.write(1, reply)

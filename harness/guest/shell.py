@@ -1,0 +1,170 @@
+"""The agent's persistent shell: a non-interactive bash on pipes."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+
+from harness.guest import processes
+from harness.guest.output import Output
+from harness.guest.processes import Processes, User
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from harness.guest.frames import Message
+
+_COMMAND, _NULL, _STATUS, _STATE = 200, 201, 202, 203
+_MAX_STATE_BYTES = 1 << 20
+
+# On USR1, return from every frame of the running command. A plain `return` would leave only the
+# innermost function.
+_PRELUDE = r"""
+__harness_unwind='(( ${#BASH_SOURCE[@]} )) && return 124 || :'
+trap '{ __harness_cut=1; shopt -s extdebug; trap "$__harness_unwind" DEBUG; } 2>/dev/null' USR1
+"""
+_REPORT = rf"""{{ __harness_code=$?
+[[ ! ${{__harness_cut-}} ]] || {{ trap - DEBUG; shopt -u extdebug; unset __harness_cut; }}
+{{ \builtin declare -p; \builtin declare -f; \builtin umask -p
+\builtin printf 'builtin cd -- %q\n\0' "${{PWD-/}}"; }} >&{_STATE} || :
+\builtin echo "$__harness_code $$" >&{_STATUS}; }} 2>&{_NULL}
+"""
+# Variables that bash itself keeps up; restoring them would confuse it.
+_OWN = re.compile(
+    r"^declare -\S+ (BASH(?!_ALIASES)\w*|FUNCNAME|GROUPS|LINENO|S?RANDOM|EPOCH\w+|__harness\w+)\b.*",
+    re.MULTILINE,
+)
+
+
+def _quote(text: str) -> str:
+    return "'" + text.replace("'", "'\\''") + "'"
+
+
+class Shell:
+    def __init__(self, procs: Processes, bash: str, user: User, cwd: str, limit: int) -> None:
+        self._procs, self._loop = procs, procs.loop
+        self._bash, self._user, self._cwd = bash, user, cwd
+        self._output = Output(limit)
+        self._state = ""  # variables, functions, umask and folder after the last whole step
+        self._state_fd = os.memfd_create("state")
+        self._stdin = self._child = self.pid = 0
+        self._status = bytearray()
+        self.on_start: Callable[[int], None] = lambda pid: None
+
+    def start(self, typed: str = "") -> None:
+        """Start bash and type `typed` into it. That may hand over to another shell, as su does."""
+        self._launch()
+        if typed:
+            self._exchange(typed + "\n" + _PRELUDE, 60)
+            if not self._status:
+                raise RuntimeError(f"the shell's start script did not end: {self._output.take()}")
+            self.pid = int(self._status.split()[1])
+            owner = os.stat(f"/proc/{self.pid}")
+            self._user = User(owner.st_uid, owner.st_gid, self._user.caps, self._user.env)
+            self._output.take()
+
+    def snapshot(self) -> Message:
+        return {"state": self._state, "uid": self._user.uid, "gid": self._user.gid}
+
+    def restore(self, saved: Message) -> None:
+        self._state = saved["state"]
+        self._user = User(saved["uid"], saved["gid"], self._user.caps, self._user.env)
+
+    def own_pids(self) -> set[int]:
+        return {self.pid, self._child}
+
+    def run(self, command: str, seconds: float) -> Message:
+        if not self._alive():
+            try:
+                self._launch()
+            except BlockingIOError:  # the agent's jobs hold every process slot
+                self._procs.end_agent()
+                self._launch()
+        earlier = processes.pids() - self.own_pids()
+        line = (
+            f"\\builtin source /proc/self/fd/{_COMMAND} {_COMMAND}<<<{_quote(command)}"
+            f" <&{_NULL} {_STATUS}>&- {_STATE}>&-\n"
+        )
+        timed_out = not self._exchange(line, seconds)
+        if timed_out:
+            self._cut_short(earlier)
+        words = self._status.split()
+        code = int(words[0]) if words and words[0].isdigit() else self._loop.exits.get(self._child)
+        self._loop.turn(0)  # one read empties the pipe; waiting for its end would hang on `job &`
+        return {
+            "output": self._output.take().replace(f"/proc/self/fd/{_COMMAND}: ", "bash: "),
+            "exit_code": 124 if timed_out else code,
+            "timed_out": timed_out,
+            "shell_ended": not self._alive(),
+        }
+
+    def close(self) -> None:
+        """Forget the shell, so that nothing can be typed into whatever is left of it."""
+        if self._child:
+            if self._loop.exits.pop(self._child) is None:
+                processes.send(self._child, signal.SIGKILL)
+            os.close(self._stdin)
+            self._child = self.pid = 0
+
+    def _alive(self) -> bool:
+        if self.pid != self._child and not os.path.exists(f"/proc/{self.pid}"):
+            return False
+        return bool(self._child) and self._loop.exits[self._child] is None
+
+    def _launch(self) -> None:
+        self.close()
+        user = self._user
+        if self._state:  # it holds the environment too, less what the agent has unset
+            user = User(user.uid, user.gid, user.caps, {})
+        (stdin, self._stdin), (output, stdout), (status, report) = os.pipe(), os.pipe(), os.pipe()
+        if user.uid:
+            os.fchown(stdout, user.uid, user.gid)  # or `> /dev/stderr` is refused
+        fds = {0: stdin, 1: stdout, 2: stdout, _NULL: self._procs.null}
+        fds |= {_STATUS: report, _STATE: self._state_fd}
+        self._status = heard = bytearray()
+        self._loop.watch(output, self._output.add)
+        self._loop.watch(status, lambda data: heard.extend(data[: 64 - len(heard)]))
+        try:
+            argv = [self._bash, "--norc", "--noprofile"]
+            self._child = self.pid = self._procs.spawn(argv, user, fds, self._cwd)
+        except OSError:
+            os.close(self._stdin)
+            raise
+        finally:
+            for fd in (stdin, stdout, report):
+                os.close(fd)
+        os.set_blocking(self._stdin, False)
+        restore = f"eval {_quote(_OWN.sub('', self._state))} 2>&{_NULL}\n" if self._state else ""
+        self._exchange(restore + _PRELUDE, 30)
+        self.on_start(self.pid)
+
+    def _exchange(self, text: str, seconds: float) -> bool:
+        """Type `text`. Whether the shell then reported, or ended, in time."""
+        self._status.clear()
+        os.ftruncate(self._state_fd, 0)
+        os.lseek(self._state_fd, 0, os.SEEK_SET)
+        data = (text + _REPORT).encode("utf-8", "surrogateescape")
+        self._loop.send(self._stdin, data, self._child, max(seconds, 5))
+        return self._await(seconds)
+
+    def _await(self, seconds: float) -> bool:
+        in_time = self._loop.wait(lambda: self._status or not self._alive(), seconds)
+        size = os.fstat(self._state_fd).st_size
+        if self._status and size <= _MAX_STATE_BYTES:
+            state = os.pread(self._state_fd, size, 0)
+            if state.endswith(b"\0"):
+                self._state = state[:-1].decode("utf-8", "surrogateescape")
+        return in_time
+
+    def _cut_short(self, earlier: set[int]) -> None:
+        """End what this step started. Earlier jobs live on, and so does a shell that cooperates."""
+        processes.send(self.pid, signal.SIGUSR1)
+        for _ in range(10):
+            self._procs.end(earlier, spare=self.own_pids())
+            if self._await(0.1):
+                break
+        else:
+            self._procs.end(earlier)
+        self._procs.end(earlier, spare=self.own_pids())

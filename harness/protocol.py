@@ -1,0 +1,81 @@
+"""A text protocol: a wrapper that turns a model's plain replies into actions."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import gymnasium
+
+from harness import spaces
+from harness.env import Asynchronous, Env, Info, Outcome
+
+Messages = list[dict[str, Any]]
+
+
+class TextProtocol(gymnasium.Wrapper[str, str, str, Any], Asynchronous, ABC):
+    """An action is the model's reply, and `info["messages"]` is what the model must see next."""
+
+    name: str
+    rounds: int | None = None  # replies allowed, whether or not they hold an action
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self.action_space = spaces.AnyText()
+        self.history: Messages = []
+        self._inner, self._round = env, 0
+        env._protocol = self.name
+
+    @abstractmethod
+    def parse(self, reply: str) -> dict[str, Any] | str | None:
+        """A tool call; or a hint, which costs a round; or None, which ends the episode."""
+
+    def opening(self, prompt: str, info: Info) -> Messages:
+        return [{"role": "user", "content": prompt}]
+
+    def render(self, observation: str, info: Info) -> str:
+        """The message that follows a tool call."""
+        return observation
+
+    def window(self, history: Messages, /) -> Messages:
+        """What the model sees of the history: all of it, its end, or a fresh one."""
+        return history
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
+        prompt, info = self._inner.reset(seed=seed, options=options)
+        self.history, self._round = self.opening(prompt, info), 0
+        return self.history[-1]["content"], self._with_messages(info)
+
+    def step(self, action: str) -> Outcome:
+        self._inner._running()
+        self._round += 1
+        self.history.append({"role": "assistant", "content": action})
+        call = self.parse(action)
+        if call is None:
+            return self.finish("invalid_reply")
+        if isinstance(call, str):
+            text, reward, terminated, truncated = call, 0.0, False, False
+            info = self._inner._info({})
+        else:
+            text, reward, terminated, truncated, info = self._inner.step(call)
+            text = self.render(text, info)
+        self.history.append({"role": "user", "content": text})
+        if not (terminated or truncated) and self._round >= (
+            self.rounds or self._inner.task.limits.steps
+        ):
+            _, rest, terminated, truncated, info = self._inner.finish("rounds")
+            reward += rest
+        return text, reward, terminated, truncated, self._with_messages(info)
+
+    def finish(self, ending: str = "stopped") -> Outcome:
+        text, reward, terminated, truncated, info = self._inner.finish(ending)
+        return text, reward, terminated, truncated, self._with_messages(info)
+
+    def fork(self, n: int) -> list[Self]:
+        """Each branch gets a deep copy of this wrapper's own state."""
+        return [
+            copy.deepcopy(self, {id(self._inner): env, id(self._thread): None})
+            for env in self._inner.fork(n)
+        ]
+
+    def _with_messages(self, info: Info) -> Info:
+        return info | {"messages": copy.deepcopy(self.window(self.history))}

@@ -1,0 +1,1 @@
+"""Trajectories, the store that keeps them, and the runner that makes them."""

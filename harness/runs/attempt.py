@@ -1,0 +1,110 @@
+"""One agent's go at one task, from `reset` to a trajectory with a status."""
+
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+
+from harness.agent import Agent, Context
+from harness.env import Env, Info, Outcome
+from harness.errors import HarnessError, SandboxError, Skipped, UsageError
+from harness.messages import one_line
+from harness.model import ContextOverflow, Model
+from harness.runs.record import ModelCall, Trajectory
+from harness.runs.store import StoreError
+from harness.task import Task, content_hash
+
+
+class Assigned(gymnasium.Wrapper[str, Any, str, Any]):
+    """The env that an agent is handed: one episode, of a task and a seed that it does not choose.
+
+    The sandbox starts on first use, so an agent that skips the task costs nothing.
+    """
+
+    def __init__(self, env: gymnasium.Env[str, Any], task: Task, seed: int) -> None:
+        super().__init__(env)
+        self.task, self.started = task, False
+        self._seed, self._stepped = seed, False
+        self._first: tuple[str, Info] | None = None
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
+        if self._stepped or (self.started and not self._first):
+            raise UsageError("An agent gets one episode for each run(): it cannot reset again.")
+        if not self._first:
+            self.started = True
+            self._first = self.env.reset(seed=self._seed, options={"task": self.task.id})
+        return self._first
+
+    def step(self, action: Any) -> Outcome:
+        self.begin()
+        self._stepped = True
+        outcome: Any = self.env.step(action)
+        return outcome  # type: ignore[no-any-return]
+
+    def begin(self) -> Env:
+        if not self.started:
+            self.reset()
+        assert isinstance(self.unwrapped, Env)
+        return self.unwrapped
+
+    def record(self, call: ModelCall) -> None:
+        self.begin().record(call)
+
+    def close(self) -> None:
+        """The runner owns the env."""
+
+
+def attempt(
+    env: gymnasium.Env[str, Any],
+    task: Task,
+    seed: int,
+    make_agent: Callable[[], Agent],
+    model: Model,
+    context: Context,
+) -> tuple[Trajectory, bool]:
+    """The trajectory, and whether the fault, if any, was the sandbox's and so worth a retry."""
+    assigned = Assigned(env, task, seed)
+    inner = env.unwrapped
+    assert isinstance(inner, Env)
+    earlier = inner._lease.episode
+    ending, failure = "stopped", None
+    try:
+        if task.skip:
+            raise Skipped(task.skip)
+        make_agent().run(
+            assigned, Model(model.name, model.api_base, record=assigned.record), context
+        )
+    except ContextOverflow:
+        ending = "context"
+    except StoreError:
+        raise
+    except (Exception, SystemExit) as error:
+        failure = error
+    try:
+        if not failure and not assigned.begin().trajectory.status:
+            inner.finish(ending)
+    except (SandboxError, Skipped) as error:
+        failure = error
+    if inner._lease.episode is earlier:  # it never started
+        trajectory = Trajectory(task=task.id, env=task.env, task_hash=content_hash(task), seed=seed)
+    else:
+        trajectory = inner.trajectory
+    trajectory.trial = context.trial
+    inner._lease.end()
+    if trajectory.status == "scored":  # whatever the agent did afterwards
+        return trajectory, False
+    if isinstance(failure, UsageError) and not trajectory.status and not trajectory.steps:
+        raise failure  # a wrong key, say: every episode would meet it
+    retry = trajectory.status == "error"
+    if failure and not trajectory.status:
+        trajectory.status = "skipped" if isinstance(failure, Skipped) else "error"
+        trajectory.reason = _describe(failure)
+    return trajectory, retry
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, HarnessError):
+        return str(error)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return one_line(f"The agent raised {error!r} at {frame.filename}:{frame.lineno}.")

@@ -1,0 +1,113 @@
+"""The trajectory: a list of model calls and steps, with everything needed to trust its score."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, computed_field
+
+Status = Literal["scored", "error", "skipped"]
+Axis = Literal["correctness", "grounding", "efficiency"]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class ModelCall(_Record):
+    kind: Literal["model"] = "model"
+    role: Literal["policy", "host", "judge"]  # only the policy's calls are trainable
+    request: dict[str, Any]  # exactly as sent, less the key
+    response: dict[str, Any]
+    text: str
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    prompt_token_ids: list[int] | None = None
+    token_ids: list[int] | None = None
+    logprobs: list[float] | None = None
+    started: float  # Unix time
+    seconds: float
+
+
+class Step(_Record):
+    kind: Literal["step"] = "step"
+    action: dict[str, Any] | str  # {"tool", "args"}, or the text of a malformed action
+    observation: str
+    reward: float = 0.0  # from the tool; the score is the trajectory's
+    exit_code: int | None = None
+    failed: bool = False  # malformed, or the tool raised or timed out
+    images: list[str] = []
+    started: float
+    seconds: float
+
+
+class Criterion(_Record):
+    """A grader's verdict, or a contract clause's."""
+
+    name: str
+    axis: Axis = "correctness"
+    weight: float = Field(default=1.0, ge=0)
+    score: float = Field(ge=0, le=1)
+    reason: str = ""
+    evidence: Any = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def passed(self) -> bool:
+        return self.score == 1
+
+
+class Score(_Record):
+    score: float
+    correctness: float
+    grounding: float
+    efficiency: float
+    formula: Literal["product", "penalty"]
+    criteria: list[Criterion]
+    contract: list[Criterion]
+    unofficial: str | None = None  # why it cannot be compared with published scores
+
+
+class ProducedFile(_Record):
+    path: str
+    size: int
+    content: bytes | None  # None past the limits on what is kept
+
+
+Event = Annotated[ModelCall | Step, Field(discriminator="kind")]
+
+
+class Trajectory(BaseModel):
+    task: str
+    env: str
+    task_hash: str
+    seed: int
+    trial: int = 0
+    protocol: str | None = None
+    prompt: str = ""
+    tools: list[dict[str, Any]] = []
+    limits: dict[str, Any] = {}
+    sandbox: dict[str, Any] = {}  # its root, image and the limits that were really in force
+    versions: dict[str, str] = {}
+    labels: dict[str, Any] = {}
+    events: list[Event] = []
+    answer: str | None = None
+    ending: str | None = None
+    status: Status | None = None  # None until the episode ends
+    reason: str | None = None  # why it is an error, or skipped
+    score: Score | None = None
+    files: list[ProducedFile] = []
+    started: float = 0.0
+    timings: dict[str, float] = {}  # seconds for reset, agent and grading
+
+    @property
+    def steps(self) -> list[Step]:
+        return [event for event in self.events if isinstance(event, Step)]
+
+    @property
+    def model_calls(self) -> list[ModelCall]:
+        return [event for event in self.events if isinstance(event, ModelCall)]
+
+    @property
+    def tokens(self) -> int:
+        """The policy's prompt and completion tokens."""
+        calls = (call for call in self.model_calls if call.role == "policy")
+        return sum(call.prompt_tokens + call.completion_tokens for call in calls)

@@ -1,0 +1,34 @@
+"""One protocol (base.py), two backends (docker.py, embedded.py), and what they share."""
+
+import os
+import threading
+
+from harness.errors import SandboxError, UsageError
+from harness.sandbox.base import Backend
+
+_lock = threading.Lock()
+_backends: dict[tuple[object, ...], Backend] = {}
+_SETTINGS = ("DOCKER_HOST", "HARNESS_ROOT", "HARNESS_SCRATCH", "HARNESS_CACHE")
+
+
+def backend(name: str = "auto") -> Backend:
+    """This process's backend of that name. `auto` is docker where an engine answers."""
+    if name not in ("auto", "docker", "embedded"):
+        raise UsageError(f"Unknown sandbox {name!r}: choose auto, docker or embedded.")
+    if name == "auto":
+        try:
+            return backend("docker")
+        except SandboxError:
+            return backend("embedded")
+    key = (name, os.getpid(), *map(os.environ.get, _SETTINGS))
+    with _lock:
+        if key not in _backends:
+            if name == "docker":
+                from harness.sandbox.docker import DockerBackend
+
+                _backends[key] = DockerBackend()
+            else:
+                from harness.sandbox.embedded import EmbeddedBackend
+
+                _backends[key] = EmbeddedBackend()
+        return _backends[key]

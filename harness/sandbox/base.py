@@ -1,0 +1,192 @@
+"""The protocol that both sandboxes implement, and the host's end of the channel to the guest."""
+
+import atexit
+import os
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from harness.errors import SandboxError
+from harness.guest import frames
+from harness.messages import one_line, say
+from harness.sandbox import bundle
+
+Message = dict[str, Any]
+
+START_SECONDS = 60.0
+_SLACK_SECONDS = 60.0  # on top of the time that an operation may take in the guest
+_CHUNK_BYTES = 8 << 20
+_live: set["Sandbox"] = set()
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Everything that is fixed when a sandbox starts. Equal specs give equal sandboxes."""
+
+    image: str = "shell"
+    dockerfile: Path | None = None
+    root: bool = False
+    network: bool = False
+    workdir: str = "/workspace"
+    memory_mb: int = 2048
+    disk_mb: int = 2048
+    processes: int = 256
+    cpus: int = 1
+    hidden: tuple[Path, ...] = ()  # host folders that must not show through
+
+
+class ChannelLost(SandboxError):
+    """The guest is gone, or has stopped answering."""
+
+
+class Snapshot:
+    """A sandbox's files at one moment. It is deleted when its last holder releases it."""
+
+    def __init__(self, location: str, delete: Callable[[], None], parent: "Snapshot | None"):
+        self.location, self._delete = location, delete
+        self.parent = parent.hold() if parent else None
+        self._holders, self._lock = 1, threading.Lock()
+
+    def hold(self) -> "Snapshot":
+        with self._lock:
+            self._holders += 1
+        return self
+
+    def release(self) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders:
+                return
+        self._delete()
+        if self.parent:
+            self.parent.release()
+
+
+class Sandbox(ABC):
+    """One isolated machine with a guest in it. It serves one episode."""
+
+    def __init__(self, spec: Spec, origin: Snapshot | None) -> None:
+        self.spec = spec
+        self.origin = origin.hold() if origin else None
+        self.facts: Message = {}  # the root and the limits that are really in force
+        self._inbox = frames.Inbox()
+        self._closing = threading.Lock()
+        self._pid = os.getpid()
+        _live.add(self)
+
+    @abstractmethod
+    def _send(self, data: bytes, seconds: float) -> None: ...
+
+    @abstractmethod
+    def _receive(self, seconds: float) -> bytes:
+        """Some bytes from the guest: none once it is gone, TimeoutError if it stays silent."""
+
+    @abstractmethod
+    def _destroy(self) -> None: ...
+
+    @abstractmethod
+    def log(self) -> str:
+        """The end of what the guest wrote to its standard error."""
+
+    @abstractmethod
+    def hang_up(self) -> None:
+        """Close the channel, which ends the guest. Does not wait; safe from any thread."""
+
+    @abstractmethod
+    def snapshot(self) -> Snapshot:
+        """Copy the files. The caller has frozen the guest's processes."""
+
+    @abstractmethod
+    def ran_out_of_memory(self) -> bool:
+        """Whether the kernel has killed any process here for memory."""
+
+    def call(self, op: str, blob: bytes = b"", /, **arguments: Any) -> tuple[Message, bytes]:
+        """Run one of the guest's operations (harness.guest.main.Guest)."""
+        seconds = 2 * arguments.get("seconds", 0) + _SLACK_SECONDS
+        return self._exchange(frames.pack({"op": op, **arguments}, blob), seconds)
+
+    def _exchange(self, data: bytes, seconds: float) -> tuple[Message, bytes]:
+        deadline = time.monotonic() + seconds
+        try:
+            self._send(data, seconds)
+            while not self._inbox.ready():
+                chunk = self._receive(max(deadline - time.monotonic(), 0.001))
+                if not chunk:
+                    raise ConnectionError("it has ended")
+                self._inbox.data += chunk
+            reply, blob = self._inbox.pop()
+        except (OSError, ValueError) as error:
+            cause = f"no answer in {seconds:g} s" if isinstance(error, TimeoutError) else error
+            raise ChannelLost(one_line(f"Lost the sandbox: {cause}. {self.log()}")) from None
+        if "guest_error" in reply:
+            raise SandboxError(one_line(f"In the sandbox: {reply['guest_error']}"))
+        return reply, blob
+
+    def greet(self, *, many_ids: bool, filtered: bool, rlimits: dict[str, int]) -> None:
+        """Send the guest its code and harden it."""
+        threads = str(self.spec.cpus)  # or numpy starts one for each of the host's cores
+        hello = {
+            "op": "hello",
+            "root": self.spec.root,
+            "many_ids": many_ids,
+            "filtered": filtered,
+            "disk_bytes": self.spec.disk_mb << 20,
+            "rlimits": {"RLIMIT_FSIZE": self.spec.disk_mb << 20, "RLIMIT_CORE": 0, **rlimits},
+            "env": {"OPENBLAS_NUM_THREADS": threads, "MKL_NUM_THREADS": threads},
+        }
+        program = bundle.program("harness.guest.main")
+        self.facts |= self._exchange(program + frames.pack(hello), START_SECONDS)[0]
+
+    def write(self, path: str, data: bytes, mode: int = 0o644) -> None:
+        """Create a file that the agent's user owns. A relative path starts at the workdir."""
+        for offset in range(0, len(data) or 1, _CHUNK_BYTES):
+            chunk = data[offset : offset + _CHUNK_BYTES]
+            self.call("write", chunk, path=path, offset=offset, mode=mode)
+
+    def read(self, path: str, limit: int = 64 << 20) -> bytes:
+        """At most the first `limit` bytes of a regular file."""
+        data = b""
+        while size := min(_CHUNK_BYTES, limit - len(data)):
+            chunk = self.call("read", path=path, offset=len(data), size=size)[1]
+            data += chunk
+            if len(chunk) < size:
+                break
+        return data
+
+    def close(self) -> None:
+        """Destroy the sandbox and wait until it is gone. Safe to repeat."""
+        with self._closing:
+            if self not in _live or self._pid != os.getpid():
+                return
+            try:
+                self.hang_up()
+                self._destroy()
+                if self.origin:
+                    self.origin.release()
+            except SandboxError as error:
+                say(f"{error} The next run will remove what is left.")
+            finally:
+                _live.discard(self)
+
+
+class Backend(Protocol):
+    name: str
+
+    def prepare(self, spec: Spec, features: frozenset[str]) -> tuple[str, ...]:
+        """Build what `spec` needs, or raise Skipped. Returns needs for the guest to look for."""
+
+    def start(self, spec: Spec, origin: Snapshot | None = None) -> Sandbox: ...
+
+
+@atexit.register
+def close_all() -> None:
+    """Hang up on every sandbox first, so that they all end side by side."""
+    ours = [sandbox for sandbox in list(_live) if sandbox._pid == os.getpid()]
+    for sandbox in ours:
+        sandbox.hang_up()
+    for sandbox in ours:
+        sandbox.close()

@@ -1,0 +1,169 @@
+"""Pack Python code for the guest: the guest itself, and each task's tools and grader."""
+
+import ast
+import functools
+import importlib.util
+import inspect
+import marshal
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+from harness.errors import UsageError
+
+# The whole command line of a sandbox. It reads exactly one program, and leaves the rest of its
+# input to that.
+_BOOT = """import os,marshal
+def r(n,b=b''):
+ while len(b)<n:b+=os.read(0,n-len(b)) or os._exit(0)
+ return b
+exec(marshal.loads(r(int(r(10)))))"""
+PYTHON_ARGUMENTS = ["-I", "-S", "-B", "-X", "utf8", "-c", _BOOT]
+
+_STARTER = """import sys
+bundle = r(int(r(10)))
+_, source, magic, bytecode = marshal.loads(bundle)["harness.guest.importer"]
+same = magic == sys.modules["_frozen_importlib_external"].MAGIC_NUMBER
+exec(marshal.loads(bytecode) if same else source)
+install(bundle)
+resolve("{module}:main")()
+"""
+# What `import harness` gives inside a sandbox.
+_HARNESS = """
+def __getattr__(name):
+    if name in ("Submission", "Verdict"):
+        return getattr(__import__("harness.grading").grading, name)
+    if name in ("Toolkit", "ToolResult", "tool"):
+        return getattr(__import__("harness.tools").tools, name)
+    raise AttributeError(f"harness.{name} is not available inside a sandbox")
+"""
+_MAIN_ALIAS = "__harness_main__"
+_PORTABLE = 2  # this marshal format is the same in every Python 3
+
+
+def target(item: Any) -> str:
+    """The `module:name` under which the guest finds a function or class."""
+    if "." in item.__qualname__ or item.__name__ == "<lambda>":
+        raise UsageError(f"{item.__qualname__} runs in the sandbox: define it at a module's top.")
+    return f"{_MAIN_ALIAS if item.__module__ == '__main__' else item.__module__}:{item.__name__}"
+
+
+@functools.cache
+def program(module: str) -> bytes:
+    """What to send a fresh interpreter so that it runs `module.main()`."""
+    modules = _closure(module) | _closure("harness.guest.importer")
+    parts = marshal.dumps(_STARTER.format(module=module), _PORTABLE), _pack(modules)
+    return b"".join(b"%10d" % len(part) + part for part in parts)
+
+
+@functools.lru_cache(maxsize=256)
+def code(*items: Any) -> bytes:
+    """A bundle with these functions and classes, and the harness's own side of them."""
+    ours = _closure("harness.grading") | _closure("harness.tools")
+    return _pack(ours | sources(*items))
+
+
+@functools.lru_cache(maxsize=256)
+def sources(*items: Any) -> dict[str, str]:
+    """{module: source}. A package named `inside` goes whole, as far as it is imported.
+
+    Of any other module only the definitions that the items use are sent, so that a tool or a
+    grader may share a file with host code.
+    """
+    found: dict[str, str] = {}
+    for name in sorted({item.__module__ for item in items}):
+        members = [item for item in items if item.__module__ == name]
+        if "inside" in name.split("."):
+            found |= _closure(name)
+        else:
+            wanted = {member.__name__ for member in members}
+            found[target(members[0]).split(":")[0]] = _extract(sys.modules[name], wanted)
+    return found
+
+
+def _pack(modules: dict[str, str]) -> bytes:
+    packages = {name.rsplit(".", n)[0] for name in modules for n in range(1, name.count(".") + 1)}
+    everything = dict.fromkeys(packages, "") | modules | {"harness": _HARNESS}
+    entries = {
+        name: (name in packages, source, importlib.util.MAGIC_NUMBER, _compile(name, source))
+        for name, source in sorted(everything.items())
+    }
+    return marshal.dumps(entries, _PORTABLE)
+
+
+@functools.cache
+def _compile(name: str, source: str) -> bytes:
+    return marshal.dumps(compile(source, name, "exec", dont_inherit=True))
+
+
+@functools.cache
+def _closure(name: str) -> dict[str, str]:
+    """A module, and what it imports from the guest's package or from its own `inside` package."""
+    head, inside, _ = name.partition(".inside")
+    families = ("harness.guest.", head + inside + "." if inside else "harness.guest.")
+    found: dict[str, str] = {}
+    todo = [name]
+    for module in todo:
+        try:
+            spec = None if module in found else importlib.util.find_spec(module)
+        except ModuleNotFoundError:  # `from module import function`
+            continue
+        if spec and spec.origin:
+            with open(spec.origin, "rb") as file:
+                found[module] = importlib.util.decode_source(file.read())
+            imports = _imports(ast.parse(found[module]), spec.parent or "")
+            todo += [other for other in imports if (other + ".").startswith(families)]
+    return found
+
+
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+
+
+def _extract(module: ModuleType, wanted: set[str]) -> str:
+    """The imports, definitions and assignments at a module's top that `wanted` depends on."""
+    try:
+        body = ast.parse(inspect.getsource(module)).body
+    except (OSError, TypeError):
+        names = ", ".join(sorted(wanted))
+        raise UsageError(f"{names} runs in the sandbox, so it must be defined in a file.") from None
+    size = 0
+    while size != len(wanted):
+        size = len(wanted)
+        for statement in body:
+            if _binds(statement) & wanted and not isinstance(
+                statement, ast.Import | ast.ImportFrom
+            ):
+                wanted |= {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+    kept = []
+    for statement in body:
+        if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
+            kept.append(statement)
+        elif _binds(statement) & wanted:
+            if isinstance(statement, ast.Import | ast.ImportFrom):
+                statement.names = [alias for alias in statement.names if _bound(alias) in wanted]
+            kept.append(statement)
+    return ast.unparse(ast.Module(kept, []))
+
+
+def _bound(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def _binds(statement: ast.stmt) -> set[str]:
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return {statement.name}
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return {_bound(alias) for alias in statement.names}
+    targets: list[ast.expr] = []
+    if isinstance(statement, ast.Assign):
+        targets = statement.targets
+    elif isinstance(statement, ast.AnnAssign | ast.AugAssign):
+        targets = [statement.target]
+    return {node.id for one in targets for node in ast.walk(one) if isinstance(node, ast.Name)}

@@ -1,0 +1,86 @@
+"""Limit an embedded sandbox's memory, processes and CPU with a cgroup, where we may make one."""
+
+import contextlib
+import functools
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.sandbox import owner
+from harness.sandbox.base import Spec
+
+_TOP = Path("/sys/fs/cgroup")
+_CONTROLLERS = ("memory", "pids", "cpu")
+_PREFIX = "mat-harness-"
+
+
+@dataclass
+class Group:
+    folders: list[str] = field(default_factory=list)
+    join: list[str] = field(default_factory=list)  # the sandbox writes "0" to each
+    controllers: set[str] = field(default_factory=set)
+    oom_file: str | None = None
+
+    def remove(self) -> None:
+        for folder in self.folders:
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
+
+
+@functools.cache
+def _parents() -> dict[Path, list[str]]:
+    """{a cgroup that we may create children in: the controllers that they get}."""
+    found: dict[Path, list[str]] = {}
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, names, path = line.split(":", 2)
+            own = _TOP / names / path.lstrip("/")
+            offered = names.split(",")
+            if not names and (_TOP / "cgroup.controllers").exists():
+                # Version 2 gives controllers only to children of a cgroup without processes.
+                own = own if own == _TOP else own.parent
+                offered = (own / "cgroup.subtree_control").read_text().split()
+            usable = [name for name in _CONTROLLERS if name in offered]
+            if usable and os.access(own / "cgroup.procs", os.W_OK) and os.access(own, os.W_OK):
+                found[own] = usable
+    return found
+
+
+def create(spec: Spec, name: str) -> Group:
+    memory, quota = spec.memory_mb << 20, spec.cpus * 100_000
+    version_1 = {
+        "memory": {"memory.limit_in_bytes": memory, "memory.memsw.limit_in_bytes": memory},
+        "pids": {"pids.max": spec.processes},
+        "cpu": {"cpu.cfs_quota_us": quota},
+    }
+    version_2 = {
+        "memory": {"memory.max": memory, "memory.swap.max": 0},
+        "pids": {"pids.max": spec.processes},
+        "cpu": {"cpu.max": quota},
+    }
+    group = Group()
+    for parent, controllers in _parents().items():
+        folder = parent / f"{_PREFIX}{owner.token()}-{name}"
+        try:
+            folder.mkdir()
+        except OSError:
+            continue
+        old = (folder / "tasks").exists()
+        group.folders.append(str(folder))
+        # Moving a lone thread through `tasks` spares a lock that takes milliseconds.
+        group.join.append(str(folder / ("tasks" if old else "cgroup.procs")))
+        for controller in controllers:
+            with contextlib.suppress(OSError):  # a kernel may lack the second file, for swap
+                for file, value in (version_1 if old else version_2)[controller].items():
+                    (folder / file).write_text(str(value))
+                    group.controllers.add(controller)
+        if "memory" in controllers:
+            group.oom_file = str(folder / ("memory.oom_control" if old else "memory.events"))
+    return group
+
+
+def reap() -> None:
+    for parent in _parents():
+        for folder in parent.glob(_PREFIX + "*"):
+            if owner.is_dead(folder.name.removeprefix(_PREFIX).partition("-")[0]):
+                Group([str(folder)]).remove()

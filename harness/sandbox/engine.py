@@ -1,0 +1,35 @@
+"""The connection to a Docker engine."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+import docker
+import requests
+import urllib3
+
+from harness.errors import SandboxError
+from harness.messages import one_line
+
+_FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
+
+
+def connect() -> docker.APIClient:
+    try:
+        version = docker.from_env(timeout=5).api.api_version
+        return docker.from_env(version=version, timeout=120, max_pool_size=64).api
+    except _FAILURES as error:
+        address = os.environ.get("DOCKER_HOST") or "the default socket"
+        fix = "join the docker group" if "Permission" in str(error) else "start one"
+        raise SandboxError(
+            f"No Docker engine answers at {address}: {fix}, or pass --sandbox embedded."
+        ) from None
+
+
+@contextlib.contextmanager
+def failing_as(action: str) -> Iterator[None]:
+    try:
+        yield
+    except _FAILURES as error:
+        cause = getattr(error, "explanation", None) or error
+        raise SandboxError(one_line(f"Docker could not {action}: {cause}.")) from None

@@ -1,0 +1,86 @@
+"""What an image is made from. Needs no engine, so the embedded sandbox can name an image too."""
+
+import functools
+import hashlib
+import importlib.resources
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import UsageError
+from harness.messages import suggest
+
+DEBIAN = "debian:12.11-slim"
+MAX_CONTEXT_BYTES = 256 << 20
+# Not even `COPY . .` may carry a question's answers into its image.
+_NEVER_SENT = {"question.yaml", "question.yml", "solution.sh", "dockerfile", "needs.txt"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    origin: str  # how a message names it
+    dockerfile: str
+    files: dict[str, tuple[bytes, int]]  # the build context: {path: (contents, mode)}
+    parent: "Recipe | None" = None  # its BASE; Debian if there is none
+
+    @functools.cached_property
+    def tag(self) -> str:
+        parts = (self.parent.tag if self.parent else DEBIAN, self.dockerfile)
+        digest = hashlib.sha256(repr(parts).encode())
+        for path, (data, mode) in sorted(self.files.items()):
+            digest.update(repr((path, mode, len(data))).encode() + data)
+        return f"mat-harness/{self.name}:{digest.hexdigest()[:16]}"
+
+
+def _folder() -> Path:
+    return Path(str(importlib.resources.files("harness.images")))
+
+
+def names() -> list[str]:
+    return sorted(path.parent.name for path in _folder().glob("*/Dockerfile"))
+
+
+def host_needs(name: str) -> tuple[str, ...]:
+    """What the host must have to stand in for one of our images."""
+    return tuple((_folder() / name / "needs.txt").read_text().split())
+
+
+def check_name(name: str) -> None:
+    if name not in names() and not re.fullmatch(r"[\w.-]+[:/][\w./:@-]+", name):
+        raise UsageError(
+            f"Unknown image {name!r}: choose from {', '.join(names())}, or give a Docker reference "
+            f"with its tag.{suggest(name, names())}"
+        )
+
+
+def recipe(name: str, dockerfile: Path | None = None) -> Recipe:
+    """One of our images or a Docker reference, or a Dockerfile that has that as its BASE."""
+    check_name(name)
+    if dockerfile:
+        return _read("custom", dockerfile, recipe(name))
+    if name in names():
+        return _read(name, _folder() / name / "Dockerfile", None)
+    return Recipe("custom", name, f"FROM {name}\n", {})
+
+
+def _read(name: str, dockerfile: Path, parent: Recipe | None) -> Recipe:
+    folder = dockerfile.parent
+    paths = [
+        path
+        for path in folder.rglob("*")
+        if path.is_file()
+        and not path.is_symlink()
+        and path.name.lower() not in _NEVER_SENT
+        and "__pycache__" not in path.parts
+    ]
+    if sum(path.stat().st_size for path in paths) > MAX_CONTEXT_BYTES:
+        raise UsageError(f"{folder} holds over {MAX_CONTEXT_BYTES >> 20} MiB, too much to build.")
+    files = {
+        str(path.relative_to(folder)): (
+            path.read_bytes(),
+            0o755 if path.stat().st_mode & 0o100 else 0o644,
+        )
+        for path in paths
+    }
+    return Recipe(name, str(dockerfile), dockerfile.read_text("utf-8-sig"), files, parent)

@@ -1,0 +1,79 @@
+"""Show an execution contract to the agent, and judge it from what the guest observed."""
+
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+from typing import Any
+
+from harness.guest.files import MAX_ENTRIES, OVERFLOW
+from harness.runs.record import Criterion
+from harness.sandbox.base import Message
+from harness.task import Contract
+
+
+def describe(contract: Contract) -> str:
+    """The text that follows the prompt; empty if there is no clause."""
+    lines = [f"Create the file `{path}`, with exactly that name." for path in contract.files]
+    lines += [f"Leave `{path}` unchanged." for path in contract.unchanged]
+    lines += [f"Run `{name}`." for name in contract.programs]
+    if contract.no_stray_files:
+        allowed = ", ".join(f"`{pattern}`" for pattern in contract.allow)
+        lines.append(
+            f"Leave no other new file in the workspace{allowed and ', except ' + allowed}."
+        )
+    if not lines:
+        return ""
+    heading = "\n\nExecution contract (the harness observes each clause; breaking one scores 0):"
+    return "\n- ".join([heading, *lines])
+
+
+def judge(contract: Contract, seen: Message) -> list[Criterion]:
+    """`seen` is the guest's reply to `finish`."""
+    before, after = seen["before"], seen["after"]
+    clauses = [_exists(path, after.get(path)) for path in contract.files]
+    clauses += [_unchanged(path, before, after) for path in contract.unchanged]
+    clauses += [_ran(name, seen["launches"][name]) for name in contract.programs]
+    if contract.no_stray_files:
+        clauses.append(_no_strays(contract, before, after))
+    return clauses
+
+
+def clause(name: str, problem: str | None, fine: str, evidence: Any) -> Criterion:
+    score, reason = float(not problem), problem or fine
+    return Criterion(name=name, axis="grounding", score=score, reason=reason, evidence=evidence)
+
+
+def _exists(path: str, entry: Message | None) -> Criterion:
+    problem = None
+    if not entry:
+        problem = f"{path} does not exist"
+    elif entry["kind"] != "file":
+        problem = f"{path} is not a regular file"
+    elif not entry["size"]:
+        problem = f"{path} is empty"
+    return clause(f"file:{path}", problem, f"{path} exists", entry)
+
+
+def _unchanged(path: str, before: Message, after: Message) -> Criterion:
+    names = [name for name in before | after if name == path or name.startswith(path + "/")]
+    changed = [name for name in names if before.get(name) != after.get(name)]
+    evidence = {
+        n: {"before": before.get(n), "after": after.get(n)} for n in (changed or names)[:10]
+    }
+    problem = f"{changed[0]} was changed" if changed else None
+    return clause(f"unchanged:{path}", problem, f"{path} is as it was", evidence)
+
+
+def _ran(name: str, launches: Message) -> Criterion:
+    problem = None if launches["count"] else f"{name} was never launched"
+    return clause(f"ran:{name}", problem, f"{name} was launched", launches)
+
+
+def _no_strays(contract: Contract, before: Message, after: Message) -> Criterion:
+    new = [name for name in after if name not in before]
+    wanted = {*contract.files, *(n for n in new if any(fnmatchcase(n, p) for p in contract.allow))}
+    wanted |= {str(parent) for name in wanted for parent in PurePosixPath(name).parents}
+    strays = [name for name in new if name not in wanted]
+    problem = f"stray: {', '.join(strays[:5])}" if strays else None
+    if OVERFLOW in after:
+        problem = f"the workspace holds too much to list (the limit is {MAX_ENTRIES} entries)"
+    return clause("no_stray_files", problem, "no stray files", {"stray": strays[:50]})

@@ -1,0 +1,111 @@
+"""Turn a fresh sandbox into a task's starting state, or into a copy of a running episode."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import SandboxError, Skipped
+from harness.messages import one_line
+from harness.sandbox import bundle
+from harness.sandbox.base import Backend, Message, Sandbox, Snapshot
+from harness.task import Task, spec_of
+
+# What `requires` may name besides programs and `python:module`.
+FEATURES = frozenset({"network", "users", "system"})
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    files: Snapshot
+    guest: Message
+    tool_state: bytes
+
+
+def check(task: Task, backend: Backend) -> list[str]:
+    """Build the task's image, or raise Skipped. Returns what the guest still has to look for."""
+    if task.skip:
+        raise Skipped(task.skip)
+    needs = backend.prepare(spec_of(task), FEATURES.intersection(task.requires))
+    return [*needs, *(need for need in task.requires if need not in FEATURES)]
+
+
+def stage(sandbox: Sandbox, task: Task, seed: int, needs: list[str]) -> None:
+    if missing := sandbox.call("prepare", workdir=task.workdir, needs=needs)[0]["missing"]:
+        raise Skipped(f"It needs {', '.join(missing)}, which the sandbox lacks.")
+    for name, source in task.files.items():
+        data = source.read_bytes() if isinstance(source, Path) else source
+        runnable = data.startswith(b"#!") or (isinstance(source, Path) and _executable(source))
+        sandbox.write(name, data, 0o755 if runnable else 0o644)
+    _serve(sandbox, task)
+    for script in task.setup:
+        seeded = f"export HARNESS_SEED={seed}; RANDOM={seed}; {script}"
+        _run(sandbox, task, "The task's setup", seeded, admin=False)
+    _begin(sandbox, task, seed, None, b"")
+
+
+def checkpoint(sandbox: Sandbox, task: Task) -> Checkpoint:
+    for service in task.services:
+        _run(sandbox, task, "A service's snapshot", service.snapshot, admin=True)
+    guest, tool_state = sandbox.call("freeze")
+    try:
+        return Checkpoint(sandbox.snapshot(), guest, tool_state)
+    finally:
+        sandbox.call("thaw")
+
+
+def resume(sandbox: Sandbox, task: Task, seed: int, saved: Checkpoint) -> None:
+    """Carry on in a sandbox that was started from `saved.files`."""
+    sandbox.call("prepare", workdir=task.workdir, needs=[])
+    _serve(sandbox, task)
+    for service in task.services:
+        _run(sandbox, task, "A service's restore", service.restore, admin=True)
+    _begin(sandbox, task, seed, saved.guest, saved.tool_state)
+
+
+def _executable(path: Path) -> bool:
+    return bool(os.stat(path).st_mode & 0o100)
+
+
+def _serve(sandbox: Sandbox, task: Task) -> None:
+    for service in task.services:
+        seconds = task.limits.setup_seconds
+        sandbox.call("serve", start=service.start, ready=service.ready, seconds=seconds)
+
+
+def _run(sandbox: Sandbox, task: Task, what: str, script: str, admin: bool) -> None:
+    if script:
+        seconds = task.limits.setup_seconds
+        reply = sandbox.call("run", script=script, admin=admin, seconds=seconds)[0]
+        if (code := reply["exit_code"]) != 0:
+            how = f"took over {seconds:g} s" if code is None else f"exited with {code}"
+            raise SandboxError(one_line(f"{what} {how}: {reply['output']}"))
+
+
+def _begin(sandbox: Sandbox, task: Task, seed: int, guest: Message | None, state: bytes) -> None:
+    sandbox.call(
+        "begin",
+        state,
+        resume=guest,
+        typed=task.shell_setup,
+        output=task.limits.output_bytes,
+        programs=list(task.contract.programs),
+        unchanged=list(task.contract.unchanged),
+        seconds=task.limits.setup_seconds,
+    )
+    if inside := [item for item in task.tools if not item.host]:
+        code = bundle.code(*inside)
+        reply = sandbox.call(
+            "load",
+            code,
+            code_bytes=len(code),
+            handler="harness.tools:_load",
+            items=[bundle.target(item) for item in inside],
+            secret=task.secret.state,
+            seed=seed,
+            workdir=task.workdir,
+            seconds=task.limits.setup_seconds,
+        )[0]
+        if "failure" in reply:
+            raise SandboxError(one_line(f"The task's tools did not load: {reply['detail']}"))
+    if task.secret.imports:
+        sandbox.call("warm", imports=list(task.secret.imports))

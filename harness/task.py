@@ -1,0 +1,178 @@
+"""A task: the public half that the agent meets, and the secret half that it never does."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any, Literal
+
+from harness.errors import UsageError
+from harness.grading import Submission, Verdict
+from harness.sandbox import bundle
+from harness.sandbox.base import Spec
+from harness.tools import Tool, Toolkit
+
+if TYPE_CHECKING:
+    from harness.env import Env
+    from harness.protocol import TextProtocol
+
+Grader = Callable[[Submission, Any], float | Verdict | Sequence[Verdict]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Reaching `steps`, `seconds` or `tokens` truncates the episode, which is still graded."""
+
+    steps: int = 30
+    seconds: float = 1800  # the whole episode, the model's time included
+    tokens: int | None = None  # prompt and completion tokens of the policy's calls
+    command_seconds: float = 120  # one tool call
+    grading_seconds: float = 120
+    setup_seconds: float = 300  # one setup script or service
+    output_bytes: int = 16_000  # one observation
+    memory_mb: int = 2048
+    disk_mb: int = 2048
+    processes: int = 256
+    cpus: int = 1
+
+    def __post_init__(self) -> None:
+        least = {"memory_mb": 64, "processes": 8, "output_bytes": 100}
+        for name, value in vars(self).items():
+            if value is not None and not 0 < value < 1e9:
+                raise UsageError(f"The limit {name} must be above 0 and below 1e9, not {value}.")
+            if value is not None and value < least.get(name, 0):
+                raise UsageError(f"The limit {name} must be at least {least[name]}, not {value}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contract:
+    """What the task demands of the run itself. Paths are exact, and relative to the workdir."""
+
+    files: Sequence[str] = ()  # must exist, as regular files that are not empty
+    unchanged: Sequence[str] = ()
+    no_stray_files: bool = False  # nothing new but `files` and what `allow` matches
+    allow: Sequence[str] = ()
+    programs: Sequence[str] = ()  # must have been launched: names on PATH, or paths
+
+    def __post_init__(self) -> None:
+        for name in ("files", "unchanged", "allow", "programs"):
+            if isinstance(getattr(self, name), str):
+                raise UsageError(f"The contract's {name} must be a list, not one string.")
+        for path in (*self.files, *self.unchanged):
+            check_relative(path)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Service:
+    """A server that runs as root from before the setup until grading ends. All are bash scripts."""
+
+    start: str  # stays in the foreground
+    ready: str = "true"  # tried until it succeeds
+    snapshot: str = ""  # before a fork: write the state to files
+    restore: str = ""  # in a fork, once the service is ready again
+
+
+@dataclass(frozen=True, kw_only=True)
+class Secret:
+    grader: Grader | None = None  # runs in the sandbox; without one, the tools' rewards are summed
+    reference: Any = None  # JSON for the grader; it goes in after the agent's processes have ended
+    state: Any = None  # JSON for each Toolkit; it stays in memory that the agent cannot read
+    solution: "Callable[[Env], None] | None" = None  # what the oracle does after `reset`
+    imports: Sequence[str] = ()  # libraries for the grader to load while the agent works
+    folders: Sequence[Path] = ()  # host folders with secrets, which no sandbox may show
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """docs/environments.md describes each field."""
+
+    id: str
+    prompt: str
+    env: str = "custom"
+    image: str = "shell"
+    dockerfile: Path | None = None
+    files: Mapping[str, bytes | Path] = field(default_factory=dict)
+    services: Sequence[Service] = ()
+    setup: Sequence[str] = ()
+    shell_setup: str = ""
+    tools: Sequence[Tool | type[Toolkit]] = ()
+    bash: bool = True
+    submit: bool = True
+    limits: Limits = Limits()
+    contract: Contract = Contract()
+    requires: Sequence[str] = ()
+    root: bool = False
+    workdir: str = "/workspace"
+    formula: Literal["product", "penalty"] = "product"
+    protocols: "Mapping[str, type[TextProtocol]]" = field(default_factory=dict)
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    unofficial: str | None = None
+    skip: str | None = None
+    instance: "Callable[[int], Task] | None" = None
+    secret: Secret = field(default=Secret(), repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("setup", "requires"):
+            if isinstance(getattr(self, name), str):
+                raise UsageError(f"The {name} of {self.id} must be a list, not one string.")
+        for path in self.files:
+            check_relative(path)
+        contract = self.contract
+        if self.workdir == "/" and (
+            contract.files or contract.unchanged or contract.no_stray_files
+        ):
+            raise UsageError(f"{self.id} has a contract on files, so its workdir cannot be /.")
+
+
+def check_relative(path: str) -> None:
+    pure = PurePosixPath(path)
+    if pure.is_absolute() or ".." in pure.parts or str(pure) != path or not pure.parts:
+        raise UsageError(f"{path!r} must be a plain path inside the workspace.")
+
+
+def spec_of(task: Task) -> Spec:
+    limits = task.limits
+    return Spec(
+        image=task.image,
+        dockerfile=task.dockerfile,
+        root=task.root,
+        network="network" in task.requires,
+        workdir=task.workdir,
+        memory_mb=limits.memory_mb,
+        disk_mb=limits.disk_mb,
+        processes=limits.processes,
+        cpus=limits.cpus,
+        hidden=tuple(task.secret.folders),
+    )
+
+
+def content_hash(task: Task) -> str:
+    """Changes with anything that could change a score, and not with where the task is stored."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Path):
+            with open(value, "rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        if isinstance(value, bytes):
+            return hashlib.sha256(value).hexdigest()
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            return vars(value)
+        return dict(value) if isinstance(value, Mapping) else value.__qualname__
+
+    secret = task.secret
+    code = bundle.sources(*task.tools, *filter(None, [secret.grader]))
+    parts = vars(task) | {"secret": [secret.reference, secret.state], "code": sorted(code.values())}
+    for name in ("labels", "skip", "instance", "protocols"):
+        del parts[name]
+    if task.dockerfile:
+        from harness.sandbox.recipes import recipe
+
+        parts["dockerfile"] = recipe(task.image, task.dockerfile).tag
+    try:
+        return hashlib.sha256(json.dumps(parts, default=plain, sort_keys=True).encode()).hexdigest()
+    except (OSError, AttributeError, TypeError) as error:
+        raise UsageError(
+            f"{task.id} has a file that cannot be read, or data that is not JSON: {error}"
+        ) from None

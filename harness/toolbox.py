@@ -1,0 +1,143 @@
+"""A task's tools as the agent meets them: their schemas, and the parsing of its actions."""
+
+import functools
+import inspect
+import json
+import typing
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from harness.errors import UsageError
+from harness.messages import suggest
+from harness.task import Task
+from harness.tools import Tool, Toolkit, members, tool
+
+MAX_ACTION_BYTES = 1 << 20
+MAX_ACTION_DEPTH = 32
+_FORM = 'An action is a JSON object: {"tool": NAME, "args": {...}}.'
+
+
+@tool
+def bash(command: str, timeout: float | None = None) -> None:
+    """Run a command in a persistent bash shell. The folder and variables last between calls.
+
+    Args:
+        command: The command. It gets no input.
+        timeout: Seconds to allow it, up to the task's limit.
+    """
+
+
+@tool
+def submit(answer: str | None = None) -> None:
+    """End the episode and have it graded.
+
+    Args:
+        answer: The final answer. Leave it out if the task asks only for changes or files.
+    """
+
+
+class Malformed(Exception):
+    """Its message tells the agent how to do better."""
+
+
+class Toolbox:
+    def __init__(self, task: Task) -> None:
+        builtins = [one for one, wanted in ((bash, task.bash), (submit, task.submit)) if wanted]
+        self.tools: dict[str, Tool] = {}
+        self.on_host: set[str] = set()
+        for item in (*builtins, *task.tools):
+            if not isinstance(item, Tool) and not (
+                inspect.isclass(item) and issubclass(item, Toolkit)
+            ):
+                raise UsageError(f"{item!r} in {task.id} is neither a @tool nor a Toolkit class.")
+            for one in members(item):
+                if self.tools.setdefault(one.__name__, one) is not one:
+                    raise UsageError(f"{task.id} has two tools named {one.__name__}.")
+                if item.host:
+                    self.on_host.add(one.__name__)
+
+    def schemas(self) -> list[dict[str, Any]]:
+        """In OpenAI's function format. A new copy each time, since callers may edit it."""
+        return [json.loads(_schema(one)) for one in self.tools.values()]
+
+    def parse(self, action: object) -> tuple[Tool, dict[str, Any]]:
+        call = _as_json(action)
+        if not isinstance(call, dict) or not isinstance(call.get("tool"), str):
+            raise Malformed(f"{_FORM} The tools are: {', '.join(self.tools)}.")
+        name, arguments = call["tool"], call.get("args")
+        if name not in self.tools:
+            hint = suggest(name[:100], self.tools)
+            raise Malformed(
+                f"No tool {name[:100]!r}.{hint} The tools are: {', '.join(self.tools)}."
+            )
+        if extra := call.keys() - {"tool", "args"}:
+            raise Malformed(f"Unexpected key {min(extra)[:100]!r}. {_FORM}")
+        chosen = self.tools[name]
+        arguments = {} if arguments is None else arguments
+        if not isinstance(arguments, dict):
+            raise Malformed(f"args must be an object. {_FORM}")
+        if chosen is submit and not isinstance(arguments.get("answer"), str | None):
+            arguments = arguments | {"answer": json.dumps(arguments["answer"])}
+        try:
+            checked = _model(chosen).model_validate(arguments)
+        except ValidationError as error:
+            problems = (
+                f"{'.'.join(map(str, e['loc']))[:100]}: {e['msg']}" for e in error.errors()[:5]
+            )
+            takes = ", ".join(_parameters(chosen)) or "nothing"
+            raise Malformed(f"{name} takes {takes}. {'; '.join(problems)}.") from None
+        arguments = checked.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        if chosen is bash and "\0" in arguments["command"]:
+            raise Malformed("A command cannot hold a NUL character.")
+        if chosen is bash and (timeout := arguments.get("timeout")) is not None and timeout <= 0:
+            raise Malformed("timeout must be above 0.")
+        return chosen, arguments
+
+
+def _as_json(action: object) -> Any:
+    try:
+        text = action if isinstance(action, str) else json.dumps(action, ensure_ascii=False)
+        if len(text.encode()) > MAX_ACTION_BYTES:
+            raise Malformed(f"An action can be at most {MAX_ACTION_BYTES} bytes.")
+        value = json.loads(text, parse_constant=str, strict=False)
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()  # half a surrogate pair
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Malformed(f"{_FORM} This is not valid JSON: {str(error)[:200]}.") from None
+    level = [value]
+    for _ in range(MAX_ACTION_DEPTH):
+        level = [
+            child
+            for item in level
+            if isinstance(item, dict | list)
+            for child in (item.values() if isinstance(item, dict) else item)
+        ]
+        if not level:
+            return value
+    raise Malformed(f"An action can nest at most {MAX_ACTION_DEPTH} deep.")
+
+
+def _parameters(one: Tool) -> dict[str, inspect.Parameter]:
+    return {k: v for k, v in inspect.signature(one.function).parameters.items() if k != "self"}
+
+
+@functools.cache
+def _model(one: Tool) -> type[BaseModel]:
+    hints = typing.get_type_hints(one.function, include_extras=True)
+    fields: dict[str, Any] = {}
+    for name, parameter in _parameters(one).items():
+        default = ... if parameter.default is parameter.empty else parameter.default
+        # Under an alias, so that a parameter may be called `json`, `copy` or `model_name`.
+        field = Field(default, alias=name, description=one.arguments.get(name))
+        fields[f"field_{name}"] = hints[name], field
+    config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    return create_model(one.__name__, __config__=config, **fields)
+
+
+@functools.cache
+def _schema(one: Tool) -> str:
+    parameters = _model(one).model_json_schema()
+    for part in (parameters, *parameters["properties"].values()):
+        part.pop("title", None)
+    function = {"name": one.__name__, "description": one.description, "parameters": parameters}
+    return json.dumps({"type": "function", "function": function})

@@ -1,0 +1,1 @@
+"""One folder for each image: its Dockerfile, and what a host needs to stand in for it."""

@@ -1,0 +1,8 @@
+#!/bin/bash
+set -euo pipefail
+python3 - <<'END'
+from pymatgen.core import Structure
+from pymatgen.symmetry.analyzer import SpacegroupAnalyzer
+
+print(SpacegroupAnalyzer(Structure.from_file("POSCAR"), symprec=0.01).get_space_group_number())
+END
