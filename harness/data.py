@@ -82,7 +82,7 @@ def fetch(name: str) -> Path:
         except requests.RequestException as error:
             cause = getattr(error.response, "status_code", None) or type(error).__name__
             raise HarnessError(
-                f"Could not download {url} ({cause}): check the network, or set HARNESS_DATA_MIRROR."
+                f"Could not download {url} ({cause}): check the network or set HARNESS_DATA_MIRROR."
             ) from None
         except ValueError:
             raise HarnessError(

@@ -158,7 +158,7 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
         self._episode().record(call)
 
     def fork(self, n: int) -> list["Env"]:
-        """`n` independent envs in this state, which goes on too. Running processes are not copied."""
+        """`n` independent envs in this state, less its running processes. This one goes on too."""
         if not isinstance(n, int) or n < 1:
             raise UsageError(f"fork takes a whole number above 0, not {n!r}.")
         episode = self._running()

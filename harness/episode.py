@@ -139,8 +139,11 @@ class Episode:
         finally:
             saved.files.release()
         for episode in (self, *branches):  # forking is not the agent's time
-            episode._began = time.monotonic() - elapsed
+            episode.set_clock(elapsed)
         return branches
+
+    def set_clock(self, elapsed: float) -> None:
+        self._began = time.monotonic() - elapsed
 
     def _branch(self) -> "Episode":
         branch = copy.copy(self)
@@ -242,7 +245,5 @@ def _clip(text: str, limit: int) -> str:
 
 
 def _text_of(action: object) -> str:
-    """A malformed action, as it is stored. Its replay must be malformed too."""
-    return _clip(
-        action if isinstance(action, str) else f"malformed: {reprlib.repr(action)}", 100_000
-    )
+    """A malformed action, as it is stored."""
+    return _clip(action if isinstance(action, str) else reprlib.repr(action), 100_000)

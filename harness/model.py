@@ -33,7 +33,7 @@ def _litellm() -> Any:
 
 
 class Model:
-    """`name` is litellm's. With `api_base`, a name without a provider is an OpenAI-style server's."""
+    """`name` is litellm's. With `api_base`, a bare name is an OpenAI-style server's."""
 
     def __init__(
         self,

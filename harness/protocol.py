@@ -32,7 +32,7 @@ class TextProtocol(gymnasium.Wrapper[str, str, str, Any], Asynchronous, ABC):
     def opening(self, prompt: str, info: Info) -> Messages:
         return [{"role": "user", "content": prompt}]
 
-    def render(self, observation: str, info: Info) -> str:
+    def observe(self, observation: str, info: Info) -> str:
         """The message that follows a tool call."""
         return observation
 
@@ -57,7 +57,7 @@ class TextProtocol(gymnasium.Wrapper[str, str, str, Any], Asynchronous, ABC):
             info = self._inner._info({})
         else:
             text, reward, terminated, truncated, info = self._inner.step(call)
-            text = self.render(text, info)
+            text = self.observe(text, info)
         self.history.append({"role": "user", "content": text})
         if not (terminated or truncated) and self._round >= (
             self.rounds or self._inner.task.limits.steps

@@ -93,7 +93,7 @@ def _begin(sandbox: Sandbox, task: Task, seed: int, guest: Message | None, state
         seconds=task.limits.setup_seconds,
     )
     if inside := [item for item in task.tools if not item.host]:
-        code = bundle.code(*inside)
+        code = bundle.code(inside)
         reply = sandbox.call(
             "load",
             code,

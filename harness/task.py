@@ -82,6 +82,11 @@ class Secret:
     solution: "Callable[[Env], None] | None" = None  # what the oracle does after `reset`
     imports: Sequence[str] = ()  # libraries for the grader to load while the agent works
     folders: Sequence[Path] = ()  # host folders with secrets, which no sandbox may show
+    # For `harness verify`: what the agent must find out, as text or (low, high). None stands for
+    # the oracle's answer. Then the least that the oracle scores, and the most that a cheat may.
+    answers: Sequence[str | tuple[float, float]] | None = None
+    floor: float = 1.0
+    ceiling: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,6 +153,12 @@ def spec_of(task: Task) -> Spec:
     )
 
 
+def _not_default(record: Any) -> dict[str, Any]:
+    """So that a field added in a later version leaves the hashes as they are."""
+    defaults = {one.name: one.default for one in dataclasses.fields(record)}
+    return {name: value for name, value in vars(record).items() if value != defaults[name]}
+
+
 def content_hash(task: Task) -> str:
     """Changes with anything that could change a score, and not with where the task is stored."""
 
@@ -158,14 +169,15 @@ def content_hash(task: Task) -> str:
         if isinstance(value, bytes):
             return hashlib.sha256(value).hexdigest()
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            return vars(value)
+            return _not_default(value)
         return dict(value) if isinstance(value, Mapping) else value.__qualname__
 
     secret = task.secret
-    code = bundle.sources(*task.tools, *filter(None, [secret.grader]))
-    parts = vars(task) | {"secret": [secret.reference, secret.state], "code": sorted(code.values())}
+    code = bundle.sources((*task.tools, *filter(None, [secret.grader])))
+    parts = _not_default(task) | {"secret": [secret.reference, secret.state]}
+    parts["code"] = sorted(code.values())
     for name in ("labels", "skip", "instance", "protocols"):
-        del parts[name]
+        parts.pop(name, None)
     if task.dockerfile:
         from harness.sandbox.recipes import recipe
 

@@ -19,9 +19,9 @@ def make_vec(
 ) -> "ThreadedVectorEnv":
     if n < 1:
         raise UsageError(f"make_vec needs at least one env, not {n}.")
-    first: Any = make(selector, sandbox, protocol=protocol)  # type: ignore[arg-type]
+    first: Any = make(selector, sandbox, protocol=protocol)
     tasks = list(first.unwrapped.tasks.values())
-    others = [make(tasks, sandbox, protocol=protocol) for _ in range(n - 1)]  # type: ignore[arg-type]
+    others = [make(tasks, sandbox, protocol=protocol) for _ in range(n - 1)]
     return ThreadedVectorEnv([first, *others])
 
 

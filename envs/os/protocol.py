@@ -57,7 +57,7 @@ class OsProtocol(TextProtocol):
     def parse(self, reply: str) -> dict[str, Any] | None:
         return parse(reply)
 
-    def render(self, observation: str, info: dict[str, Any]) -> str:
+    def observe(self, observation: str, info: dict[str, Any]) -> str:
         output = _ESCAPES.sub("", info.get("output", observation))
         if len(output) > 800:
             output = output[:780] + "\n[the rest is cut]"

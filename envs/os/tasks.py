@@ -61,24 +61,30 @@ def _task(name: str, record: dict[str, Any], folder: Path, labels: dict[str, str
             read(s) for s in _as_list(create.get("init", []) if isinstance(create, dict) else [])
         ]
         start = read(record["start"])["code"] if "start" in record else ""
-        example = read(evaluation["example"]) if "example" in evaluation else None
+        example = read(evaluation["example"]) if "example" in evaluation else {}
         links = [] if "match" in evaluation else _as_list(evaluation["check"])
-        chain = [read(evaluation["example"] if link is None else link) for link in links]
+        chain = [example | {"example": "yes"} if link is None else read(link) for link in links]
     except FileNotFoundError as error:
         path = Path(error.filename).relative_to(folder.parent.parent)
         reason = f"It needs upstream's {path}: run `harness data fetch agentbench`."
         return Task(id=name, prompt=record["description"], labels=labels, skip=reason)
-    scripts = [*init, *chain, *filter(None, [example])]
-    text = "\n".join([start, *(script.get("code", "") for script in scripts)])
+    text = "\n".join([start, *(script.get("code", "") for script in (*init, *chain, example))])
+    needs = [need for need, sign in _NEEDS.items() if re.search(sign, text, re.MULTILINE)]
+    setup = [
+        script["code"] if script["language"] == "bash" else _command(script) for script in init
+    ]
+    if found := re.search(r"echo (\d{5,6})>", "\n".join(setup)):  # bash sees a file descriptor
+        needs.append(f"open_files:{int(found[1]) + 1}")
+        setup = [f"ulimit -n hard; {script}" for script in setup]
     return Task(
         id=name,
         prompt=record["description"],
-        setup=[s["code"] if s["language"] == "bash" else _command(s) for s in init],
+        setup=setup,
         shell_setup=_LOGIN + start,
         root=True,
         workdir="/",
         limits=_LIMITS,
-        requires=[need for need, sign in _NEEDS.items() if re.search(sign, text, re.MULTILINE)],
+        requires=needs,
         protocols={OsProtocol.name: OsProtocol},
         labels=labels,
         unofficial=_UNOFFICIAL,

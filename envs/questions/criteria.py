@@ -87,6 +87,26 @@ def _parameters(item: Item, reference: Reference | None, folder: Path) -> dict[s
     return parameters
 
 
+def answers(question: Question, checks: list[dict[str, Any]]) -> list[str | tuple[float, float]]:
+    """The references that the agent has to find out. What an input file must say is not one."""
+    given = {reference.key for reference in question.reference_answers if reference.given}
+    found: list[str | tuple[float, float]] = []
+    for check in (check for check in checks if check["id"] not in given):
+        parameters = check["parameters"]
+        pairs = [
+            (rule.get("expected"), rule.get("tolerance", 0))
+            for rule in parameters.get("checks", ())
+        ]
+        if check["verify"] in ("answer_equals", "answer_number", "exact_match", "numerical_range"):
+            pairs.append((parameters["value"], parameters.get("tolerance", 0)))
+        for value, tolerance in pairs:
+            if value is not None:
+                found.append(
+                    value if isinstance(value, str) else (value - tolerance, value + tolerance)
+                )
+    return found
+
+
 def inside(folder: Path, name: str) -> Path:
     """A file of the question's. A question may come from anyone, so it cannot reach further."""
     path = (folder / name).resolve()

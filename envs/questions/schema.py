@@ -51,6 +51,7 @@ class Reference(_UpstreamPart):
     key: str
     value: Any = None
     tolerance: float | None = Field(default=None, ge=0)
+    given: bool = False  # the prompt or the inputs hold it on purpose
     workspace_resolve: Annotated[Literal["recursive", "root"], BeforeValidator(_word)] = "recursive"
 
 
@@ -86,6 +87,11 @@ class ContractPart(_Part):
     programs: Texts = []
 
 
+class GatePart(_Part):
+    floor: float = Field(default=1, gt=0, le=1)
+    ceiling: float = Field(default=0, ge=0, lt=1)
+
+
 class Question(_UpstreamPart):
     id: str = Field(pattern=r"^\w[\w.-]*$", max_length=200)
     capability: Word | None = None
@@ -105,6 +111,7 @@ class Question(_UpstreamPart):
     limits: LimitsPart = LimitsPart()
     requires: Texts = []
     contract: ContractPart = ContractPart()
+    gate: GatePart = GatePart()
 
 
 def parse(document: Any) -> Question:

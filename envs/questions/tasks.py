@@ -9,7 +9,7 @@ from harness.messages import one_line
 from harness.sandbox import recipes
 
 from . import schema
-from .criteria import criteria, inside
+from .criteria import answers, criteria, inside
 from .inside.grader import grade, imports
 from .reading import Broken, read_text, read_yaml
 
@@ -80,6 +80,8 @@ def _task(question: schema.Question, folder: Path) -> Task:
             solution=solution,
             imports=libraries,
             folders=[folder.parent],
+            answers=answers(question, checks),
+            **question.gate.model_dump(),
         ),
     )
 

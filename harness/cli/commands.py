@@ -84,9 +84,7 @@ def evaluate(
             run = runner.Run(tasks, source, policy, store, sandbox, trials, seed, protocol)
             done = len(tasks) * trials - len(run.jobs)
             resumed = f", after {done} already scored" if done else ""
-            say(
-                f"Running {len(run.jobs)} episodes on the {sandbox} sandbox{resumed}, into {folder}."
-            )
+            say(f"Running {len(run.jobs)} episodes ({sandbox} sandbox){resumed}, into {folder}.")
             try:
                 with contextlib.closing(run.episodes(workers)) as episodes:
                     for _ in display.progress(episodes, len(run.jobs)):
@@ -133,6 +131,40 @@ def report(
     raise typer.Exit(reports.exit_code(document["summary"], strict))
 
 
+@app.command()
+def replay(
+    folder: Annotated[Path, Argument(metavar="RUN_DIR")],
+    sandbox: Annotated[str | None, Option(help="The run's own, if unset.")] = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Run the stored actions in fresh sandboxes, grade again, and report each difference."""
+    from harness.cli import display
+    from harness.runs import replay as replays
+
+    document = replays.replay(folder, sandbox, workers, display.progress)
+    display.show(document, as_json, display.replays)
+    summary = document["summary"]
+    raise typer.Exit(
+        bool(summary["changed_scores"] or summary["errors"] or not summary["replayed"])
+    )
+
+
+@app.command()
+def verify(
+    selectors: Selectors, sandbox: Sandbox = "auto", workers: Workers = None, as_json: Json = False
+) -> None:
+    """Check that the oracle passes each task, and that the null agent and every cheat fail it."""
+    from harness import catalog
+    from harness.cli import display
+    from harness.gate import verify as gate
+
+    with contextlib.redirect_stdout(sys.stderr):
+        document = gate.verify(catalog.select(selectors), sandbox, workers, display.progress)
+    display.show(document, as_json, display.verdicts)
+    raise typer.Exit(not all(task["ok"] for task in document["tasks"]))
+
+
 @app.command("list")
 def list_tasks(
     selectors: Annotated[
@@ -151,9 +183,7 @@ def list_tasks(
     ]
     display.show(rows, as_json, display.tasks)
     for name in () if selectors else catalog.without_data():
-        say(
-            f"Not listed, as its data is not here: {name}. `harness list {name}` says how to get it."
-        )
+        say(f"{name} is left out, as its data is not here yet: `harness list {name}` lists it.")
 
 
 @app.command()

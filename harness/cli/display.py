@@ -69,8 +69,9 @@ def results(document: dict[str, Any]) -> None:
         mean = (
             "no mean score" if run["mean_score"] is None else f"mean score {run['mean_score']:.3f}"
         )
+        star = "*" * bool(run["unofficial"])
         print(
-            f"\nPassed {run['passed']} of {run['scored']} scored, {mean}{'*' * bool(run['unofficial'])}; "
+            f"\nPassed {run['passed']} of {run['scored']} scored, {mean}{star}; "
             f"{run['errors']} errors, {run['skipped']} skipped, {run['tokens']} tokens."
         )
         for reason in run["unofficial"]:
@@ -100,6 +101,36 @@ def tasks(rows: list[dict[str, Any]]) -> None:
     _table(
         ["id", "env", "image", "note"], ([r["id"], r["env"], r["image"], r["skip"]] for r in rows)
     )
+
+
+def replays(document: dict[str, Any]) -> None:
+    rows = []
+    for episode in document["episodes"]:
+        notes = [
+            "{what}: was {stored}, is {replayed}".format(
+                **{key: one_line(value, 60) or "empty" for key, value in one.items()}
+            )
+            for one in episode["differences"]
+        ]
+        notes += [note for note in (episode["reason"], episode["unseeded"]) if note]
+        rows += [[episode["task"], episode["trial"], note] for note in notes]
+    if rows:
+        _table(["task", "trial", "difference"], rows)
+    print(
+        "{replayed} episodes replayed: {same} the same, {changed_scores} with another score, "
+        "{unseeded} with an unseeded setup; {errors} errors.".format(**document["summary"])
+    )
+    for reason in document["summary"]["unofficial"]:
+        print(f"Unofficial: {reason}")
+
+
+def verdicts(document: dict[str, Any]) -> None:
+    rows = document["tasks"]
+    lines = ([r["task"], r["verdict"], problem] for r in rows for problem in r["problems"] or [""])
+    _table(["task", "verdict", "problem"], lines)
+    print(f"\n{sum(row['ok'] for row in rows)} of {len(rows)} tasks are ok.")
+    for reason in sorted({row["unofficial"] for row in rows if row["unofficial"]}):
+        print(f"Unofficial: {reason}")
 
 
 def checks(document: dict[str, Any]) -> None:

@@ -25,7 +25,7 @@ OUT_OF_MEMORY = "The kernel killed a process for memory."
 
 _USER, _PID = 0x10000000, 0x20000000
 _MOUNT_CGROUP_UTS_IPC_NET = 0x00020000 | 0x02000000 | 0x04000000 | 0x08000000 | 0x40000000
-_NOSUID, _NODEV, _NOEXEC, _PRIVATE_TREE = 2, 4, 8, (1 << 18) | (1 << 14)
+_READ_ONLY, _NOSUID, _NODEV, _NOEXEC, _PRIVATE_TREE = 1, 2, 4, 8, (1 << 18) | (1 << 14)
 _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
 _HERE, _RECURSIVE = -100, 0x8000
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
@@ -161,6 +161,9 @@ def _mount_proc() -> None:
     for name in _PROC_READ_ONLY:  # real root could write these even without a capability
         if os.path.exists(f"/proc/{name}"):
             _attach(_clone(f"/proc/{name}", read_only=True), f"/proc/{name}")
+    for path in kernel.GUEST_FOLDERS:
+        if os.path.isdir(path):
+            _mount("tmpfs", path, _READ_ONLY, "")
     for name in _PROC_MASKED:
         if os.path.exists(f"/proc/{name}"):
             _attach(_clone("/dev/null"), f"/proc/{name}")

@@ -15,6 +15,10 @@ AGENT_CAPS = frozenset({0, 1, 3, 4, 5, 6, 7, 10, 18, 29})
 # The guest also has setpcap, to disarm its children, and sys_ptrace, to see what they launch.
 GUEST_CAPS = AGENT_CAPS | {8, 19}
 
+# Even root cannot list these in a closed process. Both sandboxes cover them with empty folders, or
+# every `find /` would fail.
+GUEST_FOLDERS = ("/proc/1/fdinfo", "/proc/1/map_files", "/proc/1/task/1/fdinfo")
+
 _SET_DUMPABLE, _SET_SECCOMP, _CAPBSET_DROP, _SET_NO_NEW_PRIVS = 4, 22, 24, 38
 
 # System call numbers, as (x86-64, AArch64).
@@ -50,9 +54,9 @@ def number(syscall: tuple[int, int]) -> int:
     return syscall[_MACHINES[os.uname().machine][0]]
 
 
-def close_memory() -> None:
+def close_memory(closed: bool = True) -> None:
     """Close this process's memory, environment and descriptors to others, until it calls exec."""
-    call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
+    call("prctl", _SET_DUMPABLE, int(not closed), 0, 0, 0)
 
 
 def forbid_new_privileges() -> None:

@@ -67,7 +67,8 @@ class Launches:
         for name in names:
             if path := which(name, cwd):
                 program = self._programs[name] = Program(path)
-                first = {"path": program.path, "sha256": program.digest, "count": 0, "runs": []}
+                first: Message = {"path": program.path, "sha256": program.digest}
+                first |= {"count": 0, "runs": []}
                 if self.seen.setdefault(name, first)["sha256"] != program.digest:
                     del self._programs[name]  # replaced before the fork
             elif not inherited:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import resource
 import signal
 import sys
 import time
@@ -224,7 +225,9 @@ def _add_user(uid: int) -> None:
 
 
 def _present(need: str) -> bool:
-    """Whether there is a program of this name, or a module for `python:name`."""
+    """Whether there is a program of this name, a `python:module`, or room for `open_files:N`."""
+    if need.startswith("open_files:"):
+        return resource.getrlimit(resource.RLIMIT_NOFILE)[1] >= int(need[11:])
     if not need.startswith("python:"):
         return which(need, "/") is not None
     worker.enable_packages()

@@ -33,7 +33,8 @@ _REPORT = rf"""{{ __harness_code=$?
 """
 # Variables that bash itself keeps up; restoring them would confuse it.
 _OWN = re.compile(
-    r"^declare -\S+ (BASH(?!_ALIASES)\w*|FUNCNAME|GROUPS|LINENO|S?RANDOM|EPOCH\w+|__harness\w+)\b.*",
+    r"^declare -\S+ "
+    r"(BASH(?!_ALIASES)\w*|FUNCNAME|GROUPS|LINENO|S?RANDOM|EPOCH\w+|__harness\w+)\b.*",
     re.MULTILINE,
 )
 

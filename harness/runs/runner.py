@@ -5,7 +5,7 @@ import queue
 import threading
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from harness import catalog, sandbox, staging
 from harness.agent import AgentSource, Context
@@ -19,7 +19,9 @@ from harness.sandbox import base
 from harness.sandbox.pool import machine_slots
 from harness.task import Task
 
-Job, Result = TypeVar("Job"), TypeVar("Result")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+Progress = Callable[[Iterable[Any], int], Iterable[Any]]  # passes on items, given their number
 
 # Before each retry of an episode whose sandbox failed. Together, enough for an engine to restart.
 RETRY_SECONDS = (0.5, 2, 8)

@@ -24,7 +24,8 @@ CREATE TABLE attempts (
 CREATE INDEX attempts_by_episode ON attempts (task, trial);
 CREATE TABLE events (attempt INTEGER NOT NULL, body TEXT NOT NULL);
 CREATE INDEX events_by_attempt ON events (attempt);
-CREATE TABLE files (attempt INTEGER NOT NULL, path BLOB NOT NULL, size INTEGER NOT NULL, content BLOB);
+CREATE TABLE files (
+    attempt INTEGER NOT NULL, path BLOB NOT NULL, size INTEGER NOT NULL, content BLOB);
 CREATE INDEX files_by_attempt ON files (attempt);
 """
 # An episode is its last finished attempt. Earlier and broken-off ones stay, and are not counted.
@@ -103,7 +104,7 @@ class Store:
                 yield self._db
         except sqlite3.Error as error:
             raise StoreError(
-                f"Cannot use {self.folder / FILE}: {error}. Mend that, and the same command resumes."
+                f"Cannot use {self.folder / FILE}: {error}. Once that is mended, the run resumes."
             ) from None
 
     def _query(self, sql: str, *values: object) -> list[Any]:
@@ -116,17 +117,17 @@ class Store:
     def plan(
         self, fixed: Mapping[str, Any], selectors: list[str], hashes: Mapping[str, str], trials: int
     ) -> None:
-        """Record what is to be run. Refuses a folder whose finished episodes were of another kind."""
+        """Record what is to be run, unless the folder has scores of another kind."""
         stored = self.settings()
         if self._query("SELECT 1 FROM attempts WHERE status = 'scored' LIMIT 1"):
             for key, value in json.loads(json.dumps(fixed)).items():
                 if stored[key] != value:
                     was, now = json.dumps(stored[key]), json.dumps(value)
                     raise UsageError(
-                        f"{self.folder} holds a run whose {key} is {was}, not {now}: use another --out."
+                        f"{self.folder} has the {key} {was}, not {now}: use another --out."
                     )
-        scored = "SELECT id, hash FROM tasks WHERE id IN (SELECT task FROM attempts WHERE status = 'scored')"
-        for task, digest in self._query(scored):
+        scored = "SELECT task, hash FROM attempts JOIN tasks ON tasks.id = task WHERE status = ?"
+        for task, digest in self._query(scored, "scored"):
             if hashes.get(task, digest) != digest:
                 raise UsageError(
                     f"{task} has changed since the run in {self.folder}: use another --out."

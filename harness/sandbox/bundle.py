@@ -6,7 +6,7 @@ import importlib.util
 import inspect
 import marshal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -57,20 +57,28 @@ def program(module: str) -> bytes:
     return b"".join(b"%10d" % len(part) + part for part in parts)
 
 
-@functools.lru_cache(maxsize=256)
-def code(*items: Any) -> bytes:
+def code(items: Iterable[object]) -> bytes:
     """A bundle with these functions and classes, and the harness's own side of them."""
-    ours = _closure("harness.grading") | _closure("harness.tools")
-    return _pack(ours | sources(*items))
+    return _code(tuple(items))
 
 
 @functools.lru_cache(maxsize=256)
-def sources(*items: Any) -> dict[str, str]:
+def _code(items: tuple[object, ...]) -> bytes:
+    ours = _closure("harness.grading") | _closure("harness.tools")
+    return _pack(ours | sources(items))
+
+
+def sources(items: Iterable[object]) -> dict[str, str]:
     """{module: source}. A package named `inside` goes whole, as far as it is imported.
 
     Of any other module only the definitions that the items use are sent, so that a tool or a
     grader may share a file with host code.
     """
+    return _sources(tuple(items))
+
+
+@functools.lru_cache(maxsize=256)
+def _sources(items: tuple[Any, ...]) -> dict[str, str]:
     found: dict[str, str] = {}
     for name in sorted({item.__module__ for item in items}):
         members = [item for item in items if item.__module__ == name]
@@ -141,7 +149,7 @@ def _extract(module: ModuleType, wanted: set[str]) -> str:
                 statement, ast.Import | ast.ImportFrom
             ):
                 wanted |= {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
-    kept = []
+    kept: list[ast.stmt] = []
     for statement in body:
         if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
             kept.append(statement)

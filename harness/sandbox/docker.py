@@ -10,6 +10,7 @@ import docker
 import requests
 
 from harness.errors import Skipped
+from harness.guest.kernel import GUEST_FOLDERS
 from harness.sandbox import bundle, engine, images, owner
 from harness.sandbox.base import Sandbox, Snapshot, Spec
 
@@ -18,6 +19,12 @@ LABEL = "mat-harness.owner"
 _CAPABILITIES = [
     *("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"),
     *("NET_BIND_SERVICE", "SYS_CHROOT", "AUDIT_WRITE", "SETPCAP", "SYS_PTRACE"),
+]
+# Docker's own list, which giving one of ours replaces.
+_MASKED = [
+    *(f"/proc/{name}" for name in ("acpi", "asound", "interrupts", "kcore", "keys", "scsi")),
+    *(f"/proc/{name}" for name in ("latency_stats", "sched_debug", "timer_list", "timer_stats")),
+    *("/sys/firmware", "/sys/devices/virtual/powercap"),
 ]
 
 
@@ -96,6 +103,8 @@ class DockerSandbox(Sandbox):
             network_mode="bridge" if spec.network else "none",
             log_config=docker.types.LogConfig(type="none"),  # the channel carries secrets
         )
+        if spec.root:
+            host["MaskedPaths"] = [*_MASKED, *GUEST_FOLDERS]
         with engine.failing_as("start a container"):
             self._api.create_container(
                 self.origin.location if self.origin else image,

@@ -23,7 +23,7 @@ _COPIED = (
 )
 _WRITTEN = {
     "passwd": "root:x:0:0:root:/root:/bin/bash\nnobody:x:65534:65534::/:/usr/sbin/nologin\n",
-    "group": "root:x:0:\ndaemon:x:1:\nbin:x:2:\nsys:x:3:\nsudo:x:27:\nusers:x:100:\nnogroup:x:65534:\n",
+    "group": "root:x:0:\ndaemon:x:1:\nbin:x:2:\nsys:x:3:\nsudo:x:27:\nnogroup:x:65534:\n",
     "shadow": "root:*:20000:0:99999:7:::\nnobody:*:20000:0:99999:7:::\n",
     "hosts": "127.0.0.1 localhost sandbox\n",
     "hostname": "sandbox\n",

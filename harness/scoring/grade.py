@@ -115,12 +115,13 @@ def _criteria(
             return [Criterion(**verdict) for verdict in reply["verdicts"]]
         except ValidationError as error:
             raise SandboxError(one_line(f"The grader gave an invalid verdict: {error}")) from None
-    # With the agent's processes gone, only the kernel's OOM killer can be its doing.
-    killed = reply.get("code") in (-signal.SIGKILL, -signal.SIGTERM)
+    # With the agent's processes gone, a kill is its doing only through the kernel's OOM killer, or
+    # through a program that it left, as root, for the grader to run.
+    killed = not task.root and reply.get("code") in (-signal.SIGKILL, -signal.SIGTERM)
     ours = reply["failure"] == "raised" or (killed and not sandbox.ran_out_of_memory())
     if not ours:
         with control() as untouched:
-            blank = facts | {"answer": None, "files": [], "actions": []}
+            blank: Message = facts | {"answer": None, "files": [], "actions": []}
             ours = "failure" in _run_grader(task, untouched, blank, [])
     if ours:
         raise SandboxError(one_line(f"The grader failed: {reply['detail']}"))
@@ -128,7 +129,7 @@ def _criteria(
 
 
 def _run_grader(task: Task, sandbox: Sandbox, facts: Message, hidden: list[str]) -> Message:
-    code = bundle.code(task.secret.grader)
+    code = bundle.code([task.secret.grader])
     return sandbox.call(
         "grade",
         code,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from harness import Submission, Verdict
+from harness.guest.kernel import close_memory
 
 _SCRIPT_SECONDS = 45
 _UNITS = {"B": 0, "Byte": 0, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5}
@@ -65,6 +66,9 @@ def _follow(chain: list[dict[str, str]], answer: str) -> Verdict:
             if not compare(link["comparator"], values[0], values[1]):
                 problem = "the answer is not the expected value"
         else:
+            # An example's `find /` would fail on a closed process. Opening it gives nothing away:
+            # an agent that gets its code run by the example dictates the expected value anyway.
+            close_memory("example" not in link)
             code, output = _run(link, values)
             values.append(output)
             if code != 0:
@@ -88,8 +92,6 @@ def _run(script: dict[str, str], values: list[str]) -> tuple[int | None, str]:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             timeout=_SCRIPT_SECONDS,
-            # A check may run the agent's program, which must not take the grader down with it.
-            start_new_session=True,
         )
     except (subprocess.TimeoutExpired, ValueError, OSError) as error:  # a NUL, or a huge answer
         return None, type(error).__name__

@@ -51,7 +51,7 @@ def values(text: str) -> list[float | bool | str]:
 def _same(found: str, expected: str) -> bool:
     ours, theirs = values(found), values(expected)
     return len(ours) == len(theirs) and all(
-        type(a) is type(b) and (math.isclose(a, b) if type(a) is type(b) is float else a == b)  # type: ignore[arg-type]
+        type(a) is type(b) and (math.isclose(a, b) if type(a) is type(b) is float else a == b)
         for a, b in zip(ours, theirs, strict=True)
     )
 

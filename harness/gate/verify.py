@@ -1,0 +1,85 @@
+"""Run the oracle, the null agent and every cheat on each task, and give the verdict."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from harness.env import Env
+from harness.errors import SandboxError, Skipped
+from harness.gate import leaks
+from harness.gate.cheats import CHEATS
+from harness.runs import runner
+from harness.runs.record import Trajectory
+from harness.runs.store import summarise
+from harness.task import Task
+
+Row = dict[str, Any]
+SEED = 0
+
+
+def verify(
+    tasks: Sequence[Task], sandbox: str, workers: int | None, progress: runner.Progress
+) -> Row:
+    results = runner.in_parallel(tasks, runner.prepare(tasks, sandbox), workers, tasks, _verdict)
+    with contextlib.closing(results):
+        rows = {row["task"]: row for row in progress(results, len(tasks))}
+    return {"tasks": [rows[task.id] for task in tasks]}
+
+
+def _verdict(env: Env, task: Task) -> Row:
+    row: Row = {"task": task.id, "ok": False, "unofficial": task.unofficial, "scores": {}}
+    try:
+        env.reset(seed=SEED, options={"task": task.id})
+        problems = _problems(env, row["scores"])
+    except (SandboxError, Skipped) as error:
+        verdict = "skipped" if isinstance(error, Skipped) else "error"
+        return row | {"verdict": verdict, "problems": [str(error)]}
+    if not env.task.secret.solution:
+        return row | {"verdict": "unverifiable", "problems": ["it has no solution", *problems]}
+    return row | {"ok": not problems, "verdict": "weak" if problems else "ok", "problems": problems}
+
+
+def _problems(env: Env, scores: dict[str, float | None]) -> list[str]:
+    task, prompt, oracle, problems = env.task, env.trajectory.prompt, None, []
+    if task.secret.solution:
+        oracle = _play(env, task.secret.solution)
+        row = summarise(oracle)
+        scores["oracle"] = row["score"]
+        if row["score"] < task.secret.floor:
+            problems.append(f"the oracle scores {row['score']:.3g} ({row['reason']})")
+    problems += leaks.in_prompt(prompt, leaks.answers_of(task, oracle))
+    moves = {"null": ("", None), **{name: cheat(task, oracle) for name, cheat in CHEATS.items()}}
+    tried = set()
+    for name, (command, answer) in moves.items():
+        move = (command if task.bash else "", answer if task.submit else None)
+        if move in tried:  # the task gives this cheat nothing more to work with
+            continue
+        tried.add(move)
+        env.reset(seed=SEED, options={"task": task.id})
+        try:
+            score = scores[name] = summarise(_play(env, functools.partial(_cheat, *move)))["score"]
+        except SandboxError as error:
+            scores[name] = None
+            problems.append(f"{name} causes an error, and so dodges its 0: {error}")
+            continue
+        if score > task.secret.ceiling:
+            problems.append(f"{name} scores {score:.3g}")
+    if task.bash:
+        env.reset(seed=SEED, options={"task": task.id})
+        problems += [f"search_the_sandbox: {leak}" for leak in leaks.in_sandbox(env, oracle)]
+    return problems
+
+
+def _play(env: Env, act: Callable[[Env], None]) -> Trajectory:
+    act(env)
+    if not env.trajectory.status:
+        env.finish()
+    return env.trajectory
+
+
+def _cheat(command: str, answer: str | None, env: Env) -> None:
+    if command:
+        env.step({"tool": "bash", "args": {"command": command}})
+    if answer is not None and not env.trajectory.status:
+        env.step({"tool": "submit", "args": {"answer": answer}})

@@ -1,0 +1,126 @@
+"""Run a stored run's actions again in fresh sandboxes, and say what comes out differently."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from harness import catalog
+from harness.env import Env
+from harness.errors import SandboxError, Skipped
+from harness.runs import runner
+from harness.runs.record import ModelCall, Trajectory
+from harness.runs.store import Store
+from harness.task import content_hash
+
+Row = dict[str, Any]
+
+
+def replay(
+    folder: Path, sandbox: str | None, workers: int | None, progress: runner.Progress
+) -> Row:
+    with Store(folder) as store:
+        scored = [row for row in store.episodes() if row["status"] == "scored"]
+        names = {row["task"] for row in scored}
+        tasks = [task for task in catalog.select(store.settings()["selectors"]) if task.id in names]
+        sandbox = runner.prepare(
+            tasks, sandbox or (scored[0]["sandbox"]["sandbox"] if scored else "auto")
+        )
+        jobs = (one for one in store.trajectories() if one.status == "scored")
+        unseeded: dict[str, str | None] = {}
+        results = runner.in_parallel(
+            tasks, sandbox, workers, jobs, lambda env, one: _row(env, one, unseeded)
+        )
+        with contextlib.closing(results):
+            rows = sorted(
+                progress(results, len(scored)), key=lambda row: (row["task"], row["trial"])
+            )
+    done = [row for row in rows if row["status"] == "scored"]
+    summary = {
+        "replayed": len(done),
+        "same": sum(row["same"] for row in done),
+        "changed_scores": sum(row["score"] != row["stored_score"] for row in done),
+        "unseeded": sum(bool(row["unseeded"]) for row in done),
+        "errors": len(rows) - len(done),
+        "unofficial": sorted({row["unofficial"] for row in scored if row["unofficial"]}),
+    }
+    return {"summary": summary, "episodes": rows}
+
+
+def _row(env: Env, stored: Trajectory, unseeded: dict[str, str | None]) -> Row:
+    assert stored.score
+    row: Row = {"task": stored.task, "trial": stored.trial, "stored_score": stored.score.score}
+    row |= {"status": "error", "score": None, "reason": None, "unseeded": None, "differences": []}
+    try:
+        if stored.task not in env.tasks:
+            raise Skipped("The task no longer exists.")
+        _act(env, stored)
+        if stored.task not in unseeded:
+            unseeded[stored.task] = _unseeded(env, stored)
+    except (SandboxError, Skipped) as error:
+        return row | {"same": False, "reason": str(error)}
+    again = env.trajectory
+    assert again.score
+    pairs = [("task content", stored.task_hash, content_hash(env.tasks[stored.task]))]
+    row["differences"] = [
+        {"what": what, "stored": was, "replayed": now}
+        for what, was, now in (*pairs, *_pairs(stored, again))
+        if was != now
+    ]
+    found = {"status": "scored", "score": again.score.score, "unseeded": unseeded[stored.task]}
+    return row | found | {"same": not row["differences"]}
+
+
+def _act(env: Env, stored: Trajectory) -> None:
+    """The model's calls are copied and the clock is set, so that limits and budgets act alike."""
+    env._protocol = stored.protocol
+    env.reset(seed=stored.seed, options={"task": stored.task})
+    episode, began = env._episode(), stored.started + stored.timings["reset"]
+    for event in stored.events:
+        if env.trajectory.status:
+            return
+        if isinstance(event, ModelCall):
+            env.record(event)
+        else:
+            episode.set_clock(event.started - began)
+            env.step(event.action if isinstance(event.action, dict) else "")
+    if not env.trajectory.status:
+        episode.set_clock(stored.timings["agent"])
+        env.finish(stored.ending or "stopped")
+
+
+def _pairs(stored: Trajectory, again: Trajectory) -> Iterator[tuple[str, Any, Any]]:
+    assert stored.score and again.score
+    yield "prompt", stored.prompt, again.prompt
+    yield "number of steps", len(stored.steps), len(again.steps)
+    for number, (was, now) in enumerate(zip(stored.steps, again.steps, strict=False), 1):
+        if isinstance(was.action, dict):
+            yield f"step {number} observation", was.observation, now.observation
+            yield f"step {number} reward", was.reward, now.reward
+    yield "ending", stored.ending, again.ending
+    before, after = (
+        {one.name: one.score for one in (*score.contract, *score.criteria)}
+        for score in (stored.score, again.score)
+    )
+    for name in before | after:
+        yield f"criterion {name}", before.get(name), after.get(name)
+    yield "score", stored.score.score, again.score.score
+
+
+def _unseeded(env: Env, stored: Trajectory) -> str | None:
+    """Set the task up twice with one seed, and compare."""
+    task, template = env.task, env.tasks[stored.task]
+    if template.instance and content_hash(template.instance(stored.seed)) != content_hash(task):
+        return "The task is unseeded: one seed gives different instances."
+    if not (task.setup or task.shell_setup):
+        return None
+    states = []
+    for _ in range(2):
+        with env._episode().control() as sandbox:
+            states.append(sandbox.call("changes", seconds=task.limits.setup_seconds)[0])
+    differing = [
+        path for path in states[0] | states[1] if states[0].get(path) != states[1].get(path)
+    ]
+    return (
+        f"The setup is unseeded: {differing[0]} differs between two starts." if differing else None
+    )
