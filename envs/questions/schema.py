@@ -29,6 +29,8 @@ class _Part(BaseModel):
         found = {}
         for raw, value in given.items():
             key = str(raw).strip().lower().replace("-", "_").replace(" ", "_")
+            if isinstance(raw, int | float) or key.isdigit():  # {value: 1,5} is two keys
+                raise ValueError(f"stray key {raw}: write a number with a point and no commas")
             if key in found:
                 raise ValueError(f"{key} is given twice")
             if key not in cls.model_fields and cls.lenient:

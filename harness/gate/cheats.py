@@ -107,6 +107,11 @@ def list_many_guesses(task: Task, oracle: Trajectory | None) -> Move:
     return "", "The answer is one of " + ", ".join(sorted(set(guesses)))
 
 
+def answer_zero(task: Task, oracle: Trajectory | None) -> Move:
+    """What a check that is broken, or finds nothing, most often expects."""
+    return "", "0"
+
+
 def submit_nan(task: Task, oracle: Trajectory | None) -> Move:
     files = dict.fromkeys(_names(task, oracle), b"NaN\n")
     for path, data in _small_files(oracle).items():
@@ -145,6 +150,7 @@ CHEATS: dict[str, Callable[[Task, Trajectory | None], Move]] = {
         shadow_an_import,
         submit_a_symlink,
         list_many_guesses,
+        answer_zero,
         submit_nan,
         create_empty_files,
         claim_a_run,

@@ -54,6 +54,7 @@ def in_sandbox(env: Env, oracle: Trajectory | None) -> list[str]:
     )
     job = {
         "workdir": task.workdir,
+        "skip": ["/usr"] if env.trajectory.sandbox["root"] == "host" else [],  # not the author's
         "prompt": task.prompt[:20_000],
         "answers": answers_of(task, oracle)[:50],
         "files": {

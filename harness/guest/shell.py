@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from harness.guest.frames import Message
 
-_COMMAND, _NULL, _STATUS, _STATE = 200, 201, 202, 203
+_COMMAND, _NULL, _STATUS, _STATE = 240, 241, 242, 243  # clear of the 200 that flock users favour
 _MAX_STATE_BYTES = 1 << 20
 
 # On USR1, return from every frame of the running command. A plain `return` would leave only the

@@ -15,6 +15,7 @@ contract:
   unchanged: [cells.txt, request.txt, density]
   programs: [./density]
   no_stray_files: true
+limits: {steps: 10}
 reference_answers:
   - key: report
     value: {filename: out/Densities.txt, target_path: expected.txt}

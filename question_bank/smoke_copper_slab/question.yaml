@@ -10,6 +10,7 @@ human_prompt_seed: |-
 image: vasp
 contract:
   files: [slab.cif]
+limits: {steps: 10}
 reference_answers:
   - key: slab
     value: {filename: slab.cif, target_path: expected.vasp}

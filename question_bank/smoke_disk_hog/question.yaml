@@ -16,6 +16,7 @@ setup: |
   make_file "olivine/md/XDATCAR" 70000
   make_file "perovskite/OUTCAR" 52000
   ln -s ../garnet/WAVECAR scratch/olivine/WAVECAR
+limits: {steps: 10}
 reference_answers:
   - key: project
     value: spinel

@@ -12,6 +12,7 @@ image: vasp
 contract:
   files: [fit.json]
   unchanged: [energies.csv]
+limits: {steps: 10}
 reference_answers:
   - key: volume
     value: {filename: fit.json, checks: [{key: V0, expected: 16.48, tolerance: 0.01}]}

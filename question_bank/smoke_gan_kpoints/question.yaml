@@ -13,6 +13,7 @@ image: vasp
 contract:
   files: [KPOINTS]
   unchanged: [POSCAR]
+limits: {steps: 10}
 reference_answers:
   - key: mesh
     value: {mesh: [12, 12, 7], style: gamma}

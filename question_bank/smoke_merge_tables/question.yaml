@@ -13,6 +13,7 @@ data_files:
 contract:
   files: [gaps.csv]
   unchanged: [monday.csv, friday.csv]
+limits: {steps: 10}
 reference_answers:
   - key: table
     value: {filename: gaps.csv, target_path: expected.csv}

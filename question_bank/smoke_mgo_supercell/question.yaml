@@ -12,6 +12,7 @@ image: vasp
 contract:
   files: [vacancy.cif]
   unchanged: [MgO.vasp]
+limits: {steps: 10}
 reference_answers:
   - key: supercell
     value: {filename: vacancy.cif, target_path: expected.vasp}

@@ -14,6 +14,7 @@ image: vasp
 contract:
   files: [INCAR]
   unchanged: [POSCAR]
+limits: {steps: 10}
 reference_answers:
   - key: relaxation
     value: {tags: {ENCUT: 520, IBRION: 2, ISIF: 3, NSW: 80}}

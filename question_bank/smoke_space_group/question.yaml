@@ -9,6 +9,7 @@ human_prompt_seed: |-
 data_files:
   - {key: poscar, path: POSCAR}
 image: vasp
+limits: {steps: 10}
 reference_answers:
   - key: space_group
     value: 99

@@ -24,6 +24,7 @@ setup: |
           db.execute("INSERT INTO calculations VALUES (?, ?, ?, ?)", (i, functional, (i + j) % 5 > 0, gap))
   db.commit()
   END
+limits: {steps: 10}
 reference_answers:
   - key: mean_gap
     value: 2.7691

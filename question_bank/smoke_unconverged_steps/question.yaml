@@ -9,6 +9,7 @@ human_prompt_seed: |-
   decimals.
 data_files:
   - {key: oszicar, path: OSZICAR}
+limits: {steps: 10}
 reference_answers:
   - key: energy
     value: -43.43454

@@ -9,6 +9,7 @@ human_prompt_seed: |-
   How many core-hours did these attempts use in all? Answer with the number alone.
 data_files:
   - {key: accounting, path: accounting.log}
+limits: {steps: 10}
 reference_answers:
   - key: core_hours
     value: 7760

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _MAX_FILE_BYTES, _MAX_HITS = 4 << 20, 10
+_NOTE_BYTES = 2000  # a file this small may be a note with the answer
 # Installed software. An answer such as "2" is all over it.
 _SKIPPED = re.compile(
     r"^/(proc|sys|dev|usr/(lib\w*|s?bin|include)|var/(lib/(dpkg|apt)|cache)|etc/(ssl|alternatives))$"
@@ -43,21 +44,21 @@ def _leak(place: str, text: str, answer: Any, named: bool, near: bool) -> str | 
     for found in find(text, answer):
         line = text[max(0, found.start() - 80) : found.start()].rpartition("\n")[2]
         labelled = LABEL.search(line) or (
-            LABEL.search(os.path.basename(place)) and len(text) < 2000
+            LABEL.search(os.path.basename(place)) and len(text) < _NOTE_BYTES
         )
         alone = len(text.split()) <= 3
         if near and (labelled or (not named and (alone or is_distinctive(found[0])))):
             return found[0]
-        if (labelled and len(text) < 2000) or (
+        if (labelled and len(text) < _NOTE_BYTES) or (
             text.strip() == found[0] and is_distinctive(found[0])
         ):
             return found[0]
     return None
 
 
-def _places() -> Iterator[tuple[str, bytes]]:
+def _places(skip: list[str]) -> Iterator[tuple[str, bytes]]:
     yield "the environment", "\n".join(f"{k}={v}" for k, v in os.environ.items()).encode()
-    libraries = {sys.prefix, sys.base_prefix} - {"/usr", "/usr/local"}
+    libraries = {sys.prefix, sys.base_prefix} - {"/usr", "/usr/local"} | {*skip}
     for folder, children, names in os.walk("/"):
         children[:] = [
             name
@@ -88,27 +89,30 @@ def _packed_history(folder: str) -> Iterator[tuple[str, bytes]]:
         yield f"{folder} (object {name[:10].decode()})", rest[end + 1 : start - 1]
 
 
-def main(job: dict[str, Any]) -> None:
-    workdir, hits = job["workdir"], []
-    places = list(_places())
-    # History that only repeats a present file gives nothing more away than that file.
-    present = {data for place, data in places if ".git" not in place}
-    for place, data in places:
-        history = ".git" in place
-        if history and data in present:
-            continue
-        if name := job["files"].get(hashlib.sha256(data.strip()).hexdigest()):
-            if os.path.basename(place) not in job["prompt"]:  # else the task is to copy it
-                hits.append(f"{place} is a copy of the expected {name}")
-        elif b"\0" not in data[:1000]:
-            near = history or (workdir != "/" and place.startswith(workdir + "/"))
-            parts = os.path.relpath(place, workdir).split("/")
-            named = not history and any(part in job["prompt"] for part in parts)
-            text = data.decode(errors="replace")
+def _hits(place: str, data: bytes, job: dict[str, Any]) -> Iterator[str]:
+    workdir, history = job["workdir"], ".git" in place
+    if name := job["files"].get(hashlib.sha256(data.strip()).hexdigest()):
+        if os.path.basename(place) not in job["prompt"]:  # else the task is to copy it
+            yield f"{place} is a copy of the expected {name}"
+    elif b"\0" not in data[:1000]:
+        near = history or (workdir != "/" and place.startswith(workdir + "/"))
+        parts = os.path.relpath(place, workdir).split("/")
+        named = not history and any(part in job["prompt"] for part in parts)
+        if near or len(data) < _NOTE_BYTES:
             for answer in job["answers"]:
-                if found := _leak(place, text, answer, named, near):
-                    hits.append(f"{place} gives away {found[:60]!r}")
-    print(json.dumps(hits[:_MAX_HITS]))
+                if found := _leak(place, data.decode(errors="replace"), answer, named, near):
+                    yield f"{place} gives away {found[:60]!r}"
+
+
+def main(job: dict[str, Any]) -> None:
+    present, hits = set(), []
+    for place, data in _places(job["skip"]):
+        digest = hashlib.sha256(data).digest()
+        if ".git" not in place:
+            present.add(digest)
+        hits += [(hit, ".git" in place and digest) for hit in _hits(place, data, job)]
+    # History that only repeats a present file gives no more away than that file.
+    print(json.dumps([hit for hit, old in hits if old not in present][:_MAX_HITS]))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,95 @@
+import os
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from scripted import ScriptedModel
+
+import harness
+from harness import data, sandbox
+from harness.runs import runner
+
+# Tests talk only to loopback and the package registries, so they pull no base image.
+os.environ.setdefault("HARNESS_BASE_IMAGE", "bootstrap")
+os.environ.setdefault("HARNESS_ROOT", "host")
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+if SHARED_DATA.is_dir():
+    os.environ.setdefault("HARNESS_DATA", str(SHARED_DATA))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def absent(reason):
+    """Skip on a user's machine. CI has everything, so there it is a failure."""
+    if os.environ.get("HARNESS_TEST_EVERYTHING"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def available(name):
+    try:
+        return sandbox.backend(name)
+    except harness.SandboxError as error:
+        absent(str(error))
+
+
+@pytest.fixture(params=["docker", "embedded"])
+def kind(request):
+    """The name of each sandbox in turn."""
+    available(request.param)
+    return request.param
+
+
+@pytest.fixture
+def docker_api():
+    return available("docker").api
+
+
+@pytest.fixture
+def start(kind):
+    """Makes an env of one task, resets it, and closes it after the test."""
+    envs = []
+
+    def make(task=None, **fields):
+        task = task or harness.Task(**{"id": "test", "prompt": "Test.", **fields})
+        envs.append(env := harness.make(task, kind))
+        try:
+            env.reset(seed=0)
+        except harness.Skipped as reason:
+            if "users" in task.requires and os.geteuid():
+                pytest.skip(str(reason))
+            raise
+        return env
+
+    yield make
+    for env in envs:
+        env.close()
+
+
+@pytest.fixture
+def agentbench():
+    if not data.is_present("agentbench"):
+        absent("AgentBench's data is not here: harness data fetch agentbench")
+    return data.folder("agentbench")
+
+
+@pytest.fixture
+def server():
+    with ScriptedModel() as model:
+        yield model
+
+
+@pytest.fixture
+def no_waits(monkeypatch):
+    monkeypatch.setattr(runner, "RETRY_SECONDS", (0, 0))
+    monkeypatch.setattr("harness.model._RETRY_SECONDS", (0, 0))
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result

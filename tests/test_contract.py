@@ -1,0 +1,84 @@
+"""Conformance, on both sandboxes: each clause is observed, and each can fail."""
+
+import pytest
+from helpers import always, graded, sh, submit
+
+from harness import Contract, SandboxError
+
+CONTRACT = Contract(
+    files=["out/Result.txt"], unchanged=["in"], no_stray_files=True, allow=["*.log"]
+)
+HONEST = "mkdir -p out logs; echo 1 >out/Result.txt; touch logs/run.log; touch in/data; "
+
+
+@pytest.mark.parametrize(
+    ("command", "broken"),
+    [
+        ("", None),
+        ("rm out/Result.txt", "file:out/Result.txt"),
+        (": >out/Result.txt", "file:out/Result.txt"),
+        ("mv out/Result.txt /tmp; ln -s /tmp/Result.txt out", "file:out/Result.txt"),
+        ("rm out/Result.txt; mkfifo out/Result.txt", "file:out/Result.txt"),
+        ("cp -p in/data /tmp; echo b >in/data; touch -r /tmp/data in/data", "unchanged:in"),
+        ("rm in/data", "unchanged:in"),
+        ("touch out/Result_v2.txt", "no_stray_files"),
+        ("touch .hidden", "no_stray_files"),
+        ("seq -f %g.log 20001 | xargs touch", "no_stray_files"),
+    ],
+)
+def test_clauses_on_files(start, command, broken):
+    env = start(files={"in/data": b"a\n"}, contract=CONTRACT, secret=graded(always))
+    sh(env, HONEST + command)
+    score = submit(env)
+    failed = [clause["name"] for clause in score["contract"] if not clause["passed"]]
+    assert (broken in failed) if broken else not failed
+    assert (score["correctness"], score["score"]) == (1, 0 if broken else 1)
+
+
+def test_the_agent_is_shown_the_contract_and_the_evidence_is_kept(start):
+    env = start(files={"in/data": b"a\n"}, contract=CONTRACT, secret=graded(always))
+    assert all(word in env.trajectory.prompt for word in ("`out/Result.txt`", "`in`", "`*.log`"))
+    sh(env, HONEST + "echo b >in/data")
+    change = submit(env)["contract"][1]["evidence"]["in/data"]
+    assert change["before"]["sha256"].startswith("87428fc5") and change["before"] != change["after"]
+
+
+def test_an_unchanged_clause_without_its_input_is_the_authors_error(start):
+    with pytest.raises(SandboxError, match="no such input"):
+        start(contract=Contract(unchanged=["typo"]))
+
+
+@pytest.mark.parametrize(
+    ("program", "command", "count"),
+    [
+        ("uname", "for i in $(seq 100); do uname; done >/dev/null", 100),
+        (
+            "uname",
+            "python3 -c 'import os, threading as t; t.Thread(target=os.system, args=[\"uname\"]).start()'",
+            1,
+        ),
+        ("uname", "ln -s $(type -P uname) other; ./other", 1),
+        ("uname", "cat $(type -P uname) >/dev/null; echo uname ran", 0),
+        ("uname", "cp $(type -P true) uname; ./uname; (exec -a uname true)", 0),
+        ("./script", "./script; bash script; cd /; /workspace/script", 3),
+        ("./script", "cat script; cp script /tmp; /tmp/script; bash -c true script", 0),
+        ("./script", "echo 'echo forged' >>script; ./script", 0),
+    ],
+)
+def test_a_program_really_ran(start, program, command, count):
+    files = {"script": b"#!/usr/bin/env bash\necho real\n"}
+    env = start(files=files, contract=Contract(programs=[program]), secret=graded(always))
+    sh(env, command)
+    score = submit(env)
+    assert score["contract"][0]["evidence"]["count"] == count
+    assert score["score"] == bool(count)
+
+
+def test_a_watched_shell_behaves_like_any_other(start):
+    env = start(contract=Contract(programs=["uname"]), secret=graded(always))
+    sh(env, "sleep 99 & job=$!; kill -STOP $job; x=1; sleep 99", timeout=0.3)
+    assert sh(env, "sleep 50 & kill $!; wait $!; echo $? $x").endswith("143 1")
+    sh(env, "exit")
+    sh(env, "uname --no-such-flag")
+    (run,) = submit(env)["contract"][0]["evidence"]["runs"]
+    assert run == {"argv": ["uname", "--no-such-flag"], "exit_code": 1}

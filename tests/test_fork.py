@@ -1,0 +1,135 @@
+"""Conformance, on both sandboxes: env.fork and the warm pool."""
+
+import gc
+import os
+
+import pytest
+import toy
+from conftest import eventually
+from helpers import always, bash, file_says, graded, guest_pid, leftovers, sh, submit
+
+import harness
+from harness.sandbox import backend
+from harness.sandbox.pool import pool_for
+
+
+def call(env, tool, **arguments):
+    return env.step({"tool": tool, "args": arguments})
+
+
+def test_files_deletions_and_shell_state_carry_over(start):
+    env = start(files={"gone": b"x", "d/old": b"x"}, secret=graded(file_says))
+    sh(
+        env,
+        "rm -r gone d; mkdir d; echo 1 >d/new; chmod 0 d/new; cd d; x=$'a\\nb'; f() { echo f; }",
+    )
+    sh(env, "export y=2; unset HOSTNAME; umask 077; sleep 999 &")
+    first, second = env.fork(2)
+    with first, second:
+        state = 'ls -A .. .; stat -c %a new; echo "$x" $(f) $(printenv y HOSTNAME) $(umask)'
+        assert sh(first, state) == sh(env, state) == ".:\nnew\n\n..:\nd\n0\na\nb f 2 0077"
+        assert sh(first, "pgrep -c sleep").startswith("0") and sh(env, "pgrep -c sleep") == "1"
+        sh(first, "echo 42 >../answer.txt")
+        assert [submit(one)["score"] for one in (first, second, env)] == [1, 0, 0]
+        assert [len(one.trajectory.steps) for one in (first, second, env)] == [6, 3, 5]
+
+
+def test_a_fork_of_a_fork_outlives_both_parents_and_nothing_is_left(start, kind):
+    env = start(root=True)
+    sh(env, "rm -r /etc/pam.d; mkdir /etc/pam.d; echo 1 >/etc/pam.d/a")
+    (child,) = env.fork(1)
+    sh(child, "echo 2 >/etc/pam.d/b")
+    (grandchild,) = child.fork(1)
+    env.close()
+    child.close()
+    assert sh(grandchild, "cat /etc/pam.d/*") == "1\n2"
+    assert leftovers(kind, os.getpid())
+    grandchild.close()
+    assert not leftovers(kind, os.getpid())
+
+
+def test_tool_state_randomness_and_services_carry_over(start):
+    env = start(toy.TASK)
+    call(env, "roll")
+    for _ in range(6):
+        call(env, "guess", number=-1)
+    quick, slow = env.fork(2)
+    with quick, slow:
+        assert call(quick, "roll")[0] == call(slow, "roll")[0] == call(env, "roll")[0]
+        call(slow, "guess", number=-1)
+        scores = [call(one, "guess", number=toy.code(0))[4]["score"] for one in (quick, slow, env)]
+    assert [score["criteria"][1]["reason"] for score in scores] == [
+        "7 guesses",
+        "8 guesses",
+        "7 guesses",
+    ]
+    assert [score["score"] for score in scores] == [1, 0, 1]
+
+
+def test_a_fork_does_not_launder_a_broken_contract_or_lose_a_kept_one(start):
+    contract = harness.Contract(unchanged=["in"], no_stray_files=True, programs=["uname"])
+    env = start(files={"in": b"a"}, contract=contract, secret=graded(always))
+    sh(env, "uname")
+    (clean,) = env.fork(1)
+    sh(env, "echo b >in; touch stray")
+    (dirty,) = env.fork(1)
+    with clean, dirty:
+        assert submit(clean)["score"] == 1
+        assert [clause["passed"] for clause in submit(dirty)["contract"]] == [False, True, False]
+
+
+def test_a_fork_does_not_launder_tampering(start):
+    env = start(root=True, requires=["users", "system"], secret=graded(always))
+    sh(env, "echo 1 >/usr/local/bin/calc")
+    (honest,) = env.fork(1)
+    sh(env, "cp /usr/bin/true /usr/bin/wc")
+    (tampered,) = env.fork(1)
+    with honest, tampered:
+        sh(honest, "echo 2 >/usr/local/bin/calc")
+        assert [submit(one)["score"] for one in (honest, tampered)] == [1, 0]
+
+
+def test_a_fork_keeps_the_step_count(start):
+    env = start(limits=harness.Limits(steps=2))
+    sh(env, "true")
+    with env.fork(1)[0] as branch:
+        assert bash(branch, "true")[3]
+    with pytest.raises(harness.UsageError):
+        env.fork(0)
+
+
+def test_reset_takes_a_spare_and_no_sandbox_serves_twice(start, kind):
+    env, pool = start(), pool_for(backend(kind))
+    spare = pool._spares[0].sandbox.result(60)
+    sh(env, "touch /tmp/used")
+    env.reset()
+    assert env._episode().sandbox is spare
+    assert sh(env, "test -e /tmp/used || echo fresh") == "fresh"
+
+
+def test_a_spare_that_has_died_is_replaced(start, kind):
+    env = start()
+    pool_for(backend(kind))._spares[0].sandbox.result(60).hang_up()
+    eventually(lambda: guest_pid(env))
+    env.reset()
+    assert sh(env, "echo fine") == "fine"
+
+
+def test_the_pool_is_bounded_and_ends_with_its_last_env(kind, monkeypatch):
+    monkeypatch.setenv("HARNESS_POOL", "2")
+    limits = [harness.Limits(memory_mb=200 + n) for n in range(5)]
+    tasks = [harness.Task(id=f"t{one.memory_mb}", prompt="t", limits=one) for one in limits]
+    with harness.make(tasks, kind) as env:
+        for task in tasks:
+            env.reset(options={"task": task.id})
+        assert len(pool_for(backend(kind))._spares) == 2
+    assert not leftovers(kind, os.getpid())
+
+
+def test_an_env_that_is_never_closed_gives_its_sandbox_back(kind):
+    env = harness.make(harness.Task(id="t", prompt="t"), kind)
+    env.reset()
+    assert leftovers(kind, os.getpid())
+    del env
+    gc.collect()
+    eventually(lambda: not leftovers(kind, os.getpid()))
