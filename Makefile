@@ -3,7 +3,7 @@ AGENT ?= oracle
 TASKS ?= smoke
 BIN := .venv/bin
 
-.PHONY: eval test lint os-oracle
+.PHONY: eval test lint bench os-oracle
 
 eval: .venv/installed
 	@set -f; $(BIN)/harness eval $(TASKS) --agent $(AGENT) $(if $(MODEL),--model $(MODEL)) $(ARGS)
@@ -16,6 +16,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict harness envs agents
 	$(BIN)/lint-imports
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/bench.py $(ARGS)
 
 os-oracle: .venv/installed
 	$(BIN)/harness eval os:dev os:test --agent oracle --sandbox docker $(ARGS)

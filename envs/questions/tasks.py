@@ -70,7 +70,7 @@ def _task(question: schema.Question, folder: Path) -> Task:
         setup=[f"set -e; {one}" for one in question.setup],
         limits=Limits(**question.limits.model_dump(exclude_none=True)),
         contract=Contract(**question.contract.model_dump()),
-        requires=[*question.requires, *{f"python:{name.split('.')[0]}" for name in libraries}],
+        requires=[*question.requires, *(["python:pymatgen"] if libraries else [])],
         formula="penalty" if question.task_type else "product",
         labels=question.model_dump(include=labels),
         skip=skip,

@@ -27,6 +27,9 @@ def enable_packages() -> None:
     global _packages_enabled
     if not _packages_enabled:
         _packages_enabled = True
+        # The image's own folders count, unless they are ones that any agent may write.
+        folders = os.environ.get("PYTHONPATH", "").split(":")
+        sys.path[:0] = [path for path in folders if path.startswith(("/opt/", "/usr/"))]
         site.main()
 
 

@@ -20,6 +20,7 @@ Message = dict[str, Any]
 START_SECONDS = 60.0
 _SLACK_SECONDS = 60.0  # on top of the time that an operation may take in the guest
 _CHUNK_BYTES = 8 << 20
+_PASSED_ON = ("HARNESS_EAGER_IMPORTS",)
 _live: set["Sandbox"] = set()
 
 
@@ -129,6 +130,8 @@ class Sandbox(ABC):
     def greet(self, *, many_ids: bool, filtered: bool, rlimits: dict[str, int]) -> None:
         """Send the guest its code and harden it."""
         threads = str(self.spec.cpus)  # or numpy starts one for each of the host's cores
+        env = {"OPENBLAS_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
+        env |= {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         hello = {
             "op": "hello",
             "root": self.spec.root,
@@ -136,7 +139,7 @@ class Sandbox(ABC):
             "filtered": filtered,
             "disk_bytes": self.spec.disk_mb << 20,
             "rlimits": {"RLIMIT_FSIZE": self.spec.disk_mb << 20, "RLIMIT_CORE": 0, **rlimits},
-            "env": {"OPENBLAS_NUM_THREADS": threads, "MKL_NUM_THREADS": threads},
+            "env": env,
         }
         program = bundle.program("harness.guest.main")
         self.facts |= self._exchange(program + frames.pack(hello), START_SECONDS)[0]

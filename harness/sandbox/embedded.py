@@ -96,6 +96,9 @@ class EmbeddedBackend:
     def _host_root(self, spec: Spec) -> Root:
         mounts = hostroot.mounts(spec, writable_system=os.geteuid() == 0)
         env, needs = hostroot.environment(), recipes.host_needs(spec.image)
+        if startup := recipes.startup_folder(spec.image):
+            mounts.append(("show", "/opt/startup", str(startup)))
+            env["PYTHONPATH"] = "/opt/startup"
         return Root(self.scratch / "skeleton", None, sys.executable, env, mounts, needs)
 
     def root(self, spec: Spec) -> Root:

@@ -46,6 +46,11 @@ def host_needs(name: str) -> tuple[str, ...]:
     return tuple((_folder() / name / "needs.txt").read_text().split())
 
 
+def startup_folder(name: str) -> Path | None:
+    """Python code that the image puts on PYTHONPATH, and so must a host that stands in for it."""
+    return folder if (folder := _folder() / name / "startup").is_dir() else None
+
+
 def check_name(name: str) -> None:
     if name not in names() and not re.fullmatch(r"[\w.-]+[:/][\w./:@-]+", name):
         raise UsageError(

@@ -11,4 +11,6 @@ RUN apt-get update \
 COPY requirements.txt /opt/requirements.txt
 RUN python3 -m venv /opt/venv \
  && /opt/venv/bin/pip install --no-cache-dir --disable-pip-version-check -r /opt/requirements.txt
-ENV PATH=/opt/venv/bin:$PATH
+COPY startup /opt/startup
+RUN python3 -m compileall -q /opt/startup
+ENV PATH=/opt/venv/bin:$PATH PYTHONPATH=/opt/startup
