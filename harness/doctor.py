@@ -68,7 +68,7 @@ def _embedded() -> Iterator[Check]:
         assert isinstance(backend, EmbeddedBackend)
         with contextlib.closing(backend.start_on_host(Spec())) as trial:
             facts, needs = trial.facts, list(recipes.host_needs("vasp"))
-            absent = trial.call("prepare", workdir="/workspace", needs=needs)[0]["missing"]
+            absent = trial.call("missing", needs=needs)[0]["missing"]
     except HarnessError as error:
         cause, _, command = str(error).partition(": sudo ")
         yield Check("embedded", False, cause, f"sudo {command or 'apt-get install docker.io'}")

@@ -1,6 +1,7 @@
 """Turn a fresh sandbox into a task's starting state, or into a copy of a running episode."""
 
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def check(task: Task, backend: Backend) -> list[str]:
 
 
 def stage(sandbox: Sandbox, task: Task, seed: int, needs: list[str]) -> None:
-    if missing := sandbox.call("prepare", workdir=task.workdir, needs=needs)[0]["missing"]:
+    if missing := needs and sandbox.call("missing", needs=needs)[0]["missing"]:
         raise Skipped(f"It needs {', '.join(missing)}, which the sandbox lacks.")
     for name, source in task.files.items():
         data = source.read_bytes() if isinstance(source, Path) else source
@@ -55,7 +56,6 @@ def checkpoint(sandbox: Sandbox, task: Task) -> Checkpoint:
 
 def resume(sandbox: Sandbox, task: Task, seed: int, saved: Checkpoint) -> None:
     """Carry on in a sandbox that was started from `saved.files`."""
-    sandbox.call("prepare", workdir=task.workdir, needs=[])
     _serve(sandbox, task)
     for service in task.services:
         _run(sandbox, task, "A service's restore", service.restore, admin=True)
@@ -86,7 +86,8 @@ def _begin(sandbox: Sandbox, task: Task, seed: int, guest: Message | None, state
         "begin",
         state,
         resume=guest,
-        typed=task.shell_setup,
+        # The shell is older than the setup, which may have replaced its folder.
+        typed=f"cd {shlex.quote(task.workdir)}\n" * bool(task.setup) + task.shell_setup,
         output=task.limits.output_bytes,
         programs=list(task.contract.programs),
         unchanged=list(task.contract.unchanged),

@@ -153,7 +153,7 @@ def guest_pid(env):
     sandbox = env._episode().sandbox
     if sandbox.facts["sandbox"] == "docker":
         return sandbox._api.inspect_container(sandbox._name)["State"]["Pid"]
-    return children(sandbox._process.pid)[0]
+    return children(sandbox._jail.pid)[0]
 
 
 def children(pid):

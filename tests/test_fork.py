@@ -117,7 +117,7 @@ def test_a_spare_that_has_died_is_replaced(start, kind):
 
 def test_the_pool_is_bounded_and_ends_with_its_last_env(kind, monkeypatch):
     monkeypatch.setenv("HARNESS_POOL", "2")
-    limits = [harness.Limits(memory_mb=200 + n) for n in range(5)]
+    limits = [harness.Limits(memory_mb=200 + n) for n in range(12)]
     tasks = [harness.Task(id=f"t{one.memory_mb}", prompt="t", limits=one) for one in limits]
     with harness.make(tasks, kind) as env:
         for task in tasks:

@@ -1,16 +1,17 @@
 """Make an embedded sandbox's namespaces and mounts, then start the guest in them.
 
-This runs on the host, in a fresh interpreter: only a single-threaded process can enter a new user
-namespace. It stays outside as the guest's parent and removes the sandbox's files when the guest
-ends, so even a harness that was killed leaves nothing.
+This runs on the host, in an interpreter of its own that forks a jail for each request: only a
+single-threaded process can enter a new user namespace. A jail stays outside as the guest's parent
+and removes the sandbox's files when the guest ends, so even a harness that was killed leaves none.
 """
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]  # `signal` costs each start several milliseconds
 import fcntl
 import marshal
 import os
+import signal
+import socket
 import struct
 
 from harness.guest import kernel
@@ -34,21 +35,37 @@ _PROC_MASKED = ("kcore", "keys", "timer_list", "sched_debug", "cmdline")
 
 
 def main() -> None:
-    plan = marshal.loads(_read(int(_read(10))))
+    """Each request brings a jail's three standard streams. Its plan comes on the first."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    requests = socket.socket(fileno=0)
+    while streams := socket.recv_fds(requests, 1, 3)[1]:
+        if not os.fork():
+            try:
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                for number, fd in enumerate(streams):
+                    os.dup2(fd, number)
+                os.closerange(3, max(streams) + 1)
+                _jail(marshal.loads(_read(int(_read(10)))))
+            except OSError as error:
+                os.write(2, f"{error}\n".encode())
+            finally:
+                os._exit(1)
+        for fd in streams:
+            os.close(fd)
+
+
+def _jail(plan: Plan) -> None:
     if plan["user_namespace"]:
         kernel.call("unshare", _USER)
-    os.write(1, b"?")
+    os.write(1, b"%10d" % os.getpid())
     _read(1)  # the host has mapped our ids
     if plan["command"]:
-        os.execvp(plan["command"][0], plan["command"])
+        os.write(1, b"%d" % os.spawnvp(os.P_WAIT, plan["command"][0], plan["command"]))
+        return
     kernel.call("unshare", _PID)
     if guest := os.fork():
         _supervise(guest, plan)
-    try:
-        _enter(plan)
-    except OSError as error:
-        os.write(2, f"Could not set up the sandbox: {error}\n".encode())
-        os._exit(1)
+    _enter(plan)
 
 
 def _read(size: int) -> bytes:
@@ -59,11 +76,11 @@ def _read(size: int) -> bytes:
 
 
 def _supervise(guest: int, plan: Plan) -> None:
-    _signal.signal(_signal.SIGTERM, lambda number, frame: os.kill(guest, _signal.SIGKILL))
+    signal.signal(signal.SIGTERM, lambda number, frame: os.kill(guest, signal.SIGKILL))
     os.close(0)
     os.close(1)
     os.waitpid(guest, 0)
-    _signal.signal(_signal.SIGTERM, _signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
         if plan["oom_file"]:
             with open(plan["oom_file"], "rb") as file:

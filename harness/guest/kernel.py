@@ -24,6 +24,8 @@ _SET_DUMPABLE, _SET_SECCOMP, _CAPBSET_DROP, _SET_NO_NEW_PRIVS = 4, 22, 24, 38
 # System call numbers, as (x86-64, AArch64).
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 _CLONE, _UNSHARE, _PRLIMIT, PIVOT_ROOT = (56, 220), (272, 97), (302, 261), (155, 41)
+# Python has these only if it was built on a recent system, which conda's and uv's were not.
+MEMFD_CREATE, PIDFD_OPEN, PIDFD_SIGNAL = (319, 279), 434, 424
 _REFUSED = {
     "add_key": ((248, 217), errno.EPERM),
     "request_key": ((249, 218), errno.EPERM),

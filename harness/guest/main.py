@@ -37,7 +37,7 @@ class Guest:
         self.tool_state = b""
 
     def hello(self, request: Message, blob: bytes) -> Reply:
-        """Fix who the agent is and what it may use."""
+        """Fix who the agent is and what it may use, and start its shell."""
         self.root, self.procs.rlimits = request["root"], request["rlimits"]
         self.disk_limit = request["disk_bytes"]
         _harden(self.root, request["many_ids"], request["filtered"])
@@ -45,7 +45,7 @@ class Guest:
         if not bash:
             raise RuntimeError("the image has no bash")
         self.bash_path = bash
-        env = {"LANG": "C.UTF-8", **request["env"], **os.environ, "TERM": "dumb", "SHELL": bash}
+        env = {**request["env"], **os.environ, "TERM": "dumb", "SHELL": bash}
         self.admin = User(0, 0, kernel.AGENT_CAPS, env | {"HOME": "/root", "USER": "root"})
         self.agent = self.admin
         if not self.root:
@@ -55,15 +55,14 @@ class Guest:
         if os.path.isfile("/etc/hosts") and not os.path.getsize("/etc/hosts"):
             with open("/etc/hosts", "w") as file:  # Docker leaves it empty without a network
                 file.write("127.0.0.1 localhost sandbox\n")
+        self.workdir = request["workdir"]
+        if self.workdir != "/":
+            os.makedirs(self.workdir, exist_ok=True)
+            os.chown(self.workdir, self.agent.uid, self.agent.gid)
+        self.shell = Shell(self.procs, bash, self.agent, self.workdir)
         return {"python": sys.version.split()[0]}, b""
 
-    def prepare(self, request: Message, blob: bytes) -> Reply:
-        """Make the working folder, and say which of the task's needs are missing."""
-        self.workdir = request["workdir"]
-        if not os.path.isdir(self.workdir):
-            os.makedirs(self.workdir)
-        if self.workdir != "/":
-            os.chown(self.workdir, self.agent.uid, self.agent.gid)
+    def missing(self, request: Message, blob: bytes) -> Reply:
         return {"missing": [need for need in request["needs"] if not _present(need)]}, b""
 
     def write(self, request: Message, blob: bytes) -> Reply:
@@ -94,13 +93,12 @@ class Guest:
         return {}, b""
 
     def begin(self, request: Message, blob: bytes) -> Reply:
-        """Start the shell and take every baseline. `resume` is a parent's snapshot."""
+        """Take every baseline. `resume` is a parent's snapshot."""
         resume = request["resume"] or {}
         self.tool_state = blob
-        self.shell = Shell(self.procs, self.bash_path, self.agent, self.workdir, request["output"])
         if resume:
             self.shell.restore(resume["shell"])
-        self.shell.start("" if resume else request["typed"])
+        self.shell.begin("" if resume else request["typed"], request["output"])
         self.procs.protect(processes.pids() - self.shell.own_pids())
         self.launches = Launches(request["programs"], self.workdir, resume.get("launches"))
         self.loop.on_status, self.shell.on_start = self.launches.on_status, self.launches.follow

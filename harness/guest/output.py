@@ -11,6 +11,9 @@ class Output:
         self._kept = bytearray()
         self._dropped = 0
 
+    def resize(self, limit: int) -> None:
+        self._half = limit // 2
+
     def add(self, data: bytes) -> None:
         self._kept += data
         extra = len(self._kept) - 2 * self._half

@@ -6,7 +6,7 @@ import os
 import re
 import signal
 
-from harness.guest import processes
+from harness.guest import kernel, processes
 from harness.guest.output import Output
 from harness.guest.processes import Processes, User
 
@@ -21,16 +21,20 @@ _MAX_STATE_BYTES = 1 << 20
 
 # On USR1, return from every frame of the running command. A plain `return` would leave only the
 # innermost function.
-_PRELUDE = r"""
-__harness_unwind='(( ${#BASH_SOURCE[@]} )) && return 124 || :'
-trap '{ __harness_cut=1; shopt -s extdebug; trap "$__harness_unwind" DEBUG; } 2>/dev/null' USR1
+_PRELUDE = rf"""
+__harness_unwind='(( ${{#BASH_SOURCE[@]}} )) && return 124 || :'
+trap '{{ __harness_cut=1; shopt -s extdebug; trap "$__harness_unwind" DEBUG; }} 2>&{_NULL}' USR1
+__harness_mend='trap - DEBUG; shopt -u extdebug; unset __harness_cut'
+__harness_report() {{
+{{ builtin declare -p; builtin declare -f; builtin umask -p
+builtin printf 'builtin cd -- %q\n\0' "${{PWD-/}}"; }} >&{_STATE} || :
+builtin echo "$__harness_code $$" >&{_STATUS}; }}
 """
-_REPORT = rf"""{{ __harness_code=$?
-[[ ! ${{__harness_cut-}} ]] || {{ trap - DEBUG; shopt -u extdebug; unset __harness_cut; }}
-{{ \builtin declare -p; \builtin declare -f; \builtin umask -p
-\builtin printf 'builtin cd -- %q\n\0' "${{PWD-/}}"; }} >&{_STATE} || :
-\builtin echo "$__harness_code $$" >&{_STATUS}; }} 2>&{_NULL}
-"""
+# Short, because bash reads a pipe one byte at a time.
+_REPORT = (
+    '{ __harness_code=$?; ${__harness_cut+eval} ${__harness_cut+"$__harness_mend"}; '
+    f"__harness_report; }} 2>&{_NULL}\n"
+)
 # Variables that bash itself keeps up; restoring them would confuse it.
 _OWN = re.compile(
     r"^declare -\S+ "
@@ -44,19 +48,22 @@ def _quote(text: str) -> str:
 
 
 class Shell:
-    def __init__(self, procs: Processes, bash: str, user: User, cwd: str, limit: int) -> None:
+    def __init__(self, procs: Processes, bash: str, user: User, cwd: str) -> None:
         self._procs, self._loop = procs, procs.loop
         self._bash, self._user, self._cwd = bash, user, cwd
-        self._output = Output(limit)
+        self._output = Output(4000)
         self._state = ""  # variables, functions, umask and folder after the last whole step
-        self._state_fd = os.memfd_create("state")
+        self._state_fd = kernel.call("syscall", kernel.number(kernel.MEMFD_CREATE), b"state", 1)
         self._stdin = self._child = self.pid = 0
         self._status = bytearray()
         self.on_start: Callable[[int], None] = lambda pid: None
-
-    def start(self, typed: str = "") -> None:
-        """Start bash and type `typed` into it. That may hand over to another shell, as su does."""
         self._launch()
+
+    def begin(self, typed: str, output_bytes: int) -> None:
+        """Type `typed` as if at a prompt. That may hand over to another shell, as su does."""
+        self._output.resize(output_bytes)
+        if not self._alive():
+            self._launch()
         if typed:
             self._exchange(typed + "\n" + _PRELUDE, 60)
             if not self._status:
@@ -72,6 +79,7 @@ class Shell:
     def restore(self, saved: Message) -> None:
         self._state = saved["state"]
         self._user = User(saved["uid"], saved["gid"], self._user.caps, self._user.env)
+        self._launch()
 
     def own_pids(self) -> set[int]:
         return {self.pid, self._child}

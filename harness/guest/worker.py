@@ -16,6 +16,9 @@ from harness.guest import frames, importer, processes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from typing import Any
+
     from harness.guest.frames import Message
 
 _REQUESTS, _REPLIES = 3, 4
@@ -31,6 +34,16 @@ def enable_packages() -> None:
         folders = os.environ.get("PYTHONPATH", "").split(":")
         sys.path[:0] = [path for path in folders if path.startswith(("/opt/", "/usr/"))]
         site.main()
+
+
+class _PackagesOnDemand:
+    """The last finder. Many graders need only the standard library, and `site` is slow."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if _packages_enabled:
+            return None
+        enable_packages()
+        return next(filter(None, (one.find_spec(name, path) for one in sys.meta_path)), None)
 
 
 class Worker:
@@ -73,7 +86,7 @@ def _serve(env: dict[str, str], imports: list[str]) -> None:
     for fd in (_REQUESTS, _REPLIES):
         os.set_inheritable(fd, False)
     os.environ.update(env)
-    enable_packages()
+    sys.meta_path.append(_PackagesOnDemand())
     gc.disable()  # an import makes many objects and no garbage
     for name in imports:
         try:

@@ -135,6 +135,7 @@ class Sandbox(ABC):
         hello = {
             "op": "hello",
             "root": self.spec.root,
+            "workdir": self.spec.workdir,
             "many_ids": many_ids,
             "filtered": filtered,
             "disk_bytes": self.spec.disk_mb << 20,

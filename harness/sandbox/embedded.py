@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -150,8 +151,8 @@ class EmbeddedSandbox(Sandbox):
         self._backend = backend
         self._folder: Path | None = None
         self._group = cgroups.Group()
-        self._process: subprocess.Popen[bytes] | None = None
-        self._log = ""
+        self._jail: namespaces.Jail | None = None
+        self._in_use = threading.Lock()
         super().__init__(spec, origin)
 
     def boot(self, root: Root) -> None:
@@ -179,9 +180,8 @@ class EmbeddedSandbox(Sandbox):
             "guest": [root.python, *bundle.PYTHON_ARGUMENTS],
             "env": root.env | {"HOSTNAME": "sandbox"},
         }
-        self._process = namespaces.launch(ids, plan)
-        self._stdin, self._stdout, self._stderr = namespaces.pipes(self._process)
-        os.set_blocking(self._stdin.fileno(), False)
+        self._jail = namespaces.Jail(ids, plan)
+        os.set_blocking(self._jail.stdin, False)
         limits: dict[str, int | None] = {"disk_mb": spec.disk_mb}
         for name, controller in (("memory_mb", "memory"), ("processes", "pids"), ("cpus", "cpu")):
             limits[name] = getattr(spec, name) if controller in group.controllers else None
@@ -205,36 +205,41 @@ class EmbeddedSandbox(Sandbox):
         return layers
 
     def _send(self, data: bytes, seconds: float) -> None:
-        view, poll = memoryview(data), select.poll()
-        poll.register(self._stdin, select.POLLOUT)
-        while view:
-            if not poll.poll(seconds * 1000):
-                raise TimeoutError
-            view = view[self._stdin.write(view) or 0 :]
+        with self._channel() as jail:
+            view, poll = memoryview(data), select.poll()
+            poll.register(jail.stdin, select.POLLOUT)
+            while view:
+                if not poll.poll(seconds * 1000):
+                    raise TimeoutError
+                view = view[os.write(jail.stdin, view) :]
 
     def _receive(self, seconds: float) -> bytes:
-        if not namespaces.readable(self._stdout, seconds):
-            raise TimeoutError
-        return self._stdout.read(1 << 16)
+        with self._channel() as jail:
+            if not namespaces.readable(jail.stdout, seconds):
+                raise TimeoutError
+            return os.read(jail.stdout, 1 << 16)
+
+    @contextlib.contextmanager
+    def _channel(self) -> Iterator[namespaces.Jail]:
+        """Keeps another thread from closing the pipes, whose numbers would then be reused."""
+        with self._in_use:
+            if not self._jail:
+                raise ConnectionError("it has been closed")
+            yield self._jail
 
     def log(self) -> str:
-        with contextlib.suppress(OSError, ValueError):
-            if namespaces.readable(self._stderr, 1):
-                self._log += self._stderr.read(1 << 16).decode(errors="replace")
-        return self._log[-2000:]
+        with self._in_use:
+            return self._jail.log() if self._jail else ""
 
     def hang_up(self) -> None:
-        if self._process:
-            self._process.terminate()  # the jail kills the guest, and then cleans up
+        if jail := self._jail:
+            jail.terminate()  # it kills the guest, and then cleans up
 
     def _destroy(self) -> None:
-        if self._process:
-            for pipe in namespaces.pipes(self._process):
-                pipe.close()
-            try:
-                self._process.wait(120)
-            except subprocess.TimeoutExpired:
-                raise SandboxError(f"The sandbox in {self._folder} does not end.") from None
+        with self._in_use:
+            jail, self._jail = self._jail, None
+        if jail and not jail.close(120):
+            raise SandboxError(f"The sandbox in {self._folder} does not end.")
         self._group.remove()
         if self._folder and self._folder.exists():
             with contextlib.suppress(OSError):

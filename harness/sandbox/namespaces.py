@@ -6,15 +6,19 @@ import os
 import pwd
 import select
 import shutil
+import signal
+import socket
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from harness.errors import SandboxError
-from harness.guest import frames
+from harness.guest import frames, kernel
 from harness.messages import one_line
 from harness.sandbox import bundle
 
@@ -57,36 +61,6 @@ def _subordinate(path: str) -> int | None:
     return None
 
 
-def launch(ids: Ids, plan: dict[str, Any]) -> "subprocess.Popen[bytes]":
-    """A jail that is carrying out `plan`. Its pipes are the channel."""
-    data = marshal.dumps({"command": None, "user_namespace": ids.user_namespace, **plan})
-    process = subprocess.Popen(
-        [sys.executable, *bundle.PYTHON_ARGUMENTS],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        bufsize=0,
-        cwd="/",
-        env={k: v for k, v in os.environ.items() if k in ("PATH", "LD_LIBRARY_PATH")},
-        start_new_session=True,  # Ctrl-C is for the harness, which then closes the channel
-    )
-    stdin, stdout, _ = pipes(process)
-    try:
-        frames.write(
-            stdin.fileno(), bundle.program("harness.guest.jail") + b"%10d" % len(data) + data
-        )
-        if not readable(stdout, 60) or stdout.read(1) != b"?":
-            raise OSError("user namespaces are forbidden")
-        if ids.user_namespace:
-            _map(process.pid, ids)
-        stdin.write(b"!")
-    except (OSError, subprocess.SubprocessError) as error:
-        process.kill()
-        last_words = process.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]
-        raise SandboxError(one_line(f"Could not start a sandbox: {error}. {last_words}")) from None
-    return process
-
-
 def _map(pid: int, ids: Ids) -> None:
     if not ids.many:
         Path(f"/proc/{pid}/setgroups").write_text("deny")
@@ -100,28 +74,110 @@ def _map(pid: int, ids: Ids) -> None:
             Path(f"/proc/{pid}/{kind}_map").write_text(lines)
 
 
-def pipes(process: "subprocess.Popen[bytes]") -> tuple[IO[bytes], IO[bytes], IO[bytes]]:
-    assert process.stdin and process.stdout and process.stderr
-    return process.stdin, process.stdout, process.stderr
+class Jail:
+    """A process of harness.guest.jail that carries out `plan`. Its pipes are the channel."""
+
+    def __init__(self, ids: Ids, plan: dict[str, Any]) -> None:
+        (stdin, self.stdin), (self.stdout, stdout), (self._stderr, stderr) = (
+            os.pipe() for _ in "abc"
+        )
+        self._fds, self._lock, self._log = (
+            [self.stdin, self.stdout, self._stderr],
+            threading.Lock(),
+            b"",
+        )
+        self._handle: int | None = None  # unlike an id, it can never name a later process
+        data = marshal.dumps({"command": None, "user_namespace": ids.user_namespace, **plan})
+        try:
+            _request([stdin, stdout, stderr])
+            frames.write(self.stdin, b"%10d" % len(data) + data)
+            if not (readable(self.stdout, 60) and (word := os.read(self.stdout, 10))):
+                raise OSError("no user namespace can be made")
+            self.pid = int(word)
+            self._handle = kernel.call("syscall", kernel.PIDFD_OPEN, self.pid, 0)
+            self._fds.append(self._handle)
+            if ids.user_namespace:
+                _map(self.pid, ids)
+            os.write(self.stdin, b"!")
+        except (OSError, subprocess.SubprocessError) as error:
+            message = one_line(f"Could not start a sandbox: {error} ({self.log().strip()}).")
+            self.close()
+            raise SandboxError(message) from None
+
+    def log(self, seconds: float = 1) -> str:
+        """The end of its standard error."""
+        if self._fds and readable(self._stderr, seconds):
+            self._log = (self._log + os.read(self._stderr, 1 << 16))[-2000:]
+        return self._log.decode(errors="replace")
+
+    def end_input(self) -> None:
+        self._fds.remove(self.stdin)
+        os.close(self.stdin)
+
+    def terminate(self) -> None:
+        with self._lock, contextlib.suppress(ProcessLookupError):
+            if self._fds and self._handle:
+                kernel.call("syscall", kernel.PIDFD_SIGNAL, self._handle, signal.SIGTERM, 0, 0)
+
+    def close(self, seconds: float = 0) -> bool:
+        """Whether it has ended, after waiting at most `seconds`."""
+        ended = not self._handle or readable(self._handle, seconds)
+        with self._lock:
+            while self._fds:
+                os.close(self._fds.pop())
+        return ended
 
 
-def readable(pipe: IO[bytes], seconds: float) -> bool:
+_launchers: dict[int, tuple["subprocess.Popen[bytes]", socket.socket]] = {}
+_launcher_lock = threading.Lock()
+
+
+def _request(streams: list[int]) -> None:
+    """Have this process's launcher fork a jail, which is far quicker than starting Python."""
+    try:
+        with _launcher_lock:
+            if os.getpid() not in _launchers or _launchers[os.getpid()][0].poll() is not None:
+                _launchers[os.getpid()] = _start_launcher()
+            socket.send_fds(_launchers[os.getpid()][1], [b"+"], streams)
+    finally:
+        for fd in streams:
+            os.close(fd)
+
+
+def _start_launcher() -> tuple["subprocess.Popen[bytes]", socket.socket]:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = subprocess.Popen(
+            [sys.executable, *bundle.PYTHON_ARGUMENTS],
+            stdin=theirs.fileno(),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={k: v for k, v in os.environ.items() if k in ("PATH", "LD_LIBRARY_PATH")},
+            start_new_session=True,  # Ctrl-C is for the harness, which then closes the channels
+        )
+    ours.sendall(bundle.program("harness.guest.jail"))
+    return process, ours
+
+
+def readable(fd: int, seconds: float) -> bool:
     poll = select.poll()
-    poll.register(pipe, select.POLLIN)
+    poll.register(fd, select.POLLIN)
     return bool(poll.poll(seconds * 1000))
 
 
 def as_owner(ids: Ids, command: list[str], feed: Iterable[bytes] = ()) -> None:
-    """Run a host program with rights over every file that a sandbox can own."""
-    process = launch(ids, {"command": command})
+    """Run a silent host program with rights over every file that a sandbox can own."""
+    jail = Jail(ids, {"command": command})
     try:
         with contextlib.suppress(BrokenPipeError):
             for chunk in feed:
-                frames.write(pipes(process)[0].fileno(), chunk)
-        complaint = process.communicate(timeout=900)[1].decode(errors="replace")
-    except BaseException:
-        process.kill()
-        process.wait()
-        raise
-    if process.returncode:
-        raise SandboxError(one_line(f"{command[0]} failed: {complaint}"))
+                frames.write(jail.stdin, chunk)
+        jail.end_input()
+        deadline = time.monotonic() + 900
+        while not readable(jail.stdout, 0.05) and time.monotonic() < deadline:
+            jail.log(0)  # or its complaints would fill their pipe
+        if not readable(jail.stdout, 0) or os.read(jail.stdout, 10) != b"0":
+            raise SandboxError(one_line(f"{command[0]} failed: {jail.log()}"))
+    finally:
+        jail.close()

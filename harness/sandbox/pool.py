@@ -38,7 +38,7 @@ class Pool:
     def __init__(self, backend: Backend, size: int) -> None:
         self.backend, self.size = backend, size
         self._spares: list[_Spare] = []
-        self._seen: set[Spec] = set()
+        self._recent: list[Spec] = []
         self._users = 0
         self._lock = threading.RLock()  # an env's finaliser may run while its thread holds this
         self._closers: set[threading.Thread] = set()
@@ -52,7 +52,7 @@ class Pool:
             self._users -= 1
             if self._users:
                 return
-            self._seen.clear()
+            self._recent.clear()
             while self._spares:
                 self._drop(self._spares.pop())
             closers = list(self._closers)
@@ -78,10 +78,13 @@ class Pool:
         with self._lock:
             if not self.size or not self._users:
                 return
+            delay = 0 if spec in self._recent else _FIRST_SPARE_DELAY_SECONDS
+            self._recent.append(spec)
+            del self._recent[: -4 * self.size]
             if len(self._spares) >= self.size:
+                if self._spares[0].spec in self._recent:  # it will be wanted soon: do not waste it
+                    return
                 self._drop(self._spares.pop(0))
-            delay = 0 if spec in self._seen else _FIRST_SPARE_DELAY_SECONDS
-            self._seen.add(spec)
             self._spares.append(spare := _Spare(spec))
             threading.Thread(target=self._fill, args=(spare, delay), daemon=True).start()
 

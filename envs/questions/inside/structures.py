@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # What the grader's process loads while the agent works.
 IMPORTS = ["pymatgen.core", "pymatgen.io.cif", "pymatgen.io.vasp.inputs"]
-MATCHER_IMPORTS = ["pymatgen.analysis.structure_matcher", "scipy.optimize"]
+MATCHER_IMPORTS = ["pymatgen.analysis.structure_matcher"]
 
 
 def _parse(text: str, name: str) -> Any:

@@ -6,6 +6,7 @@ touched, and HARNESS_EAGER_IMPORTS=1 turns all of this off.
 """
 
 import builtins
+import gc
 import os
 import sys
 import types
@@ -13,8 +14,13 @@ import types
 # {importer: {module: the names that it only calls or looks into; none for `import module`}}
 DEFERRED = {
     "ase.dft": {"scipy.integrate": ("trapezoid",)},
-    "ase.neighborlist": {"scipy.sparse.csgraph": (), "scipy": ("sparse",), "scipy.spatial": ("cKDTree",)},
+    "ase.neighborlist": {
+        "scipy.sparse.csgraph": (),
+        "scipy": ("sparse",),
+        "scipy.spatial": ("cKDTree",),
+    },
     "ase.spacegroup.xtal": {"scipy": ("spatial",)},
+    "monty.serialization": {"ruamel.yaml": ("YAML",)},
     "pymatgen.core.spectrum": {"scipy": ("stats",), "scipy.ndimage": ("convolve1d",)},
     "pymatgen.core.structure_matcher": {"scipy.optimize": ("linear_sum_assignment",)},
     "pymatgen.core.surface": {"scipy.cluster.hierarchy": ("fcluster", "linkage")},
@@ -25,7 +31,11 @@ DEFERRED = {
         "scipy.special": ("expit",),
         "scipy.stats": ("wasserstein_distance",),
     },
-    "pymatgen.io.vasp.outputs": {"pymatgen.core.trajectory": ("Trajectory",), "pymatgen.io.wannier90": ("Unk",), "tqdm": ("tqdm",)},
+    "pymatgen.io.vasp.outputs": {
+        "pymatgen.core.trajectory": ("Trajectory",),
+        "pymatgen.io.wannier90": ("Unk",),
+        "tqdm": ("tqdm",),
+    },
     "pymatgen.symmetry.analyzer": {"scipy.cluster": ()},
     "pymatgen.symmetry.bandstructure": {"networkx": ()},
     "pymatgen.symmetry.kpath": {"networkx": ()},
@@ -48,6 +58,20 @@ class Deferred:
         return self._load()(*args, **kwargs)
 
 
+def _assignment_solver(found=[]):  # noqa: B006 (a cache)
+    """StructureMatcher's one need of scipy.optimize is a compiled module that stands alone."""
+    if not found:
+        from importlib import machinery, util
+
+        folder = os.path.join(os.path.dirname(util.find_spec("scipy").origin), "optimize")
+        if spec := machinery.PathFinder.find_spec("scipy.optimize._lsap", [folder]):
+            spec.loader.exec_module(module := util.module_from_spec(spec))
+        else:
+            module = _import("scipy.optimize").optimize
+        found.append(module.linear_sum_assignment)
+    return found[0]
+
+
 def _deferring_import(name, globals=None, locals=None, fromlist=(), level=0):
     names = DEFERRED.get(globals.get("__name__"), {}).get(name) if globals and not level else None
     if names is None or tuple(fromlist or ()) != names or (name in sys.modules and name != "scipy"):
@@ -56,6 +80,8 @@ def _deferring_import(name, globals=None, locals=None, fromlist=(), level=0):
         return Deferred(lambda: _import(name), tuple(name.split(".")[1:]))
 
     def member(one):
+        if one == "linear_sum_assignment":
+            return Deferred(_assignment_solver)
         return Deferred(lambda: getattr(_import(name, None, None, (one,)), one))
 
     return types.SimpleNamespace(**{one: member(one) for one in names})
@@ -63,3 +89,4 @@ def _deferring_import(name, globals=None, locals=None, fromlist=(), level=0):
 
 if not os.environ.get("HARNESS_EAGER_IMPORTS"):
     builtins.__import__ = _deferring_import
+    gc.set_threshold(50_000)  # an import makes many objects and no garbage
