@@ -6,10 +6,10 @@ import runpy
 import zipfile
 
 import pytest
+from helpers import question, sh
 
 import harness
 from harness.sandbox import images, recipes
-from helpers import question, sh
 
 STARTUP = recipes.startup_folder("vasp") / "sitecustomize.py"
 

@@ -1,0 +1,66 @@
+"""The examples in the README and the docs run as they are written."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import cli
+
+TOP = Path(__file__).parent.parent
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (TOP / page).read_text())
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+
+
+def test_the_readmes_agent(server):
+    Path("my_agent.py").write_text(blocks("README.md", "python")[0])
+    server.replies = ["cd scratch; du -sb * | sort -n | tail -n 1 | cut -f 2"]
+    result = cli("eval", "smoke_disk_hog", "--agent", "my_agent.py:MyAgent", *server.flags)
+    assert "Passed 1 of 1" in result.out
+
+
+def test_the_readmes_rollouts():
+    output = subprocess.check_output(
+        [sys.executable, "-c", blocks("README.md", "python")[1]], text=True
+    )
+    assert output == "1.0 the answer is right\n0.0 the answer is wrong\n"
+
+
+def test_the_question():
+    Path("my_bank/lightest").mkdir(parents=True)
+    Path("my_bank/lightest/question.yaml").write_text(blocks("docs/questions.md", "yaml")[0])
+    output = subprocess.check_output(
+        ["bash", "-ec", blocks("docs/questions.md", "bash")[0]], text=True
+    )
+    assert "1 of 1 tasks are ok" in output
+
+
+def test_the_environment():
+    Path("dice.py").write_text(blocks("docs/environments.md", "python")[0])
+    Path("dice-1.dist-info").mkdir()
+    Path("dice-1.dist-info/METADATA").write_text("Name: dice\nVersion: 1\n")
+    Path("dice-1.dist-info/entry_points.txt").write_text(
+        "[harness.envs]\ndice = dice:environment\n"
+    )
+    output = subprocess.check_output([sys.executable, "-m", "harness", "verify", "dice"], text=True)
+    assert "2 of 2 tasks are ok" in output
+
+
+def test_links_lead_somewhere():
+    for page in (TOP / "README.md", *TOP.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([\w/.]+)#?([\w-]*)\)", page.read_text()):
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / path).read_text())
+            assert not anchor or anchor in [one.lower().replace(" ", "-") for one in headings], (
+                page,
+                anchor,
+            )
