@@ -15,7 +15,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict harness envs agents
-	$(BIN)/lint-imports --no-cache
+	@# On the wheel's layout: in the checkout's, the linter cannot see harness.envs.
+	rm -rf build/layout && mkdir -p build/layout && cp -r harness build/layout
+	cp -r envs agents build/layout/harness
+	cd build/layout && ../../$(BIN)/lint-imports --no-cache --config ../../pyproject.toml
 
 bench: .venv/installed
 	$(BIN)/python benchmarks/bench.py $(ARGS)
