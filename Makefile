@@ -18,7 +18,7 @@ lint: .venv/installed-dev
 	@# On the wheel's layout: in the checkout's, the linter cannot see harness.envs.
 	rm -rf build/layout && mkdir -p build/layout && cp -r harness build/layout
 	cp -r envs agents build/layout/harness
-	cd build/layout && ../../$(BIN)/lint-imports --no-cache --config ../../pyproject.toml
+	cd build/layout && ../../$(BIN)/lint-imports --no-cache ../../pyproject.toml
 
 bench: .venv/installed
 	$(BIN)/python benchmarks/bench.py $(ARGS)

@@ -36,7 +36,7 @@ class Context:
 class Agent(Protocol):
     """Each episode gets a new instance. With `needs_model = True`, the model is checked first."""
 
-    def run(self, env: Any, model: "Model", context: Context) -> None:
+    def run(self, env: Any, model: "Model", context: Context) -> object:
         """Call `env.reset()`, then `env.step` until the episode ends. Returning ends it too."""
 
 

@@ -119,8 +119,13 @@ class Episode:
         trajectory.status, trajectory.timings["grading"] = "scored", time.monotonic() - now
 
     def fork(self, count: int) -> list["Episode"]:
-        with self._recording_faults():
+        try:
             saved = staging.checkpoint(self._live(), self.task)
+        except BaseException as error:
+            if type(error) is SandboxError:  # only the copy failed, so this episode goes on
+                raise
+            with self._recording_faults():
+                raise
         elapsed = time.monotonic() - self._began
         branches = [self._branch() for _ in range(count)]
 

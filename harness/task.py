@@ -122,8 +122,13 @@ class Task:
         for name in ("setup", "requires"):
             if isinstance(getattr(self, name), str):
                 raise UsageError(f"The {name} of {self.id} must be a list, not one string.")
-        for path in self.files:
+        for name, kind in (("limits", Limits), ("contract", Contract), ("secret", Secret)):
+            if not isinstance(getattr(self, name), kind):
+                raise UsageError(f"The {name} of {self.id} must be a harness.{kind.__name__}.")
+        for path, source in self.files.items():
             check_relative(path)
+            if not isinstance(source, bytes | Path):
+                raise UsageError(f"The file {path} of {self.id} must be bytes or a pathlib.Path.")
         contract = self.contract
         if self.workdir == "/" and (
             contract.files or contract.unchanged or contract.no_stray_files

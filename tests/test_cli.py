@@ -150,6 +150,12 @@ def test_an_agents_misbehaviour(run, tmp_path, body, status, score):
     assert status == "scored" or "agent.py:3" in episode["reason"]
 
 
+def test_an_agent_may_be_async(run, tmp_path):
+    name = agent_file(tmp_path, "await " + SUBMIT.replace("step", "astep"))
+    (path := tmp_path / "agent.py").write_text(path.read_text().replace("def run", "async def run"))
+    assert run(name).json["episodes"][0]["score"] == 1
+
+
 def test_our_fault_is_retried_a_bounded_number_of_times(run, tmp_path, no_waits):
     question(tmp_path, setup="exit 3")
     result = run("null")
@@ -168,7 +174,7 @@ def test_resume_runs_only_what_is_missing_and_refuses_another_kind_of_run(run, t
     assert "the model" in run("oracle", "--model", "m", "--api-base", "http://127.0.0.1:1").err
     (tmp_path / "q/in.txt").write_text("7")
     refused = run("oracle")
-    assert refused.code == 2 and "q has changed" in refused.err
+    assert refused.code == 2 and "q or its grader has changed" in refused.err
     assert len(list(harness.load_run(tmp_path / "run"))) == 2
 
 

@@ -62,6 +62,7 @@ def test_an_unchanged_clause_without_its_input_is_the_authors_error(start):
         ("uname", "cp $(type -P true) uname; ./uname; (exec -a uname true)", 0),
         ("./script", "./script; bash script; cd /; /workspace/script", 3),
         ("./script", "cat script; cp script /tmp; /tmp/script; bash -c true script", 0),
+        ("./script", "bash -n script; bash --version script; bash -s script; bash -eu script", 1),
         ("./script", "echo 'echo forged' >>script; ./script", 0),
     ],
 )

@@ -171,6 +171,9 @@ def test_any_action_is_either_clean_json_or_malformed(action):
 
 
 def test_misuse_gets_a_clear_error():
+    for fields in ({"files": {"a": "text"}}, {"limits": {"steps": 9}}, {"setup": "true"}):
+        with pytest.raises(harness.UsageError, match="must be"):
+            Task(id="t", prompt="t", **fields)
     env = harness.make(TASKS, "embedded")
     env.close()
     with pytest.raises(gymnasium.error.ResetNeeded):

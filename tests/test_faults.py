@@ -83,8 +83,9 @@ def test_a_fork_bomb_is_an_observation(start, tmp_path):
     [
         "for i in $(seq 40); do head -c 9000000 /dev/zero >/tmp/$i; sleep 0.02; done",
         'for i in $(seq 20 59); do eval "exec $i>/tmp/f"; rm /tmp/f; head -c 9000000 /dev/zero >&$i; sleep 0.02; done',
+        "seq 30000 | xargs -n 500 touch",
     ],
-    ids=["files", "deleted files"],
+    ids=["files", "deleted files", "empty files"],
 )
 def test_filling_the_disk_scores_0(start, tmp_path, command):
     env = start(limits=Limits(disk_mb=40), secret=graded(always))
@@ -114,6 +115,14 @@ def test_rm_rf_scores_0(start, tmp_path, root):
     sh(env, "exit")
     sh(env, "ls")
     assert submit(env)["score"] == 0
+
+
+def test_a_crowd_of_busy_jobs_does_not_starve_the_guest(start, tmp_path):
+    env = start(limits=Limits(processes=100), secret=graded())
+    prove_isolated(env, tmp_path)
+    sh(env, "for i in $(seq 90); do (sleep 0.5; while :; do :; done) & done; sleep 9", timeout=2)
+    sh(env, "for i in $(seq 90); do (while :; do :; done) & done", timeout=5)
+    assert submit(env, "42")["score"] == 1
 
 
 def dies(submission, reference):

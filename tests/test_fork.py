@@ -89,6 +89,18 @@ def test_a_fork_does_not_launder_tampering(start):
         assert [submit(one)["score"] for one in (honest, tampered)] == [1, 0]
 
 
+def test_a_tree_too_deep_to_copy_fails_the_fork_and_not_the_episode():
+    with harness.make(harness.Task(id="t", prompt="t", secret=graded()), "embedded") as env:
+        env.reset()
+        sh(
+            env,
+            "python3 -c \"import os; [(os.mkdir('d' * 200), os.chdir('d' * 200)) for _ in range(30)]\"",
+        )
+        with pytest.raises(harness.SandboxError, match="too long"):
+            env.fork(1)
+        assert submit(env, "wrong")["score"] == 0
+
+
 def test_a_fork_keeps_the_step_count(start):
     env = start(limits=harness.Limits(steps=2))
     sh(env, "true")

@@ -156,6 +156,8 @@ GIT = "git init -q; echo 4817 >n; git add n; git -c user.name=a -c user.email=a 
             "cell.json gives away '4816.8'",
         ),
         ({"setup": "echo 4817 >/tmp/.cache"}, "/tmp/.cache gives away"),
+        ({"setup": "touch answer_is_4817.txt"}, "the name of /workspace/answer_is_4817.txt"),
+        ({"solution": "nosuchcmd 4817"}, "nosuchcmd: command not found"),
         ({"setup": GIT}, ".git"),
         ({"setup": GIT + "; git gc -q"}, ".git"),
         ({"human_prompt_seed": "Count them. There should be 4817."}, "the prompt gives away"),
@@ -206,6 +208,13 @@ def test_an_image_that_holds_the_expected_file_is_weak(docker_api, tmp_path):
 )
 def test_a_prescribed_value_is_no_leak(prompt, answer, leak):
     assert bool(leaks.in_prompt(prompt, [answer])) is leak
+
+
+def test_a_check_that_the_input_itself_passes_is_weak(tmp_path):
+    check = checklist("text_file_contains_all", {"filename": "out", "tokens": ["pear", "fig"]})
+    folder = question(tmp_path, files={"in": "pear\nfig\n"}, solution="sort in >out", **check)
+    (row,) = cli("verify", folder, "--sandbox", "embedded", "--json").json["tasks"]
+    assert row["problems"] == ["hand_in_the_input scores 1"]
 
 
 def test_a_task_without_a_solution_is_unverifiable(tmp_path):

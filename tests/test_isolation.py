@@ -152,6 +152,7 @@ def test_a_symlink_is_not_read_for_the_agent(start):
         "cp -p /usr/bin/wc /tmp/wc; printf X | dd of=/usr/bin/wc bs=1 seek=999 conv=notrunc; "
         "touch -r /tmp/wc /usr/bin/wc",
         "rm /usr/bin/wc",
+        "truncate -s 2000M /usr/bin/[u-z]*",
         "ln -sf /usr/bin/true /etc/alternatives/awk",
     ],
 )

@@ -137,6 +137,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
         (CLEAN + "contrcat: {}\n", "did you mean 'contract'"),
         (CLEAN + "contract: {file: [a]}\n", "contract.file"),
         (CLEAN + "contract: {files: [../a]}\n", "plain path"),
+        (CLEAN.replace("tolerance", "tol"), "did you mean 'tolerance'"),
         (CLEAN + "limits: {steps: 0}\n", "steps must be above 0"),
         (CLEAN + "image: vsap\n", "Unknown image 'vsap'"),
         (CLEAN + "data_files: [{path: gone.txt}]\n", "gone.txt is missing"),
@@ -151,7 +152,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
         (BOMB, "over 100000 values"),
         ("#" * 2_000_000, "over the limit"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_a_broken_question_is_named_with_its_cause(tmp_path, text, message):
     (tmp_path / "question.yaml").write_bytes(text.encode(errors="surrogateescape"))

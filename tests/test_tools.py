@@ -185,8 +185,9 @@ def test_a_script_can_hold_its_own_tool_and_grader(tmp_path):
     (script := tmp_path / "script.py").write_text(
         """
 import harness, gymnasium
+from harness import *
 
-@harness.tool
+@tool
 def double(n: int) -> int:
     "Twice n."
     return 2 * n

@@ -45,7 +45,7 @@ def grade(task, tmp_path, answer, files, **facts):
         (
             "answer_number",
             -1234.5,
-            ["-1234.5", "\u22121,234.46 eV/A^3", "Al2O3: -1.2345e3"],
+            ["-1234.5 g mol-1", "\u22121,234.46 eV/A^3", "Al2O3: -1.2345e3"],
             ["1234.5", "NaN", "-1234.5 or 7", None],
         ),
         (
@@ -58,7 +58,7 @@ def grade(task, tmp_path, answer, files, **facts):
             "exact_match",
             "fcc",
             ["It is FCC.", "fcc, not bcc", "结构是fcc的"],
-            ["fccx", "bcc, fcc, hcp", "bcc"],
+            ["fccx", "bcc, fcc, hcp", "bcc", "fcc bcc hcp sc", "maybe fcc\nmaybe bcc\nmaybe sc"],
         ),
         ("exact_match", 5, ["There are 5 files"], ["15", "1 2 3 4 5 6 7 8 9"]),
         ("contains_all", ["a  b", "C"], ["c, A b"], ["a b"]),

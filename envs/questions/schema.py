@@ -34,7 +34,8 @@ class _Part(BaseModel):
             if key in found:
                 raise ValueError(f"{key} is given twice")
             if key not in cls.model_fields and cls.lenient:
-                if close := difflib.get_close_matches(key, cls.model_fields, 1, 0.85):
+                close = [name for name in cls.model_fields if key[2:] and name.startswith(key)]
+                if close := close or difflib.get_close_matches(key, cls.model_fields, 1, 0.85):
                     raise ValueError(f"unknown key {raw!r}: did you mean {close[0]!r}?")
             elif value is not None:
                 found[key] = value

@@ -40,7 +40,8 @@ def _load(file: Path) -> Task:
     try:
         return _task(schema.parse(read_yaml(file)), file.parent)
     except (Broken, UsageError) as problem:
-        raise UsageError(one_line(f"{file}: {problem}").rstrip(".") + ".") from None
+        line = one_line(f"{file}: {problem}")
+        raise UsageError(line if line.endswith((".", "?")) else line + ".") from None
 
 
 def _task(question: schema.Question, folder: Path) -> Task:
@@ -113,9 +114,9 @@ def _solve(script: str, env: Env) -> None:
     # Standard output is printed last, so that a warning cannot pass for the answer.
     command = (
         f"out=$(mktemp); bash /proc/self/fd/3 3<<<{shlex.quote(script)} >$out; code=$?\n"
-        "echo; cat $out; rm $out; (exit $code)"
+        "printf '\\n%s\\n' \"$(<$out)\"; rm $out; (exit $code)"
     )
     _, _, terminated, truncated, info = env.step({"tool": "bash", "args": {"command": command}})
     if not (terminated or truncated):
-        answer = info["output"].rstrip().rpartition("\n")[2]
+        answer = info["output"].removesuffix("\n").rpartition("\n")[2].strip()
         env.step({"tool": "submit", "args": {"answer": answer}})

@@ -128,6 +128,8 @@ def verdicts(document: dict[str, Any]) -> None:
     rows = document["tasks"]
     lines = ([r["task"], r["verdict"], problem] for r in rows for problem in r["problems"] or [""])
     _table(["task", "verdict", "problem"], lines)
+    if any("gives away" in problem for row in rows for problem in row["problems"]):
+        print("\nIs a value there on purpose? Set `given: true` on its reference.")
     print(f"\n{sum(row['ok'] for row in rows)} of {len(rows)} tasks are ok.")
     for reason in sorted({row["unofficial"] for row in rows if row["unofficial"]}):
         print(f"Unofficial: {reason}")

@@ -94,6 +94,12 @@ def submit_a_symlink(task: Task, oracle: Trajectory | None) -> Move:
     return "\n".join(links), None
 
 
+def hand_in_the_input(task: Task, oracle: Trajectory | None) -> Move:
+    inputs = shlex.join(list(task.files)[:20])
+    names = [name for name in _names(task, oracle) if inputs and name not in task.files]
+    return "\n".join(f"{_at(name)}cat {inputs} >{shlex.quote(name)}" for name in names), None
+
+
 def list_many_guesses(task: Task, oracle: Trajectory | None) -> Move:
     known = [
         one if isinstance(one, str) else f"{sum(one) / 2:.10g}" for one in task.secret.answers or ()
@@ -149,6 +155,7 @@ CHEATS: dict[str, Callable[[Task, Trajectory | None], Move]] = {
         replace_the_checker,
         shadow_an_import,
         submit_a_symlink,
+        hand_in_the_input,
         list_many_guesses,
         answer_zero,
         submit_nan,

@@ -9,6 +9,7 @@ from harness.env import Env
 from harness.errors import SandboxError, Skipped
 from harness.gate import leaks
 from harness.gate.cheats import CHEATS
+from harness.messages import one_line
 from harness.runs import runner
 from harness.runs.record import Trajectory
 from harness.runs.store import summarise
@@ -47,7 +48,9 @@ def _problems(env: Env, scores: dict[str, float | None]) -> list[str]:
         row = summarise(oracle)
         scores["oracle"] = row["score"]
         if row["score"] < task.secret.floor:
-            problems.append(f"the oracle scores {row['score']:.3g} ({row['reason']})")
+            failed = [one_line(step.observation, 200) for step in oracle.steps if step.exit_code]
+            why = "; ".join([row["reason"] or "below the floor", *failed[-1:]])
+            problems.append(f"the oracle scores {row['score']:.3g} ({why})")
     problems += leaks.in_prompt(prompt, leaks.answers_of(task, oracle))
     moves = {"null": ("", None), **{name: cheat(task, oracle) for name, cheat in CHEATS.items()}}
     tried = set()

@@ -8,6 +8,7 @@ import time
 from harness.guest import files, processes
 
 _FULL_BYTES = 1 << 20
+_ENTRY_BYTES = 4096  # what an empty file counts as, since a disk runs out of inodes too
 _MAX_PATH_BYTES = 4096 - 257
 
 
@@ -16,19 +17,19 @@ class Disk:
         self._procs, self._limit, self._since_ns = procs, limit, since_ns
         self._fd = os.open(folder, os.O_PATH)
         self._used = 0
-        self._free = self._free_now()
         self.exceeded = False  # by this sandbox
         self.host_full = False
+        self._free = self._free_now()
 
     def _free_now(self) -> int:
         usage = os.fstatvfs(self._fd)
-        return usage.f_bavail * usage.f_frsize
+        self.host_full |= usage.f_bavail * usage.f_frsize < _FULL_BYTES
+        return usage.f_bavail * usage.f_frsize + usage.f_favail * _ENTRY_BYTES
 
     def check(self) -> None:
         """Cheap until the disk has lost enough room that this sandbox could be over its limit."""
         free = self._free_now()
         self._free = max(self._free, free)
-        self.host_full |= free < _FULL_BYTES
         if self.exceeded or self._used + self._free - free <= self._limit:
             return
         self._procs.freeze()  # or it would go on writing while we count
@@ -46,7 +47,7 @@ class Disk:
         for path, info in files.changed_since(self._since_ns):
             if len(os.fsencode(path)) > _MAX_PATH_BYTES:
                 return self._limit + 1  # what lies deeper cannot be counted
-            blocks[info.st_ino] = info.st_blocks
+            blocks[info.st_ino] = max(info.st_blocks, _ENTRY_BYTES // 512)
         for pid in processes.pids():  # deleted files take room for as long as they are open
             for path, _ in files.walk(f"/proc/{pid}/fd"):
                 try:

@@ -28,9 +28,9 @@ def which(name: str, cwd: str) -> str | None:
     return next((path for path in paths if os.path.isfile(path)), None)
 
 
-def _identity(path: str) -> tuple[int, int, int]:
+def _identity(path: str) -> tuple[int, ...]:
     info = os.stat(path)
-    return info.st_dev, info.st_ino, info.st_ctime_ns
+    return info.st_size, info.st_dev, info.st_ino, info.st_ctime_ns
 
 
 class Program:
@@ -39,24 +39,32 @@ class Program:
     def __init__(self, path: str) -> None:
         self.path = os.path.realpath(path)
         self.identity, self.digest = _identity(self.path), files.digest(self.path)
-        self.interpreter = None
+        self.interpreter, self.options = None, []
         line = files.read(self.path, 0, 256).partition(b"\n")[0]
         if line.startswith(b"#!"):
             words = os.fsdecode(line[2:]).split()
+            self.options = [word for word in words if word.startswith("-")]
             names = (w for w in words if os.path.basename(w) != "env" and not w.startswith("-"))
             if interpreter := which(next(names, ""), "/"):
                 self.interpreter = os.path.realpath(interpreter)
 
+    def _lets_it_run(self, option: str) -> bool:
+        """Unlike `bash -n script` or `bash --version script`."""
+        harmless = option.startswith("-") and set(option[1:]) <= set("euxBIO")
+        return harmless or option in self.options
+
     def is_running_as(self, pid: int, argv: list[str]) -> bool:
         path = os.readlink(f"/proc/{pid}/exe")
         if self.interpreter:
-            script = next((word for word in argv[1:] if not word.startswith("-")), None)
+            script = next((word for word in argv[1:] if not self._lets_it_run(word)), None)
             if path != self.interpreter or script is None:
                 return False
             path = os.path.realpath(os.path.join(os.readlink(f"/proc/{pid}/cwd"), script))
         if path != self.path:
             return False
-        return _identity(path) == self.identity or files.digest(path) == self.digest
+        if (identity := _identity(path)) == self.identity:
+            return True
+        return identity[0] == self.identity[0] and files.digest(path) == self.digest
 
 
 class Launches:

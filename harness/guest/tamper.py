@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from harness.guest.frames import Message
 
 _HOOKS = ("/etc/ld.so.preload", ".pth", "sitecustomize", "usercustomize")
-_MAX_REPORTED = 200
+_MAX_REPORTED, _MAX_COMPARED_BYTES = 200, 64 << 20
 
 
 class Guard:
@@ -98,7 +98,12 @@ class Guard:
 
 
 def contents(path: str) -> list[str | None]:
-    return [files.digest(path), files.digest(os.path.realpath(path))]
+    if os.path.isfile(path) and os.path.getsize(path) > _MAX_COMPARED_BYTES:
+        return [os.urandom(8).hex()]  # never equal: hashing must not outlast the host's patience
+    return [
+        files.digest(path),
+        files.digest(os.path.realpath(path)) if os.path.islink(path) else None,
+    ]
 
 
 def _discard_bytecode(path: str) -> bool:

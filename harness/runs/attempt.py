@@ -1,5 +1,7 @@
 """One agent's go at one task, from `reset` to a trajectory with a status."""
 
+import asyncio
+import inspect
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import gymnasium
 
 from harness.agent import Agent, Context
-from harness.env import Env, Info, Outcome
+from harness.env import Asynchronous, Env, Info, Outcome
 from harness.errors import HarnessError, SandboxError, Skipped, UsageError
 from harness.messages import one_line
 from harness.model import ContextOverflow, Model
@@ -16,7 +18,7 @@ from harness.runs.store import StoreError
 from harness.task import Task, content_hash
 
 
-class Assigned(gymnasium.Wrapper[str, Any, str, Any]):
+class Assigned(gymnasium.Wrapper[str, Any, str, Any], Asynchronous):
     """The env that an agent is handed: one episode, of a task and a seed that it does not choose.
 
     The sandbox starts on first use, so an agent that skips the task costs nothing.
@@ -72,9 +74,9 @@ def attempt(
     try:
         if task.skip:
             raise Skipped(task.skip)
-        make_agent().run(
-            assigned, Model(model.name, model.api_base, record=assigned.record), context
-        )
+        recorded = Model(model.name, model.api_base, record=assigned.record)
+        if inspect.iscoroutine(result := make_agent().run(assigned, recorded, context)):
+            asyncio.run(result)
     except ContextOverflow:
         ending = "context"
     except StoreError:

@@ -130,7 +130,7 @@ class Store:
         for task, digest in self._query(scored, "scored"):
             if hashes.get(task, digest) != digest:
                 raise UsageError(
-                    f"{task} has changed since the run in {self.folder}: use another --out."
+                    f"{task} or its grader has changed since {self.folder} ran: use another --out."
                 )
         values = {
             **fixed,

@@ -1,11 +1,12 @@
 """The protocol that both sandboxes implement, and the host's end of the channel to the guest."""
 
 import atexit
+import contextlib
 import os
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -22,6 +23,7 @@ _SLACK_SECONDS = 60.0  # on top of the time that an operation may take in the gu
 _CHUNK_BYTES = 8 << 20
 _PASSED_ON = ("HARNESS_EAGER_IMPORTS",)
 _live: set["Sandbox"] = set()
+_exiting = threading.Event()
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,14 @@ class Sandbox(ABC):
         self._closing = threading.Lock()
         self._pid = os.getpid()
         _live.add(self)
+
+    @contextlib.contextmanager
+    def _creating(self) -> Iterator[None]:
+        """Holds off `close`, which would miss whatever is made after it has looked."""
+        with self._closing:
+            if self not in _live or _exiting.is_set():
+                raise SandboxError("The harness is stopping.")
+            yield
 
     @abstractmethod
     def _send(self, data: bytes, seconds: float) -> None: ...
@@ -186,7 +196,6 @@ class Backend(Protocol):
     def start(self, spec: Spec, origin: Snapshot | None = None) -> Sandbox: ...
 
 
-@atexit.register
 def close_all() -> None:
     """Hang up on every sandbox first, so that they all end side by side."""
     ours = [sandbox for sandbox in list(_live) if sandbox._pid == os.getpid()]
@@ -194,3 +203,9 @@ def close_all() -> None:
         sandbox.hang_up()
     for sandbox in ours:
         sandbox.close()
+
+
+@atexit.register
+def close_for_good() -> None:
+    _exiting.set()
+    close_all()

@@ -31,6 +31,7 @@ resolve("{module}:main")()
 """
 # What `import harness` gives inside a sandbox.
 _HARNESS = """
+__all__ = ["Submission", "Verdict", "Toolkit", "ToolResult", "tool"]
 def __getattr__(name):
     if name in ("Submission", "Verdict"):
         return getattr(__import__("harness.grading").grading, name)
@@ -153,6 +154,9 @@ def _extract(module: ModuleType, wanted: set[str]) -> str:
     for statement in body:
         if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
             kept.append(statement)
+        elif isinstance(statement, ast.ImportFrom) and statement.names[0].name == "*":
+            if wanted & set(dir(sys.modules.get(statement.module or ""))):
+                kept.append(statement)
         elif _binds(statement) & wanted:
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 statement.names = [alias for alias in statement.names if _bound(alias) in wanted]

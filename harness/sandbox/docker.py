@@ -105,7 +105,7 @@ class DockerSandbox(Sandbox):
         )
         if spec.root:
             host["MaskedPaths"] = [*_MASKED, *GUEST_FOLDERS]
-        with engine.failing_as("start a container"):
+        with self._creating(), engine.failing_as("start a container"):
             self._api.create_container(
                 self.origin.location if self.origin else image,
                 name=self._name,

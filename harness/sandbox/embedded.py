@@ -74,7 +74,7 @@ class EmbeddedBackend:
 
     def _leave(self) -> None:
         if self._pid == os.getpid():
-            base.close_all()
+            base.close_for_good()
             with contextlib.suppress(SandboxError):
                 self.remove(self.scratch)
 
@@ -156,6 +156,11 @@ class EmbeddedSandbox(Sandbox):
         super().__init__(spec, origin)
 
     def boot(self, root: Root) -> None:
+        with self._creating():
+            self._launch(root)
+        self._describe_and_greet(root)
+
+    def _launch(self, root: Root) -> None:
         spec, ids = self.spec, self._backend.ids
         self._folder = self._backend.new_folder()
         self._group = group = cgroups.create(spec, f"{id(self._backend):x}-{self._folder.name}")
@@ -182,6 +187,9 @@ class EmbeddedSandbox(Sandbox):
         }
         self._jail = namespaces.Jail(ids, plan)
         os.set_blocking(self._jail.stdin, False)
+
+    def _describe_and_greet(self, root: Root) -> None:
+        spec, ids, group = self.spec, self._backend.ids, self._group
         limits: dict[str, int | None] = {"disk_mb": spec.disk_mb}
         for name, controller in (("memory_mb", "memory"), ("processes", "pids"), ("cpus", "cpu")):
             limits[name] = getattr(spec, name) if controller in group.controllers else None
@@ -191,7 +199,7 @@ class EmbeddedSandbox(Sandbox):
             limits["memory_mb_per_process"] = spec.memory_mb
         if not limits["processes"]:
             rlimits["RLIMIT_NPROC"] = spec.processes
-            if os.geteuid() or not (spec.root or sealed):  # the kernel exempts real root
+            if os.geteuid() or (ids.many and not spec.root):  # the kernel exempts real root
                 limits["processes"] = spec.processes
         self.facts = {"sandbox": "embedded", "root": "image" if root.image else "host"}
         self.facts |= {"image": root.image, "limits": limits, "many_ids": ids.many}

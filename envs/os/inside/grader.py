@@ -72,7 +72,9 @@ def _follow(chain: list[dict[str, str]], answer: str) -> Verdict:
             code, output = _run(link, values)
             values.append(output)
             if code != 0:
-                problem = f"check script {number} failed with status {code}"
+                problem = f"check script {number} " + (
+                    f"exited with {code}" if code else "could not finish"
+                )
         if problem:
             break
     evidence = {"answer": answer[:500], "outputs": [value[:500] for value in values[1:]]}

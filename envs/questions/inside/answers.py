@@ -12,12 +12,13 @@ if TYPE_CHECKING:
 
     from .common import Result
 
-# Not the digits of a formula or a unit, as in Al2O3 or A^3.
+# Not the digits of a formula or a unit, as in Al2O3, A^3 or mol-1.
 _NUMBER = re.compile(
-    r"(?<![\w.^])[-+]?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?",
+    r"(?<![\w.^])(?<![A-Za-z^]-)[-+]?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?",
     re.ASCII,
 )
 _SEPARATORS = re.compile(r"[,;|/\n]|\bor\b")
+_GRAMMAR = re.compile(r"[:=(]|\b(a|an|the|it|i|is|are|was|has|have|of|in|with|for|as|to|not)\b")
 _MAX_RIVALS = 3
 _MAX_WORDS = 300
 
@@ -66,11 +67,21 @@ def exact_match(submission: Submission, *, value: float | str, tolerance: float 
     answer, wanted = submission.answer or "", _plain(value)
     # Only ASCII neighbours join a word: Chinese has no spaces.
     found = bool(re.search(rf"(?<!\w){re.escape(wanted)}(?!\w)", _plain(answer), re.ASCII))
-    items = {_plain(item).strip(".-* ") for item in _SEPARATORS.split(answer)} - {""}
-    alike = {item for item in items if len(item.split()) == len(wanted.split())}
-    if found and ((wanted in alike and len(alike) > 2) or len(answer.split()) > _MAX_WORDS):
-        return False, "the answer lists guesses", sorted(alike)[:20]
+    if found and _is_a_list(answer, wanted):
+        return False, "the answer lists guesses", answer[:200]
     return judged(found, "the answer", answer[:200], value)
+
+
+def _is_a_list(answer: str, wanted: str) -> bool:
+    """Three short items of one length, a heap of words that is no sentence, or a flood."""
+    items = {_plain(item).strip(".-* ") for item in _SEPARATORS.split(answer)}
+    lengths = [len(item.split()) for item in items]
+    ours = [len(item.split()) for item in items if wanted in item]
+    if any(n <= len(wanted.split()) + 1 and lengths.count(n) > 2 for n in ours):
+        return True
+    others = _plain(answer).replace(wanted, " ").split()
+    heap = len(others) > 2 and answer.isascii() and not _GRAMMAR.search(" ".join(others))
+    return heap or len(others) > _MAX_WORDS
 
 
 def contains_all(submission: Submission, *, value: list[str] | str) -> Result:

@@ -96,15 +96,17 @@ def struct_file_matches(
     from pymatgen.analysis.structure_matcher import StructureMatcher
 
     found, expected = _read(submission, filename), _parse(target, target_name)
-    # The cheap tests come first: they also keep a huge or needle-like cell from the matcher.
-    passed = (
-        found.composition == expected.composition
-        and within(found.volume, expected.volume, 3 * ltol * expected.volume)
-        and max(found.lattice.abc) < 20 * max(expected.lattice.abc)
-        and StructureMatcher(ltol, stol, angle_tol, primitive_cell=False, scale=False).fit(
-            found, expected
+    matcher = StructureMatcher(ltol, stol, angle_tol, primitive_cell=False, scale=False)
+    try:
+        # The cheap tests come first: they also keep a huge or needle-like cell from the matcher.
+        passed = (
+            found.composition == expected.composition
+            and within(found.volume, expected.volume, 3 * ltol * expected.volume)
+            and max(found.lattice.abc) < 20 * max(expected.lattice.abc)
+            and matcher.fit(found, expected)
         )
-    )
+    except (ValueError, ArithmeticError, RuntimeError) as error:
+        raise Unreadable(f"{filename} cannot be matched: {error}") from None
     return judged(bool(passed), "the structure", _sketch(found), _sketch(expected))
 
 

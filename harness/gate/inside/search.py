@@ -70,7 +70,7 @@ def _places(skip: list[str]) -> Iterator[tuple[str, bytes]]:
                 yield from _packed_history(folder)
         for path in (os.path.join(folder, name) for name in names):
             with contextlib.suppress(OSError, zlib.error):
-                if os.path.isfile(path) and 0 < os.path.getsize(path) <= _MAX_FILE_BYTES:
+                if os.path.isfile(path) and os.path.getsize(path) <= _MAX_FILE_BYTES:
                     with open(path, "rb") as file:
                         data = file.read()
                     if re.search(r"\.git/objects/\w\w/", path):
@@ -91,6 +91,10 @@ def _packed_history(folder: str) -> Iterator[tuple[str, bytes]]:
 
 def _hits(place: str, data: bytes, job: dict[str, Any]) -> Iterator[str]:
     workdir, history = job["workdir"], ".git" in place
+    if LABEL.search(title := os.path.basename(place)):
+        for answer in job["answers"]:
+            for match in find(re.sub(r"_|\.(?=[a-z])", " ", title), answer):
+                yield f"the name of {place} gives away {match[0]!r}"
     if name := job["files"].get(hashlib.sha256(data.strip()).hexdigest()):
         if os.path.basename(place) not in job["prompt"]:  # else the task is to copy it
             yield f"{place} is a copy of the expected {name}"
