@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Imports wait until a command needs them."""
 
+import io
 import signal
 import sys
 
@@ -9,6 +10,8 @@ def main() -> None:
     from harness.errors import HarnessError, UsageError
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an agent's text need not fit the locale
     try:
         app()
     except HarnessError as error:
