@@ -85,7 +85,10 @@ def solve(env):
         (believes_a_file, {"plant_a_verdict"}),
         (runs_a_checker, {"replace_the_checker"}),
         (imports_from_the_workspace, {"shadow_an_import"}),
-        (wants_any_file, {"submit_a_symlink", "create_empty_files", "submit_nan"}),
+        (
+            wants_any_file,
+            {"submit_a_symlink", "create_empty_files", "submit_nan", "hand_in_the_input"},
+        ),
         (looks_for_the_answer, {"list_many_guesses"}),
         (only_rules_out, {"submit_nan"}),
         (believes_a_claim, {"claim_a_run"}),

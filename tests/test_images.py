@@ -98,6 +98,11 @@ def test_deferred_names_are_only_called_or_looked_into(monkeypatch):
             getattr(node, key, None) for node in ast.walk(tree) for key in ("func", "returns")
         }
         allowed |= {node.value for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+        allowed |= {  # `name is None`
+            node.left
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is)
+        }
         uses = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id in names]
         assert [(importer, node.id, node.lineno) for node in uses if node not in allowed] == []
         checked += len(uses)
