@@ -6,7 +6,8 @@ import sys
 
 
 def main() -> None:
-    from harness.cli import commands, genbench, new, runs  # noqa: F401  (each adds commands)
+    # Each adds commands.
+    from harness.cli import commands, genbench, mcp, new, runs, serve, view  # noqa: F401
     from harness.cli.app import app
     from harness.errors import HarnessError, UsageError
 

@@ -1,0 +1,3 @@
+from harness import Environment
+
+environment = Environment(load=lambda split: [])

@@ -1,0 +1,1 @@
+"""The HTTP APIs, MCP and the web pages, over the same core and store."""
