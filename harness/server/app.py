@@ -1,0 +1,43 @@
+"""The one FastAPI application."""
+
+import importlib
+import importlib.util
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+
+import harness
+from harness.server.context import Reply, Server
+from harness.server.errors import Rejected
+from harness.server.guard import Guard
+from harness.server.settings import Settings
+
+_PARTS = ("bench", "ui", "episodes")
+
+
+def create_app(settings: Settings) -> FastAPI:
+    app = FastAPI(
+        title="mat-harness",
+        version=harness.__version__,
+        default_response_class=Reply,
+        docs_url=None,  # its pages load their scripts from elsewhere
+        redoc_url=None,
+        exception_handlers={Rejected: _rejected, RequestValidationError: _invalid},
+    )
+    app.state.server = Server(settings)
+    app.add_middleware(Guard, hosts=settings.hosts)
+    for name in (f"harness.server.{part}" for part in _PARTS):
+        if importlib.util.find_spec(name):
+            module = vars(importlib.import_module(name))
+            module.get("add_routes", module.get("add_pages", lambda app: None))(app)
+    return app
+
+
+async def _rejected(request: Request, error: Rejected) -> Reply:
+    return Reply({"detail": str(error)}, error.status, error.headers)
+
+
+async def _invalid(request: Request, error: RequestValidationError) -> Reply:
+    """FastAPI's own reply repeats the input, which may be huge, a password, or no JSON at all."""
+    problems = [{key: one[key] for key in ("loc", "msg", "type")} for one in error.errors()[:20]]
+    return Reply({"detail": problems}, 422)

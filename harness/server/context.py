@@ -1,0 +1,65 @@
+"""What the routes share, and the FastAPI dependencies that hand it to them."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from fastapi import Depends, Request, Security
+from fastapi.responses import JSONResponse
+from fastapi.security import APIKeyHeader, HTTPBearer
+from fastapi.security.http import HTTPAuthorizationCredentials
+
+from harness.server.accounts import Accounts, Caller
+from harness.server.errors import Rejected
+from harness.server.runs import Runs
+from harness.server.settings import Settings
+from harness.server.state import State
+from harness.task import Task
+
+COOKIE = "harness_login"
+
+
+class Server:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.state = State(settings.store)
+        self.accounts = Accounts(self.state)
+        self.runs = Runs(self.state, settings)
+
+    @property
+    def tasks(self) -> Mapping[str, Task]:
+        """By id: the selected tasks, and the uploaded ones."""
+        return {task.id: task for task in self.settings.tasks}
+
+
+class Reply(JSONResponse):
+    """JSON in ASCII, since an agent's text can hold lone surrogates."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+
+
+async def _server(request: Request) -> Server:
+    server: Server = request.app.state.server
+    return server
+
+
+TheServer = Annotated[Server, Depends(_server)]
+
+
+def _by_token(
+    server: TheServer,
+    header: Annotated[str | None, Security(APIKeyHeader(name="X-API-Token", auto_error=False))],
+    bearer: Annotated[HTTPAuthorizationCredentials | None, Security(HTTPBearer(auto_error=False))],
+) -> Caller:
+    if caller := server.accounts.by_token(header or (bearer.credentials if bearer else None)):
+        return caller
+    raise Rejected(401, "The X-API-Token header is missing, or its token is unknown or revoked.")
+
+
+def _by_login(server: TheServer, request: Request) -> Caller | None:
+    return server.accounts.by_login(request.cookies.get(COOKIE))
+
+
+TokenCaller = Annotated[Caller, Depends(_by_token)]  # never a cookie, so never cross-site
+LoginCaller = Annotated[Caller | None, Depends(_by_login)]

@@ -1,0 +1,57 @@
+"""What anyone but an operator may see: all that could hold a reference value is taken out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from harness.runs.record import Criterion, Score, Step, Trajectory
+
+# Listed, so that an environment's new label is private until someone has thought about it.
+_LABELS = (
+    *("capability", "capabilities", "task_type", "domain", "difficulty", "tags"),
+    *("split", "level", "revision"),
+)
+_OWN_EVIDENCE = ("file:", "unchanged:", "ran:", "no_stray_files")  # of the agent's own doing
+
+
+def trajectory(full: Trajectory) -> Trajectory:
+    """Without evidence, the judge's and the host's calls, and the details of a fault."""
+    return full.model_copy(
+        update={
+            "task_hash": "",  # guesses at the reference could be tested against it
+            "labels": labels(full.labels),
+            "events": [e for e in full.events if isinstance(e, Step) or e.role == "policy"],
+            "reason": reason(full.status, full.reason),
+            "score": full.score and score(full.score),
+        }
+    )
+
+
+def score(full: Score) -> Score:
+    """A grader keeps references out of its reasons, and in its evidence."""
+    contract = [c if c.name.startswith(_OWN_EVIDENCE) else _bare(c) for c in full.contract]
+    criteria = [_bare(one) for one in full.criteria]
+    return full.model_copy(update={"criteria": criteria, "contract": contract})
+
+
+def row(full: Mapping[str, Any]) -> dict[str, Any]:
+    """Of `Store.episodes()` or a report."""
+    why = reason(full["status"], full["reason"])
+    return {**full, "labels": labels(full["labels"]), "reason": why}
+
+
+def labels(full: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: full[name] for name in _LABELS if name in full}
+
+
+def reason(status: str | None, full: str | None) -> str | None:
+    """Of an error or a skip, which may quote a grader, a setup script or a question's file."""
+    if not full or status == "scored":
+        return full
+    if status == "skipped":
+        plain = full.startswith(("It needs ", "Only a judge "))
+        return full if plain else "It cannot run on this server. The operator can see why."
+    return "A fault on the server kept it from being scored. The operator can see which."
+
+
+def _bare(criterion: Criterion) -> Criterion:
+    return criterion.model_copy(update={"evidence": None})

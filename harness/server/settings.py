@@ -1,0 +1,31 @@
+"""What `harness serve` was started with."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness.scoring.judge import Choice
+from harness.task import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """docs/server.md describes each as its flag."""
+
+    store: Path
+    tasks: Sequence[Task] = ()
+    host: str = "127.0.0.1"
+    sandbox: str = "auto"
+    judge: Choice = None  # for uploaded questions; `tasks` have theirs already
+    fixed: Mapping[str, Any] = field(default_factory=dict)  # stored with every run
+    hosts: Sequence[str] | None = ()  # names in a Host header besides loopback's; None for any
+    allow_token_registration: bool = False
+    allow_registration: bool = False
+    allow_uploads: bool = False  # of questions, by others than operators
+    grading_workers: int = 2
+    max_attempts: int = 5
+    max_daily_attempts: int = 100
+    max_episodes: int | None = None
+    corral_without_token: bool | None = None
+    idle_seconds: float = 600
