@@ -55,9 +55,12 @@ def run(agent: Agent, env: Any, model: Any, context: Context) -> None:
 
 
 def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
-    """`name` is an entry point of `harness.agents`, `file.py:Class` or `module:Class`."""
+    """`name` is an entry point of `harness.agents`, `file.py:Class`, `module:Class` or
+    `cmd:COMMAND`."""
     arguments = dict(arguments or {})
-    known = sorted(entry_points(group="harness.agents").names)
+    if name.partition(":")[0] == "cmd":
+        return _command(name.partition(":")[2], arguments)
+    known = sorted(entry_points(group="harness.agents").names - {"cmd"})
     identity: dict[str, Any] = {"name": name, "arguments": keys.public(arguments)}
     if name in known:
         kind = catalog.plugin("harness.agents", name)
@@ -67,8 +70,8 @@ def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
         identity |= {"name": kind.__name__, "source": hashlib.sha256(source).hexdigest()[:16]}
     else:
         raise UsageError(
-            f"Unknown agent {name!r}: choose from {', '.join(known)}, or give file.py:Class or "
-            f"module:Class.{suggest(name, known)}"
+            f"Unknown agent {name!r}: choose from {', '.join(known)}, or give file.py:Class, "
+            f"module:Class or cmd:COMMAND.{suggest(name, known)}"
         )
     try:
         inspect.signature(kind(**arguments).run).bind("env", "model", "context")
@@ -81,6 +84,13 @@ def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
         ) from None
     make = functools.partial(kind, **arguments)
     return AgentSource(make, identity, getattr(kind, "needs_model", False))
+
+
+def _command(command: str, arguments: Mapping[str, Any]) -> AgentSource:
+    if arguments:
+        raise UsageError("A cmd: agent takes no --agent-arg: put its arguments in the command.")
+    kind = catalog.plugin("harness.agents", "cmd")
+    return AgentSource(functools.partial(kind, command), kind(command).identity())
 
 
 def _import(place: str, name: str) -> Any:
