@@ -21,6 +21,12 @@ _BREAKDOWNS: dict[str, Callable[[Row], Iterable[str]]] = {
     "by_capability": lambda row: row["capabilities"],
     "by_task": lambda row: [row["task"]],
 }
+# How the pages break a run down.
+GROUPINGS: dict[str, Callable[[Row], Iterable[str]]] = {
+    "environment": _BREAKDOWNS["by_env"],
+    "capability": _BREAKDOWNS["by_capability"],
+    "domain": lambda row: [str(domain)] if (domain := row["labels"].get("domain")) else [],
+}
 
 
 def report(folders: Sequence[Path], ks: Sequence[int] = ()) -> Row:
@@ -29,14 +35,14 @@ def report(folders: Sequence[Path], ks: Sequence[int] = ()) -> Row:
     episodes = [row for _, rows, _ in stored for row in rows]
     trials = min(max((row["trial"] + 1 for row in rows), default=1) for _, rows, _ in stored)
     ks = sorted(set(ks or (1, trials)))
-    runs = [facts | _described(rows, ks) | _sections(facts, rows) for facts, rows, _ in stored]
+    runs = [facts | _described(rows, ks) | sections(facts, rows) for facts, rows, _ in stored]
     summary = _described(episodes, ks) | {
         "unfinished": sum(run["unfinished"] for run in runs),
         "lost_cost": sum(run["lost_cost"] for run in runs),
         "runs": runs,
         "comparisons": [
             {"a": a["run"], "b": b["run"], "same_seed": a["seed"] == b["seed"]}
-            | _compare(a_rows, b_rows, a_hashes, b_hashes)
+            | compare(a_rows, b_rows, a_hashes, b_hashes)
             for (a, a_rows, a_hashes), (b, b_rows, b_hashes) in itertools.combinations(stored, 2)
         ],
     }
@@ -55,14 +61,14 @@ def _read(folder: Path) -> tuple[Row, list[Row], dict[str, str]]:
         return {"run": str(folder), **store.settings(), **left}, rows, store.hashes()
 
 
-def _sections(run: Row, rows: list[Row]) -> Row:
+def sections(run: Row, rows: list[Row]) -> Row:
     """A benchmark's own table, from each entry point of `harness.reports` that has one to give."""
     names = sorted(entry_points(group="harness.reports").names)
     found = {name: catalog.plugin("harness.reports", name)(run, rows) for name in names}
     return {"sections": {name: section for name, section in found.items() if section}}
 
 
-def _grouped(rows: list[Row], names: Callable[[Row], Iterable[str]]) -> dict[str, list[Row]]:
+def grouped(rows: list[Row], names: Callable[[Row], Iterable[str]]) -> dict[str, list[Row]]:
     groups = defaultdict(list)
     for row in rows:
         for name in names(row):
@@ -71,17 +77,44 @@ def _grouped(rows: list[Row], names: Callable[[Row], Iterable[str]]) -> dict[str
 
 
 def _scored_by_task(rows: list[Row]) -> dict[str, list[Row]]:
-    return _grouped(rows, lambda row: [row["task"]] * (row["status"] == "scored"))
+    return grouped(rows, lambda row: [row["task"]] * (row["status"] == "scored"))
+
+
+def task_means(rows: list[Row]) -> dict[str, float]:
+    return {
+        task: math.fsum(row["score"] for row in trials) / len(trials)
+        for task, trials in _scored_by_task(rows).items()
+    }
+
+
+def estimate(scores: Sequence[float]) -> Row:
+    """The mean of one score for each task, with its interval."""
+    return {
+        "tasks": len(scores),
+        "mean_score": _mean(scores),
+        "mean_score_interval": _interval(scores),
+    }
+
+
+def breakdowns(rows: list[Row]) -> dict[str, dict[str, Row]]:
+    return {
+        title: {
+            name: estimate(list(task_means(some).values()))
+            | {"unofficial": any(row["unofficial"] for row in some)}
+            for name, some in sorted(grouped(rows, names).items())
+        }
+        for title, names in GROUPINGS.items()
+    }
 
 
 def _described(rows: list[Row], ks: Sequence[int]) -> Row:
-    return _totals(rows, ks) | {
-        title: {name: _totals(group, ks) for name, group in _grouped(rows, names).items()}
+    return totals(rows, ks) | {
+        title: {name: totals(group, ks) for name, group in grouped(rows, names).items()}
         for title, names in _BREAKDOWNS.items()
     }
 
 
-def _totals(rows: list[Row], ks: Sequence[int]) -> Row:
+def totals(rows: list[Row], ks: Sequence[int]) -> Row:
     """Every task weighs the same, however many of its trials were scored."""
     statuses, tasks = Counter(row["status"] for row in rows), list(_scored_by_task(rows).values())
     scores = [fmean(row["score"] for row in task) for task in tasks]
@@ -94,9 +127,7 @@ def _totals(rows: list[Row], ks: Sequence[int]) -> Row:
         "errors": statuses["error"],
         "skipped": statuses["skipped"],
         "passed": sum(row["score"] == 1 for row in rows),
-        "tasks": len(tasks),
-        "mean_score": _mean(scores),
-        "mean_score_interval": _interval(scores),
+        **estimate(scores),
         "standard_error": statistics.standard_error(scores),
         "success_rate": _mean(successes),
         "success_rate_interval": _interval(successes),
@@ -137,12 +168,9 @@ def _interval(values: Sequence[float]) -> list[float] | None:
     return list(statistics.interval(values)) if values else None
 
 
-def _compare(a: list[Row], b: list[Row], a_hashes: dict[str, str], b_hashes: dict[str, str]) -> Row:
+def compare(a: list[Row], b: list[Row], a_hashes: dict[str, str], b_hashes: dict[str, str]) -> Row:
     """B less A, paired on the tasks that both scored and that were the same in both."""
-    left, right = (
-        {task: fmean(row["score"] for row in rows) for task, rows in _scored_by_task(run).items()}
-        for run in (a, b)
-    )
+    left, right = task_means(a), task_means(b)
     shared = [task for task in left if task in right]
     paired = [task for task in shared if a_hashes[task] == b_hashes[task]]
     differences = [right[task] - left[task] for task in paired]

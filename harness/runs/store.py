@@ -2,10 +2,12 @@
 
 import contextlib
 import fcntl
+import functools
 import json
 import os
 import sqlite3
 import threading
+import time
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -171,7 +173,7 @@ class Store:
         files = [(attempt, os.fsencode(f.path), f.size, f.content) for f in trajectory.files]
         row = (
             trajectory.status,
-            json.dumps(summarise(trajectory), default=str),
+            json.dumps(summarise(trajectory) | {"finished": time.time()}, default=str),
             _head(trajectory),
             attempt,
         )
@@ -180,10 +182,14 @@ class Store:
             db.execute("UPDATE attempts SET status = ?, summary = ?, head = ? WHERE id = ?", row)
 
     def episodes(self) -> list[dict[str, Any]]:
-        stored = ((n, json.loads(summary)) for n, summary in self._query(_EPISODES.format("")))
-        # A summary is only a cache: one that lacks some of today's fields is made again.
-        fields = summarise(Trajectory(task="", env="", task_hash="", seed=0)).keys()
-        return [row if fields <= row.keys() else summarise(self._load(n)) for n, row in stored]
+        return [self._row(n, json.loads(text)) for n, text in self._query(_EPISODES.format(""))]
+
+    def _row(self, attempt: int, summary: dict[str, Any]) -> dict[str, Any]:
+        """A summary is only a cache: one that lacks some of today's fields is made again."""
+        try:
+            return {field: summary[field] for field in _fields()}
+        except KeyError:
+            return summarise(self._load(attempt))
 
     def hashes(self) -> dict[str, str]:
         return dict(self._query("SELECT id, hash FROM tasks ORDER BY rowid"))
@@ -210,6 +216,11 @@ class Store:
             events=[json.loads(body) for (body,) in events],
             files=[ProducedFile(path=os.fsdecode(p), size=s, content=c) for p, s, c in kept],
         )
+
+
+@functools.cache
+def _fields() -> list[str]:
+    return list(summarise(Trajectory(task="", env="", task_hash="", seed=0)))
 
 
 def _head(trajectory: Trajectory) -> str:

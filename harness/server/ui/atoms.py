@@ -1,0 +1,64 @@
+"""A structure file on standard input, to its atoms as JSON on standard output.
+
+An agent wrote the file, and a few lines of it can ask a parser for hours or gigabytes. So this
+runs as a process of its own, under limits, and imports nothing of ours.
+"""
+
+import io
+import json
+import resource
+import sys
+import warnings
+from typing import Any
+
+MAX_ATOMS = 5000
+_LIMITS = {resource.RLIMIT_CPU: 10, resource.RLIMIT_AS: 2 << 30, resource.RLIMIT_CORE: 0}
+
+
+def parse(text: str, form: str) -> dict[str, Any]:
+    import ase.io
+    import numpy as np
+    from ase.data import chemical_symbols, covalent_radii
+    from ase.data.colors import jmol_colors
+
+    file = io.BytesIO(text.encode("latin-1", "replace")) if form == "cif" else io.StringIO(text)
+    atoms = ase.io.read(file, format=form)  # the last, of several
+    if not 0 < len(atoms) <= MAX_ATOMS:
+        return {"problem": f"It has {len(atoms):,} atoms, and 1 to {MAX_ATOMS:,} are drawn."}
+    if not (np.abs(np.vstack([atoms.positions, atoms.cell[:]])) < 1e6).all():
+        return {"problem": "A number in it is huge or not finite."}
+    periodic = abs(np.linalg.det(atoms.cell[:])) > 1e-6
+    shares = atoms.info.get("occupancy") if form == "cif" else None
+    return {
+        "formula": atoms.get_chemical_formula("metal"),
+        "disordered": any(min(site.values()) < 0.999 for site in (shares or {}).values()),
+        "cell": atoms.cell[:].tolist() if periodic else None,
+        "positions": atoms.positions.tolist(),
+        "symbols": atoms.get_chemical_symbols(),
+        "elements": {
+            chemical_symbols[z]: {
+                "radius": float(covalent_radii[z]),
+                "colour": jmol_colors[min(z, len(jmol_colors) - 1)].tolist(),
+            }
+            for z in atoms.numbers
+        },
+    }
+
+
+def main() -> None:
+    for name, most in _LIMITS.items():
+        hard = resource.getrlimit(name)[1]
+        limit = most if hard == resource.RLIM_INFINITY else min(most, hard)
+        resource.setrlimit(name, (limit, limit))
+    warnings.simplefilter("ignore")
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    out, sys.stdout = sys.stdout, sys.stderr  # a parser may print
+    try:
+        found = parse("\n".join(text.splitlines()).rstrip() + "\n", sys.argv[1])
+    except Exception:  # the parsers raise nearly every kind
+        found = {"problem": f"It cannot be read in the format {sys.argv[1]}."}
+    json.dump(found, out)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""Why an episode scored what it did, in words. It mirrors harness/scoring/formula.py."""
+
+from dataclasses import dataclass, field
+
+from harness.runs.record import Criterion, Score, Trajectory
+from harness.server.ui.formats import count
+
+_ENDINGS = {
+    "steps": "It reached its limit on steps, and was graded as it stood.",
+    "seconds": "It ran out of time, and was graded as it stood.",
+    "tokens": "It reached its limit on tokens, and was graded as it stood.",
+    "rounds": "It ran out of rounds, and was graded as it stood.",
+    "context": "The chat outgrew the model's context, and it was graded as it stood.",
+    "stopped": "The agent stopped without submitting, and was graded on what it left.",
+    "invalid_reply": "The model's reply held no valid action, which ended the episode.",
+}
+_UNSCORED = {
+    "error": (
+        "No score: something other than the agent's work failed.",
+        "An error is the fault of the harness, a provider or the agent's own code. It is never "
+        "averaged, and resuming the run tries it again.",
+    ),
+    "skipped": (
+        "No score: something that the task needs is absent.",
+        "A skipped episode is never averaged, and resuming the run tries it again.",
+    ),
+    None: (
+        "Not finished.",
+        "It is still running, or was broken off. Its steps appear as they come.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Explanation:
+    headline: str
+    note: str = ""
+    causes: list[Criterion] = field(default_factory=list)  # what cost points, the gravest first
+
+
+def explain(trajectory: Trajectory) -> Explanation:
+    if trajectory.status != "scored" or not (score := trajectory.score):
+        return Explanation(*_UNSCORED.get(trajectory.status, _UNSCORED["error"]))
+    broken = [one for one in score.contract if not one.passed]
+    vetoes = [one for one in score.criteria if _vetoes(score, one) and not one.passed]
+    lost = [c for c in score.criteria if c.weight and not (c.passed or _vetoes(score, c))]
+    lost.sort(key=lambda one: (one.axis != "correctness", -one.weight * (1 - one.score)))
+    right = " The work was otherwise right." if score.correctness == score.efficiency == 1 else ""
+    if any(one.name == "sandbox_intact" for one in broken):
+        headline = "The agent wrecked its sandbox, so nothing could be graded."
+    elif broken:
+        headline = "The contract was broken, which makes the score 0." + right * (not vetoes)
+    elif vetoes:
+        headline = "A grounding criterion failed, which makes the score 0." + right
+    else:
+        headline = _of_criteria(score, lost)
+    return Explanation(headline, _ENDINGS.get(trajectory.ending or "", ""), broken + vetoes + lost)
+
+
+def _vetoes(score: Score, criterion: Criterion) -> bool:
+    return score.formula == "product" and criterion.axis == "grounding"
+
+
+def _of_criteria(score: Score, lost: list[Criterion]) -> str:
+    counted = [one for one in score.criteria if one.weight or _vetoes(score, one)]
+    if score.score == 1:
+        return f"Every criterion passed{', and the contract was kept' * bool(score.contract)}."
+    if not lost:
+        return "No criterion gave credit for the work itself."
+    if all(one.axis == "efficiency" for one in lost) and score.correctness:
+        return "The work was right, but went over its budget."
+    verb = "fell short" if any(one.score for one in lost) else "failed"
+    if len(counted) == 1:
+        return f"Its one criterion {verb}."
+    return f"{len(lost)} of {count(len(counted), 'criterion', 'criteria')} {verb}."

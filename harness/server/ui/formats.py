@@ -1,0 +1,78 @@
+"""Values as the pages write them. All of it is plain text, which the templates escape."""
+
+import json
+import re
+import time
+from typing import Any
+
+MAX_CHARACTERS = 20_000
+_COLOURS = re.compile(r"\x1b\[[0-9;]{0,20}m")
+# A browser would drop or obey these, and the reader would not see what the agent wrote.
+_VISIBLE: dict[int, str] = {n: chr(0x2400 + n) for n in range(32) if chr(n) not in "\t\n\r"} | {
+    n: f"\\u{n:04x}" for n in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))
+}
+_PNG = re.compile(r"data:image/png;base64,[A-Za-z0-9+/=]+")
+
+
+def text(value: Any, limit: int = MAX_CHARACTERS) -> str:
+    """Text as it is and anything else as JSON, with its middle cut if it is long."""
+    if not isinstance(value, str):
+        try:
+            short = json.dumps(value, ensure_ascii=False, default=str)
+            long = len(short) > 100 and len(short) < limit
+            value = json.dumps(value, ensure_ascii=False, default=str, indent=2) if long else short
+        except RecursionError:
+            value = "[nested too deeply to show]"
+    if len(value) > limit:
+        gap = f"\n… {len(value) - limit:,} characters left out …\n" if limit > 1000 else "…"
+        value = value[: limit // 2] + gap + value[-limit // 2 :]
+    return _COLOURS.sub("", value).translate(_VISIBLE)
+
+
+def score(value: float | None, digits: int = 2) -> str:
+    """Only a full score reads as 1, and only none as 0."""
+    if value is None:
+        return "\N{EN DASH}"
+    step = 10.0**-digits
+    return f"{min(max(value, step), 1 - step) if 0 < value < 1 else value:.{digits}f}"
+
+
+def outcome(status: str | None, value: float | None) -> str:
+    if status != "scored":
+        return status or "unfinished"
+    return "passed" if value == 1 else "partial" if value else "failed"
+
+
+def seconds(value: float) -> str:
+    if value < 1:
+        return f"{value * 1000:.0f} ms"
+    return f"{value:.1f} s" if value < 120 else f"{value / 60:,.0f} min"
+
+
+def size(value: float) -> str:
+    for unit in ("B", "KiB", "MiB"):
+        if value < 1000:
+            return f"{value:.3g} {unit}"
+        value /= 1024
+    return f"{value:,.1f} GiB"
+
+
+def moment(value: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(value))
+
+
+def count(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def words(name: object) -> str:
+    return str(name).replace("_", " ")
+
+
+def is_png(address: str) -> bool:
+    return bool(_PNG.fullmatch(address))
+
+
+FILTERS = {
+    one.__name__: one for one in (text, score, outcome, seconds, size, moment, count, words, is_png)
+}

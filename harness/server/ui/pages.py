@@ -1,0 +1,165 @@
+"""What every page shares: who is looking, the templates, the headers and the error page."""
+
+import functools
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Protocol
+from urllib.parse import urlencode
+
+import jinja2
+from fastapi import APIRouter, Query, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import Response
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+
+from harness.errors import HarnessError
+from harness.runs.record import Trajectory
+from harness.server.ui import formats
+
+PAGE_ROWS = 100
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
+    "img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_STATIC = {"style.css": "text/css", "live.js": "text/javascript"}
+PageNumber = Annotated[int, Query(ge=1, le=10**9)]
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A run that the visitor may read."""
+
+    id: str
+    name: str
+    folder: Path
+    owner: str | None = None
+    self_reported: bool = False
+
+
+class Visitor(Protocol):
+    """Whoever asks for a page. The pages reach runs only through this."""
+
+    trusted: bool  # may see reference values
+    local: bool  # in `harness view`, which has no accounts
+
+    def runs(self) -> Sequence[Listed]: ...
+
+    def run(self, run_id: str) -> Listed | None: ...
+
+    def shown(self, trajectory: Trajectory) -> Trajectory:
+        """Without what this visitor may not see."""
+
+
+def visitor(request: Request) -> Visitor:
+    if not hasattr(request.state, "visitor"):
+        request.state.visitor = request.app.state.visitor(request)
+    return request.state.visitor  # type: ignore[no-any-return]
+
+
+def listed(request: Request, run_id: str) -> Listed:
+    if run := visitor(request).run(run_id):
+        return run
+    raise HTTPException(404, "There is no such run.")
+
+
+@dataclass(frozen=True)
+class Page:
+    """One stretch of a long list."""
+
+    total: int
+    wanted: int
+    size: int = PAGE_ROWS
+
+    @property
+    def last(self) -> int:
+        return max(1, -(-self.total // self.size))
+
+    @property
+    def number(self) -> int:
+        return min(self.wanted, self.last)
+
+    @property
+    def start(self) -> int:
+        return (self.number - 1) * self.size
+
+    @property
+    def end(self) -> int:
+        return min(self.start + self.size, self.total)
+
+
+@functools.cache
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("harness.server.ui"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(formats.FILTERS)
+    return environment
+
+
+def render(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
+    def link(**changes: object) -> str:
+        """This page, with other parameters."""
+        kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changes]
+        return "?" + urlencode([*kept, *changes.items()])
+
+    shared = {"visitor": visitor(request), "path": request.url.path, "link": link}
+    page = templates().get_template(template).render(shared | values)
+    # An agent's text may hold half a surrogate pair.
+    return Response(page.encode(errors="replace"), status, media_type="text/html")
+
+
+class _PageRoute(APIRoute):
+    """Answers a failure with a page, and gives every answer the same headers."""
+
+    def get_route_handler(self) -> Callable[[Request], Any]:
+        handle: Callable[[Request], Awaitable[Response]] = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            try:
+                response = await handle(request)
+            except HTTPException as error:
+                response = failure(request, error.status_code, error.detail)
+                response.headers.update(error.headers or {})
+            except RequestValidationError as error:
+                first = error.errors()[0]
+                response = failure(request, 400, f"{first['loc'][-1]}: {first['msg']}.")
+            except HarnessError as error:  # its message names folders of this machine
+                detail = str(error) if visitor(request).trusted else "The run cannot be read now."
+                response = failure(request, 503, detail)
+            for name, value in HEADERS.items():
+                response.headers.setdefault(name, value)
+            return response
+
+        return guarded
+
+
+def failure(request: Request, status: int, detail: str) -> Response:
+    return render(request, "failure.html", status, status=status, detail=detail)
+
+
+def router() -> APIRouter:
+    return APIRouter(route_class=_PageRoute, include_in_schema=False)
+
+
+assets = router()
+
+
+@assets.get("/static/{name}")
+def static(name: str) -> Response:
+    if name not in _STATIC:
+        raise HTTPException(404, "There is no such file.")
+    content = resources.files("harness.server.ui.static").joinpath(name).read_bytes()
+    return Response(content, media_type=_STATIC[name], headers={"Cache-Control": "max-age=300"})

@@ -1,0 +1,1 @@
+"""What the pages load. Nothing comes from another host."""
