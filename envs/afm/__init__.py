@@ -1,3 +1,7 @@
+"""Tune a simulated atomic force microscope over real scans, and measure what it records."""
+
 from harness import Environment
 
-environment = Environment(load=lambda split: [])
+from .tasks import load
+
+environment = Environment(load=load, splits=("train", "test"), default=("test",))

@@ -1,0 +1,1 @@
+"""The microscope and the graders, which run in the sandbox."""

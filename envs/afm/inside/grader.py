@@ -1,0 +1,135 @@
+"""Every value is worked out again from the scans that the instrument took. No file is read."""
+
+import json
+import math
+import re
+from typing import Any
+
+from harness import Submission, Verdict
+
+from .microscope import Microscope
+from .rig import Exposure, Rig
+
+MAX_ANSWER = 4000  # characters
+TRACKING_LIMIT = 0.125
+SHARP_NM = 30
+# {quantity: (relative, absolute)}
+TOLERANCES = {
+    "rq_nm": (0.01, 0),
+    "ra_nm": (0.01, 0),
+    "step_nm": (0.025, 0),
+    "low_percent": (0, 1),
+    "pitch_nm": (0.02, 0),
+    "friction_nn": (0.01, 0),
+    "coefficient": (0.02, 0),
+    "adhesion_nn": (0.05, 0),
+    "exponent": (0, 0.005),
+}
+
+
+def read_answer(answer: str | None) -> dict[str, list[Any]]:
+    """A JSON object, with each value as a list. ValueError says what is wrong."""
+    if len(answer or "") > MAX_ANSWER:
+        raise ValueError(f"the answer is over {MAX_ANSWER} characters")
+    text = re.sub(r"^```\w*|```$", "", (answer or "").strip())
+    try:
+        given = json.loads(text)
+    except (ValueError, RecursionError):
+        given = None
+    if not isinstance(given, dict):
+        raise ValueError("the answer is not a JSON object")
+    return {k.lower(): v if isinstance(v, list) else [v] for k, v in given.items()}
+
+
+def _close(name: str, given: Any, true: float) -> bool:
+    relative, absolute = TOLERANCES[name]
+    try:
+        return not isinstance(given, bool) and (
+            abs(float(given) - true) <= relative * abs(true) + absolute
+        )
+    except (TypeError, ValueError, OverflowError):
+        return False
+
+
+def compare(given: dict[str, list[Any]], true: dict[str, list[float]]) -> Verdict:
+    """All or nothing, since one value of several may be guessed."""
+    wrong = [
+        name
+        for name, values in true.items()
+        if len(given.get(name, ())) != len(values)
+        or not all(_close(name, *pair) for pair in zip(given[name], values, strict=True))
+    ]
+    reason = f"wrong or missing: {', '.join(wrong)}" if wrong else "they agree with the data"
+    return Verdict("values", not wrong, reason, true)
+
+
+def _flaw(rig: Rig, exposure: Exposure, frame: dict[str, float], ask: Any) -> str | None:
+    from . import analysis, physics
+
+    for name, value in frame.items():
+        if not math.isclose(getattr(exposure.settings, name), value, rel_tol=1e-4, abs_tol=1e-4):
+            return f"its {name} is not {value:g}"
+    if exposure.settings.line_seconds > ask["line_seconds"]:
+        return f"its lines take over {ask['line_seconds']:g} s"
+    if analysis.tracking_error(physics.acquire(rig, exposure)) > TRACKING_LIMIT:
+        return f"its tracking error is over {TRACKING_LIMIT}"
+    return "its tip was blunt" if ask["sharp"] and exposure.tip_nm > SHARP_NM else None
+
+
+def measure(name: str, rig: Rig, exposures: list[Exposure]) -> list[float]:
+    """One value for each scan, or one for a fit through them all."""
+    import numpy as np
+
+    from . import analysis, physics
+
+    if name == "exponent":
+        areas = [one.settings.size_um**2 for one in exposures]
+        return [float(np.polyfit(np.log(areas), np.log(measure("rq_nm", rig, exposures)), 1)[0])]
+    if name in ("coefficient", "adhesion_nn"):
+        loads = [one.settings.load_nn for one in exposures]
+        slope, intercept = np.polyfit(loads, measure("friction_nn", rig, exposures), 1)
+        return [float(slope if name == "coefficient" else intercept / slope)]
+    frames = [(physics.acquire(rig, one), one.settings.size_um) for one in exposures]
+    if name == "friction_nn":
+        return [analysis.friction_v(frame) * rig.nn_per_volt for frame, _ in frames]
+    if name == "pitch_nm":
+        return [analysis.pitch(frame.height_nm[0], size * 1000) for frame, size in frames]
+    if name in ("step_nm", "low_percent"):
+        found = [analysis.terraces(frame.height_nm[0]) for frame, _ in frames]
+        return [step if name == "step_nm" else 100 * low for step, low in found]
+    return [analysis.roughness(frame.height_nm[0])[name] for frame, _ in frames]
+
+
+def grade(submission: Submission, ask: Any) -> list[Verdict]:
+    scope = submission.toolkit(Microscope)
+    try:
+        # A killed tool comes back as it was before the call, its time unspent and its file written.
+        if sum(action["tool"] == "scan" for action in submission.actions) != scope.calls:
+            raise ValueError("a scan was cut short, so the instrument's log has a gap")
+        given = read_answer(submission.answer)
+        if len(given.get("scans", ())) != len(ask["frames"]):
+            raise ValueError(f"`scans` must list {len(ask['frames'])}")
+        exposures = [scope.exposure(number) for number in given["scans"]]
+    except ValueError as error:
+        return [Verdict("scans", False, str(error))]
+    for exposure, frame in zip(exposures, ask["frames"], strict=True):
+        if flaw := _flaw(scope.rig, exposure, frame, ask):
+            return [Verdict("scans", False, f"scan {exposure.number} does not count: {flaw}")]
+    taken = [one.settings._asdict() | {"tip_nm": one.tip_nm} for one in exposures]
+    return [
+        Verdict("scans", True, "they are as asked, and track the surface", taken, axis="grounding"),
+        compare(given, {name: measure(name, scope.rig, exposures) for name in ask["values"]}),
+    ]
+
+
+def grade_archive(submission: Submission, ask: Any) -> Verdict:
+    """From the package's own copy of the file, which the agent cannot change."""
+    try:
+        given = read_answer(submission.answer)
+    except ValueError as error:
+        return Verdict("values", False, str(error))
+    from . import analysis, physics
+
+    channel = physics.read_example(ask["path"])[0][ask["direction"]][ask["channel"]]
+    window = channel[slice(*ask["lines"]), slice(*ask["points"])] * 1e9
+    return compare(given, {k: [v] for k, v in analysis.roughness(window, "parabola").items()})
