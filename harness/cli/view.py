@@ -19,20 +19,15 @@ def view(
     ] = None,
 ) -> None:
     """Show stored runs in the browser, on this machine alone and with no login."""
-    import contextlib
-    import socket
-
-    import uvicorn
-
+    from harness.server import listen
     from harness.server.ui.viewer import create_app
 
     pages = create_app(folders)
     try:
-        listener = socket.create_server(("127.0.0.1", _PORT if port is None else port))
-    except OSError as error:
+        listener, address = listen.bind("127.0.0.1", _PORT if port is None else port)
+    except UsageError:
         if port is not None:
-            raise UsageError(f"Cannot use port {port} ({error}): pass another --port.") from None
-        listener = socket.create_server(("127.0.0.1", 0))
-    with listener, contextlib.suppress(KeyboardInterrupt):
-        print(f"Open http://127.0.0.1:{listener.getsockname()[1]}/ (Ctrl-C stops)", flush=True)
-        uvicorn.Server(uvicorn.Config(pages, log_level="warning")).run([listener])
+            raise
+        listener, address = listen.bind("127.0.0.1", 0)
+    print(f"The pages are at {address} (Ctrl-C stops).", flush=True)
+    listen.serve(pages, listener)

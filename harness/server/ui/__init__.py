@@ -1,10 +1,14 @@
 """The web pages, of `harness view` and of `harness serve`. docs/ui.md describes them."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from fastapi import FastAPI
+from fastapi import FastAPI
 
 
-def add_pages(app: "FastAPI") -> None:
+def add_pages(app: FastAPI) -> None:
     """Add the pages to the server's application."""
+    from harness.server.ui import account, episode, leaderboard, member, pages, runs, tasks
+
+    app.state.visitor = member.Member
+    app.state.task_hashes = {}  # the leaderboard works each out once
+    app.include_router(pages.assets)
+    for part in (runs, episode, tasks, leaderboard, account):
+        app.include_router(part.routes)

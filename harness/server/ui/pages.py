@@ -13,10 +13,12 @@ from fastapi import APIRouter, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from fastapi.routing import APIRoute
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from harness.errors import HarnessError
 from harness.runs.record import Trajectory
+from harness.server.errors import Rejected
 from harness.server.ui import formats
 
 PAGE_ROWS = 100
@@ -42,6 +44,7 @@ class Listed:
     folder: Path
     owner: str | None = None
     self_reported: bool = False
+    created: float | None = None
 
 
 class Visitor(Protocol):
@@ -56,6 +59,9 @@ class Visitor(Protocol):
 
     def shown(self, trajectory: Trajectory) -> Trajectory:
         """Without what this visitor may not see."""
+
+    def reason(self, status: str | None, reason: str | None) -> str | None:
+        """Of an episode's row, likewise."""
 
 
 def visitor(request: Request) -> Visitor:
@@ -130,15 +136,8 @@ class _PageRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             try:
                 response = await handle(request)
-            except HTTPException as error:
-                response = failure(request, error.status_code, error.detail)
-                response.headers.update(error.headers or {})
-            except RequestValidationError as error:
-                first = error.errors()[0]
-                response = failure(request, 400, f"{first['loc'][-1]}: {first['msg']}.")
-            except HarnessError as error:  # its message names folders of this machine
-                detail = str(error) if visitor(request).trusted else "The run cannot be read now."
-                response = failure(request, 503, detail)
+            except (HTTPException, RequestValidationError, HarnessError) as error:
+                response = await run_in_threadpool(_failure, request, error)
             for name, value in HEADERS.items():
                 response.headers.setdefault(name, value)
             return response
@@ -146,8 +145,18 @@ class _PageRoute(APIRoute):
         return guarded
 
 
-def failure(request: Request, status: int, detail: str) -> Response:
-    return render(request, "failure.html", status, status=status, detail=detail)
+def _failure(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        status, detail = error.status_code, error.detail
+    elif isinstance(error, RequestValidationError):
+        status, detail = 400, "{loc[1]}: {msg}.".format(**error.errors()[0])
+    elif isinstance(error, Rejected):
+        status, detail = error.status, str(error)
+    else:  # its message names folders of this machine
+        status, detail = 503, str(error) if visitor(request).trusted else "It cannot be read now."
+    response = render(request, "failure.html", status, status=status, detail=detail)
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response
 
 
 def router() -> APIRouter:

@@ -1,9 +1,8 @@
 """The list of runs, one run, and two side by side."""
 
-from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import HTTPException, Query, Request, Response
+from fastapi import HTTPException, Request, Response
 
 from harness.errors import HarnessError
 from harness.runs import paging, report
@@ -14,10 +13,6 @@ from harness.server.ui.pages import Listed, Page, PageNumber, listed, render, ro
 routes = router()
 Outcome = Literal["", "passed", "partial", "failed", "error", "skipped"]
 Order = Literal["", "score", "steps", "tokens", "seconds"]
-_ORDERS: dict[str, Callable[[Row], float]] = {
-    "score": lambda row: 2 if row["score"] is None else row["score"],
-    **{name: (lambda row, name=name: -row[name]) for name in ("steps", "tokens", "seconds")},  # type: ignore[misc]
-}
 
 
 @routes.get("/runs")
@@ -52,8 +47,10 @@ def run_page(
         rows = [row for row in rows if wanted in row["task"].lower()]
     if outcome:
         rows = [row for row in rows if formats.outcome(row["status"], row["score"]) == outcome]
-    if order:
-        rows = sorted(rows, key=_ORDERS[order])
+    if order == "score":
+        rows = sorted(rows, key=lambda row: (row["score"] is None, row["score"]))
+    elif order:
+        rows = sorted(rows, key=lambda row: -row[order])
     stretch = Page(len(rows), page)
     return render(
         request,
@@ -67,9 +64,8 @@ def run_page(
 
 
 @routes.get("/compare")
-def compare(
-    request: Request, run: Annotated[list[str], Query()] = [], page: PageNumber = 1
-) -> Response:  # noqa: B006
+def compare(request: Request, page: PageNumber = 1) -> Response:
+    run = request.query_params.getlist("run")
     if len(run) != 2:
         raise HTTPException(400, f"Choose two runs to compare, not {len(run)}.")
     runs = [listed(request, one) for one in run]

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from harness.runs.record import Trajectory
 from harness.runs.store import Store
+from harness.server.guard import Guard
 from harness.server.ui import episode, pages, runs
 
 
@@ -37,13 +37,16 @@ class _Local:
     def shown(self, trajectory: Trajectory) -> Trajectory:
         return trajectory
 
+    def reason(self, status: str | None, reason: str | None) -> str | None:
+        return reason
+
 
 def create_app(folders: Sequence[Path]) -> FastAPI:
     local = _Local(folders)
     app = FastAPI(openapi_url=None)
     app.state.visitor = lambda request: local
     # A web site could point its own name at 127.0.0.1, and then read these pages as its own.
-    app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
+    app.add_middleware(Guard)
     for routes in (pages.assets, runs.routes, episode.routes):
         app.include_router(routes)
 

@@ -1,0 +1,80 @@
+"""The leaderboard: one for each environment. It shows totals, and nothing of anyone's episodes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from fastapi import HTTPException, Request, Response
+
+from harness.runs.report import Row
+from harness.server.context import Server
+from harness.server.ui import ranking
+from harness.server.ui.member import TheMember, as_listed
+from harness.server.ui.pages import render, router
+from harness.server.ui.runs import readable
+from harness.server.ui.tasks import facets
+from harness.task import Task, content_hash
+
+routes = router()
+_ANONYMOUS = re.compile(r"guest-[0-9a-f]{12}|\(.*\)")  # as accounts.py names them
+
+
+@routes.get("/leaderboard")
+def leaderboard(
+    request: Request,
+    member: TheMember,
+    environment: str = "",
+    by: Literal["capability", "domain"] = "capability",
+) -> Response:
+    server = member.server
+    # Not uploaded questions, whose authors know the answers.
+    official = [task for task in server.settings.tasks if not task.skip]
+    environments = list(dict.fromkeys(task.env for task in official))
+    if environment and environment not in environments:
+        raise HTTPException(404, "This server has no tasks of that environment.")
+    environment = environment or next(iter(environments), "")
+    tasks = {task.id: task for task in official if task.env == environment}
+    groups = defaultdict(list)
+    for task in tasks.values():
+        for name in facets(task)[by]:
+            groups[name].append(task.id)
+
+    entries = ranking.standings(_attempts(server, tasks, request.app.state.task_hashes))
+    boards = {
+        title: ranking.table(
+            [one for one in entries if one.entrant.self_reported == kind], list(tasks), groups
+        )
+        for title, kind in (("Observed", False), ("Self-reported", True))
+    }
+    return render(
+        request,
+        "leaderboard.html",
+        boards=boards,
+        environments=environments,
+        environment=environment,
+        by=by,
+        groups=dict(sorted(groups.items())),
+        size=len(tasks),
+        reasons=sorted({reason for one in entries for reason in one.unofficial}),
+    )
+
+
+def _attempts(
+    server: Server, tasks: Mapping[str, Task], hashes: dict[str, str]
+) -> Iterator[tuple[ranking.Entrant, Row]]:
+    """Every scored attempt at one of these tasks as it is today, replaced ones too."""
+    registered = server.accounts.self_registered()
+    for run in server.runs.all():
+        if not (digest := readable(as_listed(run))):
+            continue
+        # Whoever registered can name any number of agents. Other tokens come from an operator.
+        party = run.user if run.user in registered else (run.user, run.agent)
+        anonymous = bool(_ANONYMOUS.fullmatch(run.owner))
+        who = ranking.Entrant(run.owner, run.agent, run.model, run.self_reported, party, anonymous)
+        for row in digest.attempts.values():
+            if row["status"] == "scored" and (task := tasks.get(row["task"])):
+                if task.id not in hashes:
+                    hashes[task.id] = content_hash(task)
+                if digest.hashes.get(task.id) == hashes[task.id]:
+                    yield who, row

@@ -1,0 +1,67 @@
+"""The leaderboard's rules. Neither leaving out hard tasks nor trying again can raise a score."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from harness.runs import report
+from harness.runs.report import Row
+
+
+@dataclass(frozen=True)
+class Entrant:
+    owner: str
+    agent: str
+    model: str | None
+    self_reported: bool
+    # Entrants with the same `party` may be one player under several names.
+    party: Hashable
+    anonymous: bool = False  # anyone can become another such party, so it gets no rank
+
+
+@dataclass
+class Standing:
+    entrant: Entrant
+    own: dict[str, float] = field(default_factory=dict)  # by task, its first score
+    counted: dict[str, float] = field(default_factory=dict)  # that, or its party's first if lower
+    unofficial: set[str] = field(default_factory=set)
+    tries: int = 0
+
+
+def standings(attempts: Iterable[tuple[Entrant, Row]]) -> list[Standing]:
+    """From scored attempts, in any order."""
+    found: dict[Entrant, Standing] = {}
+    firsts: dict[tuple[Hashable, str], float] = {}
+    for entrant, row in sorted(attempts, key=lambda pair: pair[1]["finished"]):
+        standing = found.get(entrant) or found.setdefault(entrant, Standing(entrant))
+        task, score = row["task"], row["score"]
+        standing.tries += 1
+        if task not in standing.own:
+            standing.own[task] = score
+            standing.counted[task] = min(score, firsts.setdefault((entrant.party, task), score))
+            standing.unofficial.update(filter(None, [row["unofficial"]]))
+    return list(found.values())
+
+
+def table(
+    entries: Sequence[Standing], tasks: Sequence[str], groups: Mapping[str, Sequence[str]]
+) -> list[Row]:
+    """Best first, over all of `tasks`: one that was not tried counts as 0. Equals share a rank."""
+
+    def over(scores: Mapping[str, float], some: Sequence[str]) -> Row:
+        return report.estimate([scores.get(task, 0.0) for task in some])
+
+    rows = [
+        over(one.counted, tasks)
+        | {
+            "standing": one,
+            "uncapped": over(one.own, tasks)["mean_score"],
+            "groups": {name: over(one.counted, some) for name, some in groups.items()},
+        }
+        for one in entries
+    ]
+    rows.sort(key=lambda row: (row["standing"].entrant.anonymous, -row["mean_score"]))
+    ranks: dict[float, int] = {}
+    for place, row in enumerate(rows, 1):
+        anonymous = row["standing"].entrant.anonymous
+        row["rank"] = None if anonymous else ranks.setdefault(round(row["mean_score"], 9), place)
+    return rows
