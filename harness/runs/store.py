@@ -122,16 +122,17 @@ class Store:
     ) -> None:
         """Record what is to be run, unless the folder has scores of another kind."""
         stored = self.settings()
-        if self._query("SELECT 1 FROM attempts WHERE status = 'scored' LIMIT 1"):
+        if fixed and self._query("SELECT 1 FROM attempts WHERE status = 'scored' LIMIT 1"):
             for key, value in json.loads(json.dumps(fixed)).items():
                 if stored.get(key) != value:
                     was, now = json.dumps(stored.get(key)), json.dumps(value)
                     raise UsageError(
                         f"{self.folder} has the {key} {was}, not {now}: use another --out."
                     )
-        scored = "SELECT task, hash FROM attempts JOIN tasks ON tasks.id = task WHERE status = ?"
-        for task, digest in self._query(scored, "scored"):
-            if hashes.get(task, digest) != digest:
+        changed = """SELECT 1 FROM tasks WHERE id = ?1 AND hash != ?2 AND EXISTS
+            (SELECT 1 FROM attempts WHERE task = ?1 AND status = 'scored')"""
+        for task, digest in hashes.items():
+            if self._query(changed, task, digest):
                 raise UsageError(
                     f"{task} or its grader has changed since {self.folder} ran: use another --out."
                 )

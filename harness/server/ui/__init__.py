@@ -8,7 +8,6 @@ def add_pages(app: FastAPI) -> None:
     from harness.server.ui import account, episode, leaderboard, member, pages, runs, tasks
 
     app.state.visitor = member.Member
-    app.state.task_hashes = {}  # the leaderboard works each out once
     app.include_router(pages.assets)
     for part in (runs, episode, tasks, leaderboard, account):
         app.include_router(part.routes)

@@ -14,7 +14,7 @@ from harness.server.ui.member import TheMember, as_listed
 from harness.server.ui.pages import render, router
 from harness.server.ui.runs import readable
 from harness.server.ui.tasks import facets
-from harness.task import Task, content_hash
+from harness.task import Task
 
 routes = router()
 _ANONYMOUS = re.compile(r"guest-[0-9a-f]{12}|\(.*\)")  # as accounts.py names them
@@ -40,7 +40,7 @@ def leaderboard(
         for name in facets(task)[by]:
             groups[name].append(task.id)
 
-    entries = ranking.standings(_attempts(server, tasks, request.app.state.task_hashes))
+    entries = ranking.standings(_attempts(server, tasks))
     boards = {
         title: ranking.table(
             [one for one in entries if one.entrant.self_reported == kind], list(tasks), groups
@@ -60,9 +60,7 @@ def leaderboard(
     )
 
 
-def _attempts(
-    server: Server, tasks: Mapping[str, Task], hashes: dict[str, str]
-) -> Iterator[tuple[ranking.Entrant, Row]]:
+def _attempts(server: Server, tasks: Mapping[str, Task]) -> Iterator[tuple[ranking.Entrant, Row]]:
     """Every scored attempt at one of these tasks as it is today, replaced ones too."""
     registered = server.accounts.self_registered()
     for run in server.runs.all():
@@ -73,8 +71,6 @@ def _attempts(
         anonymous = bool(_ANONYMOUS.fullmatch(run.owner))
         who = ranking.Entrant(run.owner, run.agent, run.model, run.self_reported, party, anonymous)
         for row in digest.attempts.values():
-            if row["status"] == "scored" and (task := tasks.get(row["task"])):
-                if task.id not in hashes:
-                    hashes[task.id] = content_hash(task)
-                if digest.hashes.get(task.id) == hashes[task.id]:
-                    yield who, row
+            task = tasks.get(row["task"]) if row["status"] == "scored" else None
+            if task and digest.hashes.get(task.id) == server.banks.hash(task):
+                yield who, row

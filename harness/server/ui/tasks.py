@@ -11,6 +11,7 @@ from starlette.datastructures import FormData, UploadFile
 from harness.scoring import contract
 from harness.server import public
 from harness.server.errors import Rejected
+from harness.server.state import new_id
 from harness.server.ui.member import Member, OwnForm, TheMember, field
 from harness.server.ui.pages import Page, PageNumber, render, router
 from harness.task import Task
@@ -105,7 +106,9 @@ def upload(request: Request, member: TheMember, form: OwnForm) -> Response:
     try:
         files = _files(form)
         question = files.pop(_question_among(files))
-        bank = field(form, "bank") or banks.create(caller, f"Questions of {caller.name}").id
+        if not (bank := field(form, "bank")):
+            own = banks.writable(caller) or [banks.create(caller, caller.name, "", new_id("bank"))]
+            bank = own[0].id
         task = banks.add(caller, bank, question, files)
     except Rejected as error:
         return _upload_form(request, member, error)
