@@ -64,6 +64,7 @@ class _UpstreamPart(_Part):
 
 
 class DataFile(_UpstreamPart):
+    key: str | None = None  # another name by which a client of the server may ask for it
     path: Annotated[str, AfterValidator(_posix)] = Field(min_length=1)
 
 

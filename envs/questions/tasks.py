@@ -50,6 +50,7 @@ def task_of(question: schema.Question, file: Path, root: Path) -> Task:
     image = question.image or ("vasp" if libraries or foreign else "shell")
     recipes.check_name(image)
     skip = [*(f"{file}: {problem.rstrip('.')}." for problem in problems[:1]), *needs.skip[:1]]
+    keys = {entry.key: question.place(entry) for entry in question.data_files if entry.key}
     return Task(
         id=question.id,
         prompt=question.human_prompt_seed,
@@ -61,7 +62,7 @@ def task_of(question: schema.Question, file: Path, root: Path) -> Task:
         contract=Contract(**question.contract.model_dump()),
         requires=needs.requires,
         formula="penalty" if question.task_type else "product",
-        labels=question.model_dump(include=_LABELS),
+        labels=question.model_dump(include=_LABELS) | ({"data_keys": keys} if keys else {}),
         unofficial=needs.unofficial,
         skip=" ".join(skip) or None,
         secret=_secret(question, checks, folder, root if folder != root else root.parent),

@@ -77,6 +77,11 @@ class Accounts:
         """A new user who cannot log in, to own a token that anyone may ask for."""
         return self._add(f"guest-{secrets.token_hex(6)}", None)
 
+    def self_registered(self) -> set[int]:
+        """The users who made their own login."""
+        sql = "SELECT id FROM users WHERE password IS NOT NULL AND NOT operator"
+        return {row["id"] for row in self._state.query(sql)}
+
     def log_in(self, name: str, password: str) -> str:
         """The secret for a cookie."""
         name = name.strip().lower() if _NAME.fullmatch(name.strip()) else ""
@@ -158,6 +163,8 @@ class Accounts:
 
 
 def _checked(name: str) -> str:
+    if name.strip().lower().startswith("guest-"):
+        raise Rejected(400, "Names that start with guest- are kept for registered tokens.")
     if not _NAME.fullmatch(name.strip()):
         raise Rejected(400, "A name must be 1 to 64 letters, digits, or _ . @ - after the first.")
     return name.strip()

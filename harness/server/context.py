@@ -10,6 +10,7 @@ from fastapi.security import APIKeyHeader, HTTPBearer
 from fastapi.security.http import HTTPAuthorizationCredentials
 
 from harness.server.accounts import Accounts, Caller
+from harness.server.banks import Banks
 from harness.server.errors import Rejected
 from harness.server.runs import Runs
 from harness.server.settings import Settings
@@ -25,11 +26,12 @@ class Server:
         self.state = State(settings.store)
         self.accounts = Accounts(self.state)
         self.runs = Runs(self.state, settings)
+        self.banks = Banks(self.state, settings)
 
     @property
     def tasks(self) -> Mapping[str, Task]:
         """By id: the selected tasks, and the uploaded ones."""
-        return {task.id: task for task in self.settings.tasks}
+        return self.banks.tasks
 
 
 class Reply(JSONResponse):

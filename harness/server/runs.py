@@ -71,8 +71,9 @@ class Runs:
         row |= {"agent": agent, "model": model, "name": name, "created": time.time()}
         run = self._run(row | {"owner": caller.name})
         fixed = {"agent": {"name": agent}, "model": model, "protocol": None, "seed": seed}
+        selectors = list(self._settings.selectors)
         with self.writing(run) as store:  # the folder first, so that every listed run has one
-            store.plan({**fixed, **self._settings.fixed, "api": api}, [], {}, 1)
+            store.plan({**fixed, **self._settings.fixed, "api": api}, selectors, {}, 1)
         self._state.query("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row.values())
         return run
 

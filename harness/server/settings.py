@@ -15,6 +15,7 @@ class Settings:
 
     store: Path
     tasks: Sequence[Task] = ()
+    selectors: Sequence[str] = ()  # by which `harness replay` finds the tasks again
     host: str = "127.0.0.1"
     sandbox: str = "auto"
     judge: Choice = None  # for uploaded questions; `tasks` have theirs already
@@ -22,8 +23,8 @@ class Settings:
     hosts: Sequence[str] | None = ()  # names in a Host header besides loopback's; None for any
     allow_token_registration: bool = False
     allow_registration: bool = False
-    allow_uploads: bool = False  # of questions, by others than operators
-    grading_workers: int = 2
+    allow_uploads: bool = True  # of questions, by others than operators
+    grading_workers: int = 4
     max_attempts: int = 5
     max_daily_attempts: int = 100
     max_episodes: int | None = None

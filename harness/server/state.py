@@ -1,6 +1,7 @@
 """The server's own SQLite file: who may do what, and what is still to be graded."""
 
 import contextlib
+import fcntl
 import os
 import secrets
 import sqlite3
@@ -32,6 +33,9 @@ CREATE INDEX runs_by_user ON runs (user);
 CREATE TABLE banks (
     id TEXT PRIMARY KEY COLLATE NOCASE, user INTEGER NOT NULL REFERENCES users, name TEXT NOT NULL,
     description TEXT NOT NULL, created REAL NOT NULL);
+CREATE TABLE questions (
+    id TEXT PRIMARY KEY, bank TEXT NOT NULL REFERENCES banks, folder TEXT NOT NULL,
+    bytes INTEGER NOT NULL);
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, token TEXT NOT NULL REFERENCES tokens, model TEXT NOT NULL,
     created REAL NOT NULL);
@@ -106,6 +110,18 @@ class State:
     def close(self) -> None:
         with self._lock:
             self._db.close()
+
+
+@contextlib.contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Two servers on one store would each grade its submissions."""
+    State(folder).close()
+    with open(folder / "lock", "w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"Another server is using {folder}: pass --store-dir.") from None
+        yield
 
 
 def new_id(prefix: str) -> str:

@@ -45,7 +45,8 @@ def artifact_exists(submission: Submission, *, value: str, anywhere: bool) -> Re
             and os.path.getsize(f"{submission.workdir}/{path}")
         ):
             return True, f"{path} exists", path
-    return False, f"the agent made no {value}, or left it empty", submission.files[:20]
+    evidence = {"expected": value, "found": submission.files[:20]}
+    return False, "the agent made no such file, or left it empty", evidence
 
 
 def text_file_equals(

@@ -1,0 +1,193 @@
+"""The tasks that are served: the operator's, and the questions that users add to their banks."""
+
+import dataclasses
+import re
+import secrets
+import shutil
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import UsageError
+from harness.messages import say
+from harness.scoring import judge
+from harness.server import uploads, vetting
+from harness.server.accounts import Caller
+from harness.server.errors import Rejected
+from harness.server.settings import Settings
+from harness.server.state import State
+from harness.task import Task, content_hash
+
+OFFICIAL = "official"
+MAX_BANKS, MAX_QUESTIONS, MAX_BYTES = 20, 500, 2 << 30  # of one user's
+MAX_QUESTION_BYTES = 128 << 20
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Bank:
+    id: str
+    user: int | None
+    name: str
+    description: str
+    created: float
+
+    @property
+    def source(self) -> str:
+        return "custom" if self.user else OFFICIAL
+
+
+class Banks:
+    def __init__(self, state: State, settings: Settings) -> None:
+        self._state, self._settings = state, settings
+        self._folder = settings.store.resolve() / "questions"
+        self._official = Bank(OFFICIAL, None, "Official", "The operator's tasks.", time.time())
+        ours = {task.image for task in settings.tasks if not task.dockerfile}
+        self._images = {*vetting.IMAGES, *ours}
+        hidden = {folder for task in settings.tasks for folder in task.secret.folders}
+        self._hidden = sorted({*hidden, settings.store.resolve()})
+        self._adding = threading.Lock()
+        self._hashes: dict[str, str] = {}
+        self._homes: dict[str, str] = {}  # {uploaded task: its bank}
+        self.tasks: Mapping[str, Task] = {task.id: task for task in settings.tasks}
+        for row in state.query("SELECT * FROM questions ORDER BY rowid"):
+            try:
+                self._serve(self._load(self._folder / row["folder"]), row["bank"])
+            except UsageError as error:
+                say(f"Left out the uploaded question {row['id']}: {error}")
+
+    def all(self) -> list[Bank]:
+        return [self._official, *(Bank(*row) for row in self._state.query("SELECT * FROM banks"))]
+
+    def get(self, bank_id: str) -> Bank:
+        row = _ID.fullmatch(bank_id) and self._state.one(
+            "SELECT * FROM banks WHERE id = ?", bank_id
+        )
+        if not row and bank_id != OFFICIAL:
+            raise Rejected(404, "There is no such bank.")
+        return Bank(*row) if row else self._official
+
+    def of(self, task_id: str) -> Bank:
+        return self.get(self.home(task_id))
+
+    def home(self, task_id: str) -> str:
+        """Its bank's id."""
+        return self._homes.get(task_id, OFFICIAL)
+
+    def hash(self, task: Task) -> str:
+        if task.id not in self._hashes:
+            self._hashes[task.id] = content_hash(task)
+        return self._hashes[task.id]
+
+    def may_upload(self, caller: Caller | None) -> bool:
+        return bool(caller and (caller.operator or self._settings.allow_uploads))
+
+    def writable(self, caller: Caller) -> list[Bank]:
+        return [bank for bank in self.all() if bank.user == caller.user]
+
+    def create(
+        self, caller: Caller, name: str, description: str = "", bank_id: str | None = None
+    ) -> Bank:
+        self._permit(caller)
+        name, description = name.strip(), " ".join(description.split())
+        if not (0 < len(name) <= 200 and len(description) <= 2000):
+            raise Rejected(
+                400, "A bank needs a name of up to 200 characters, and 2000 describe it."
+            )
+        if not (name + description).isprintable():
+            raise Rejected(400, "A bank's name and description must be printable.")
+        slug = re.sub(r"[^a-z0-9]+", "-", name.lower())[:64].strip("-")
+        bank_id = bank_id or slug or f"bank-{secrets.token_hex(4)}"
+        if not _ID.fullmatch(bank_id):
+            raise Rejected(400, "A bank's id must be 1 to 64 letters, digits, _ or -.")
+        with self._state.transaction():
+            if any(bank.id.lower() == bank_id.lower() for bank in self.all()):
+                raise Rejected(400, f"The bank id {bank_id} is taken.")
+            if len(self.writable(caller)) >= MAX_BANKS:
+                raise Rejected(400, f"A user may have {MAX_BANKS} banks.")
+            bank = Bank(bank_id, caller.user, name, description, time.time())
+            self._state.query("INSERT INTO banks VALUES (?, ?, ?, ?, ?)", *vars(bank).values())
+        return bank
+
+    def open_for(self, caller: Caller, bank_id: str) -> Bank:
+        self._permit(caller)
+        if (bank := self.get(bank_id)).user != caller.user:
+            raise Rejected(403, "Only its maker can add to a bank, and nobody to the official one.")
+        return bank
+
+    def add(
+        self, caller: Caller, bank_id: str, question: bytes, files: Mapping[str, bytes | Path]
+    ) -> Task:
+        """`question` is YAML or JSON. Of `files`, only those that it declares are ever shown."""
+        bank = self.open_for(caller, bank_id)
+        named = _named(question, files)
+        size = sum(len(f) if isinstance(f, bytes) else f.stat().st_size for f in named.values())
+        place = self._folder / secrets.token_hex(12)
+        with self._adding:  # also so that only one is checked at a time
+            self._check_room(caller, size)
+            try:
+                _write(place / "question", named)
+                vetting.try_loading(place / "question", self._images)
+                task = self._load(place)
+                uploads.make_durable(place)
+                row = task.id, bank.id, place.name, size
+                self._state.query("INSERT INTO questions VALUES (?, ?, ?, ?)", *row)
+            except BaseException:
+                shutil.rmtree(place, ignore_errors=True)
+                raise
+            self._serve(task, bank.id)
+        return task
+
+    def _permit(self, caller: Caller) -> None:
+        if not self.may_upload(caller):
+            raise Rejected(403, "This server was started with --no-bank-management.")
+
+    def _check_room(self, caller: Caller, size: int) -> None:
+        sql = """SELECT count(*), total(bytes) FROM questions JOIN banks ON banks.id = bank
+            WHERE user = ?"""
+        count, used = self._state.one(sql, caller.user)
+        if size > MAX_QUESTION_BYTES:
+            raise Rejected(413, f"A question may have {MAX_QUESTION_BYTES >> 20} MiB of files.")
+        if count >= MAX_QUESTIONS or used + size > MAX_BYTES:
+            most = f"{MAX_QUESTIONS} questions, of {MAX_BYTES >> 30} GiB in all"
+            raise Rejected(413, f"A user may have {most}.")
+
+    def _load(self, place: Path) -> Task:
+        task = vetting.load(place / "question", self._images)
+        sql = "SELECT 1 FROM questions WHERE id = ? AND folder != ?"
+        if task.id in self.tasks or self._state.one(sql, task.id, place.name):
+            raise Rejected(400, f"The question id {task.id} is taken.")
+        task = dataclasses.replace(
+            task, secret=dataclasses.replace(task.secret, folders=self._hidden)
+        )
+        return judge.attach([task], self._settings.judge)[0]
+
+    def _serve(self, task: Task, bank_id: str) -> None:
+        self._homes[task.id] = bank_id
+        self.tasks = {**self.tasks, task.id: task}  # a new one, as others may be looping over it
+
+
+def _named(question: bytes, files: Mapping[str, bytes | Path]) -> dict[str, bytes | Path]:
+    if len(files) > uploads.MAX_FILES:
+        raise Rejected(413, f"An upload may have {uploads.MAX_FILES} files.")
+    named: dict[str, bytes | Path] = {vetting.FILE: question}
+    for name, source in files.items():
+        if (path := uploads.checked_path(name)) in named:
+            raise Rejected(400, f"Two files are named {path!r}.")
+        if isinstance(source, bytes) and len(source) > uploads.MAX_FILE_BYTES:
+            most = uploads.MAX_FILE_BYTES >> 20
+            raise Rejected(413, f"{path!r} is over the limit of {most} MiB.")
+        named[path] = source
+    uploads.check_tree(named)
+    return named
+
+
+def _write(folder: Path, files: Mapping[str, bytes | Path]) -> None:
+    for path, source in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(source, bytes):
+            (folder / path).write_bytes(source)
+        else:
+            shutil.copyfile(source, folder / path)
