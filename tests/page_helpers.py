@@ -79,4 +79,5 @@ def viewing(*folders):
             yield found[0]
         finally:
             process.terminate()
-            assert "Traceback" not in process.communicate(timeout=60)[1]
+            said = process.communicate(timeout=60)[1]
+            assert "Traceback" not in said, said[-3000:]

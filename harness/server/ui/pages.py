@@ -51,6 +51,7 @@ class Visitor(Protocol):
     """Whoever asks for a page. The pages reach runs only through this."""
 
     trusted: bool  # may see reference values
+    menu: list[str]
     local: bool  # in `harness view`, which has no accounts
 
     def runs(self) -> Sequence[Listed]: ...

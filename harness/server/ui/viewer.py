@@ -20,7 +20,7 @@ class _Local:
     trusted, local = True, True
 
     def __init__(self, folders: Sequence[Path]) -> None:
-        self._runs = {}
+        self.menu, self._runs = ["Runs"], {}
         for path, given in {folder.resolve(): folder for folder in folders}.items():
             with Store(given):  # refuses what is no run
                 # By its path, so that a link outlives a restart with other runs beside it.
