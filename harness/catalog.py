@@ -9,7 +9,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness import data
+from harness import chains, data
 from harness.errors import UsageError
 from harness.messages import one_line, suggest
 from harness.task import Task, content_hash
@@ -56,6 +56,7 @@ def select(selectors: Iterable[str | os.PathLike[str] | Task]) -> list[Task]:
                 raise UsageError(f"Two different tasks have the id {task.id!r}{where}: rename one.")
     if not chosen:
         raise UsageError("No task is selected: `harness list` shows what there is.")
+    chains.depths(chosen.values())  # refuses a cycle
     return list(chosen.values())
 
 
@@ -119,7 +120,7 @@ def _resolve(selector: str | os.PathLike[str]) -> list[Task]:
 def _search(pattern: str, sources: Mapping[str, Environment]) -> list[Task]:
     known = everything()
     if found := [task for task in known if task.id == pattern or fnmatchcase(task.id, pattern)]:
-        return found
+        return chains.completed(found, known)
     names = [*sources, *(suite for source in sources.values() for suite in source.suites)]
     hint = suggest(pattern, [*names, *(task.id for task in known)])
     raise UsageError(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import gymnasium
 
-from harness import catalog, hosts, sandbox, spaces
+from harness import catalog, chains, hosts, sandbox, spaces
 from harness.episode import Episode, Listener
 from harness.errors import Skipped, UsageError
 from harness.messages import suggest
@@ -20,7 +20,7 @@ from harness.runs.record import ModelCall, Trajectory
 from harness.sandbox.base import Message
 from harness.sandbox.pool import Pool, pool_for
 from harness.scoring.judge import Judge, attach
-from harness.task import Task, content_hash
+from harness.task import Task, content_hash, with_verbosity
 
 if TYPE_CHECKING:
     from harness.protocol import TextProtocol
@@ -46,6 +46,7 @@ def make(
     protocol: None = None,
     judge: Judge | str | None = None,
     host: hosts.Host | str | None = None,
+    tool_verbosity: str | None = None,
 ) -> "Env": ...
 @overload
 def make(
@@ -55,6 +56,7 @@ def make(
     protocol: str,
     judge: Judge | str | None = None,
     host: hosts.Host | str | None = None,
+    tool_verbosity: str | None = None,
 ) -> "TextProtocol": ...
 def make(
     selector: Selector,
@@ -63,17 +65,27 @@ def make(
     protocol: str | None = None,
     judge: Judge | str | None = None,
     host: hosts.Host | str | None = None,
+    tool_verbosity: str | None = None,
 ) -> Any:
     """An env over the selected tasks. With `protocol`, its actions are a model's plain replies.
 
     `judge` is a Judge, a model's name, or "skip" for partial scores; else MAT_BENCH_LLM_MODEL.
-    `host` is the model that hosts a puzzle.
+    `host` is the model that hosts a puzzle. `tool_verbosity` is a level from "none" to "full".
     """
-    chosen = [selector] if isinstance(selector, str | PathLike | Task) else selector
-    tasks = hosts.attach(attach(catalog.select(chosen), judge), host)
+    tasks = tasks_of(selector, judge, host, tool_verbosity)
     wrapper = catalog.protocol_of(tasks, protocol) if protocol else None
     env = Env(tasks, sandbox)
     return wrapper(env) if wrapper else env
+
+
+def tasks_of(
+    selector: Selector,
+    judge: Judge | str | None = None,
+    host: hosts.Host | str | None = None,
+    verbosity: str | None = None,
+) -> list[Task]:
+    chosen = [selector] if isinstance(selector, str | PathLike | Task) else selector
+    return with_verbosity(hosts.attach(attach(catalog.select(chosen), judge), host), verbosity)
 
 
 class Asynchronous:
@@ -143,6 +155,7 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
         self._listener: Listener | None = None
         self._protocol: str | None = None
         self._hashes: dict[str, str] = {}
+        self._memory = chains.Memory(tasks)
         self._lease = _Lease(_pool(sandbox))
         weakref.finalize(self, self._lease.close, wait=False).atexit = False
 
@@ -158,25 +171,28 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
         """Start `options["task"]`, or a task drawn at random. An id and a seed fix the instance."""
         super().reset(seed=seed)
-        *first, last = self._choose(options or {})
+        *first, last = self._choose(options := options or {})
+        if options.get("inputs") is None:
+            seed, inputs = self._memory.recall(last, seed)
+        else:
+            inputs = chains.checked(last, options["inputs"])
         seed = int(self.np_random.integers(1 << 31)) if seed is None else seed
         for task in first:
             with contextlib.suppress(Skipped):  # what a sandbox lacks shows only once it runs
-                return self._start(task, seed)
-        return self._start(last, seed)
+                return self._start(task, seed, {})
+        return self._start(last, seed, inputs)
 
-    def _start(self, task: Task, seed: int) -> tuple[str, Info]:
+    def _start(self, task: Task, seed: int, inputs: dict[str, str | None]) -> tuple[str, Info]:
+        self._memory.forget(task.id)
         if task.id not in self._hashes:
             self._hashes[task.id] = content_hash(task)
         digest = self._hashes[task.id]
         trajectory = Trajectory(
             task=task.id, env=task.env, task_hash=digest, seed=seed, protocol=self._protocol
         )
-        instance = (
-            replace(task.instance(seed), judge=task.judge, host=task.host)
-            if task.instance
-            else task
-        )
+        trajectory.inputs = inputs
+        chosen: Info = {name: getattr(task, name) for name in ("judge", "host", "verbosity")}
+        instance = replace(task.instance(seed), **chosen) if task.instance else task
         episode = Episode(instance, trajectory, self._lease.pool, self._listener)
         self._lease.begin(episode)
         self._guarded(episode.start)
@@ -205,6 +221,7 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
         for branch in self._guarded(lambda: episode.fork(n)):
             env = Env(list(self.tasks.values()), self._lease.pool.backend.name)
             env._protocol, env._hashes = self._protocol, self._hashes
+            env._memory.answers.update(self._memory.answers)
             env._lease.begin(branch)
             envs.append(env)
         return envs
@@ -215,10 +232,11 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
 
     def _choose(self, options: Info) -> list[Task]:
         """The tasks to try, in turn."""
-        if unknown := options.keys() - {"task"}:
-            raise UsageError(f"Unknown reset option {min(unknown)!r}: the only one is 'task'.")
+        if unknown := options.keys() - {"task", "inputs"}:
+            raise UsageError(f"Unknown reset option {min(unknown)!r}: use 'task' or 'inputs'.")
         if (name := options.get("task")) is None:
-            tasks = list(self.tasks.values())
+            # No subtask, or a seed would not fix the draw. With only subtasks, `recall` explains.
+            tasks = [t for t in self.tasks.values() if not t.after] or [*self.tasks.values()][:1]
             runnable = [task for task in tasks if not task.skip] or tasks
             count = min(len(runnable), _MAX_DRAWS)
             return [runnable[n] for n in self.np_random.choice(len(runnable), count, replace=False)]
@@ -240,7 +258,9 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
         try:
             return work()
         finally:
-            if self.trajectory.status:
+            if (played := self.trajectory).status == "scored":
+                self._memory.keep(played.task, played.seed, played.answer)
+            if played.status:
                 self._lease.end()
 
     def _info(self, result: Message) -> Info:

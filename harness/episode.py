@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import harness
-from harness import hosts, staging
+from harness import annex, chains, hosts, staging
 from harness.errors import HarnessError, SandboxError, Skipped
 from harness.guest.output import Output
 from harness.runs.record import ModelCall, Step, Trajectory
@@ -41,6 +41,7 @@ class Episode:
         task, trajectory = self.task, self.trajectory
         trajectory.started = time.time()
         trajectory.prompt = task.prompt + staging.describe(task) + contract.describe(task.contract)
+        trajectory.prompt += chains.describe(trajectory.inputs)
         trajectory.tools = self.toolbox.schemas()
         trajectory.limits = dataclasses.asdict(task.limits)
         trajectory.labels = dict(task.labels)
@@ -51,6 +52,7 @@ class Episode:
         with self._recording_faults():
             judge.require(task)
             needs = staging.check(task, self._pool.backend)
+            annex.require(task, self._pool)
             self.sandbox = self._pool.take(spec_of(task))
             trajectory.sandbox = dict(self.sandbox.facts)
             staging.stage(self.sandbox, task, trajectory.seed, needs)
@@ -217,9 +219,12 @@ class Episode:
             return _shell_result(reply, seconds)
         if name in self.toolbox.on_host:
             reply = self._host_tools.call(name, arguments, ours=HarnessError)
+        elif chosen.annex:
+            reply, facts = annex.call(self.task, self._pool, name, arguments, seconds)
+            known = self.trajectory.sandbox  # which forks share, so it is not edited
+            self.trajectory.sandbox = known | {"tools": known.get("tools", {}) | {name: facts}}
         else:
-            call = {"handler": "harness.tools:_call", "name": name, "arguments": arguments}
-            reply = self._live().call("tool", seconds=seconds, **call)[0]
+            reply = staging.call_tool(self._live(), name, arguments, seconds)
             grade.check_disk(self.task, reply)
         if "failure" in reply:
             return {"text": f"{name} failed: {reply['detail']}", "failed": True}

@@ -25,4 +25,5 @@ def generated(make: Callable[[random.Random], Task], split: str) -> Task:
 
 def _instance(make: Callable[[random.Random], Task], split: str, seed: int) -> Task:
     task = make(random.Random(2 * seed + SPLITS.index(split)))
-    return dataclasses.replace(task, id=f"{task.id}-{split}")
+    after = tuple(f"{name}-{split}" for name in task.after)
+    return dataclasses.replace(task, id=f"{task.id}-{split}", after=after)

@@ -3,7 +3,7 @@
 import functools
 import os
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from harness.messages import one_line
 from harness.sandbox import bundle, mounts, potcar, recipes
 from harness.sandbox.base import Backend, Message, Sandbox, Snapshot
 from harness.task import Task, spec_of
+from harness.tools import Tool, Toolkit
 
 # What `requires` may name besides programs and `python:module`.
 FEATURES = frozenset({"network", "users", "system", "gpu"})
@@ -125,20 +126,35 @@ def _begin(sandbox: Sandbox, task: Task, seed: int, guest: Message | None, state
         unchanged=list(task.contract.unchanged),
         seconds=task.limits.setup_seconds,
     )
-    if inside := [item for item in task.tools if not item.host]:
-        code = bundle.code(inside)
-        reply = sandbox.call(
-            "load",
-            code,
-            code_bytes=len(code),
-            handler="harness.tools:_load",
-            items=[bundle.target(item) for item in inside],
-            secret=task.secret.state,
-            seed=seed,
-            workdir=task.workdir,
-            seconds=task.limits.setup_seconds,
-        )[0]
-        if "failure" in reply:
-            raise SandboxError(one_line(f"The task's tools did not load: {reply['detail']}"))
+    if inside := inside_tools(task):
+        load_tools(sandbox, task, inside, seed)
     if task.secret.imports:
         sandbox.call("warm", imports=list(task.secret.imports))
+
+
+def inside_tools(task: Task) -> list[Tool | type[Toolkit]]:
+    return [one for one in task.tools if not (one.host or (isinstance(one, Tool) and one.annex))]
+
+
+def load_tools(
+    sandbox: Sandbox, task: Task, items: Sequence[Tool | type[Toolkit]], seed: int
+) -> None:
+    code = bundle.code(items)
+    reply = sandbox.call(
+        "load",
+        code,
+        code_bytes=len(code),
+        handler="harness.tools:_load",
+        items=[bundle.target(item) for item in items],
+        secret=task.secret.state,
+        seed=seed,
+        workdir=task.workdir,
+        seconds=task.limits.setup_seconds,
+    )[0]
+    if "failure" in reply:
+        raise SandboxError(one_line(f"The task's tools did not load: {reply['detail']}"))
+
+
+def call_tool(sandbox: Sandbox, name: str, arguments: Message, seconds: float) -> Message:
+    call = {"handler": "harness.tools:_call", "name": name, "arguments": arguments}
+    return sandbox.call("tool", seconds=seconds, **call)[0]

@@ -1,18 +1,20 @@
 """A task: the public half that the agent meets, and the secret half that it never does."""
 
 import dataclasses
+import functools
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, Literal
 
+from harness import docstrings
 from harness.errors import UsageError
 from harness.grading import Submission, Verdict
 from harness.sandbox import bundle
 from harness.sandbox.base import Spec
-from harness.tools import Tool, Toolkit
+from harness.tools import Tool, Toolkit, members
 
 if TYPE_CHECKING:
     from harness.env import Env
@@ -128,6 +130,8 @@ class Task:
     tools: Sequence[Tool | type[Toolkit]] = ()
     bash: bool = True
     submit: bool = True
+    verbosity: str = "brief"  # how much of the tools' docstrings the agent is shown
+    after: Sequence[str] = ()  # the tasks whose answers it is told
     limits: Limits = Limits()
     contract: Contract = Contract()
     requires: Sequence[str] = ()
@@ -144,7 +148,8 @@ class Task:
     secret: Secret = field(default=Secret(), repr=False)
 
     def __post_init__(self) -> None:
-        for name in ("setup", "requires"):
+        docstrings.level(self.verbosity)
+        for name in ("setup", "requires", "after"):
             if isinstance(getattr(self, name), str):
                 raise UsageError(f"The {name} of {self.id} must be a list, not one string.")
         for name, kind in (("limits", Limits), ("contract", Contract), ("secret", Secret)):
@@ -154,11 +159,33 @@ class Task:
             check_relative(path)
             if not isinstance(source, bytes | Path):
                 raise UsageError(f"The file {path} of {self.id} must be bytes or a pathlib.Path.")
+        _check_tools(self)
         contract = self.contract
         if self.workdir == "/" and (
             contract.files or contract.unchanged or contract.no_stray_files
         ):
             raise UsageError(f"{self.id} has a contract on files, so its workdir cannot be /.")
+
+
+def _check_tools(task: Task) -> None:
+    state = task.secret.state if isinstance(task.secret.state, dict) else {}
+    for item in task.tools:
+        if isinstance(item, type) and issubclass(item, Toolkit):
+            hidden = _hidden_in(item)
+        elif isinstance(item, Tool):
+            hidden = item.hidden
+        else:
+            raise UsageError(f"{item!r} in {task.id} is neither a @tool nor a Toolkit class.")
+        for name in set(hidden) - state.keys():
+            raise UsageError(
+                f"{item.__name__} hides {name}, so the Secret.state of {task.id} must be a dict "
+                "with that key."
+            )
+
+
+@functools.cache  # tasks are made by the thousand
+def _hidden_in(kit: type[Toolkit]) -> tuple[str, ...]:
+    return tuple(name for one in members(kit) for name in one.hidden)
 
 
 def check_relative(path: str) -> None:
@@ -183,6 +210,36 @@ def spec_of(task: Task) -> Spec:
         cpus=limits.cpus,
         hidden=tuple(task.secret.folders),
     )
+
+
+def with_verbosity(tasks: Sequence[Task], verbosity: str | None) -> list[Task]:
+    if verbosity is None:
+        return list(tasks)
+    return [replace(task, verbosity=docstrings.level(verbosity)) for task in tasks]
+
+
+def annexes(task: Task) -> dict[str, Task]:
+    """For each tool with a sandbox of its own, that sandbox as a task. It holds just the tool."""
+    return {
+        one.__name__: Task(
+            id=task.id,
+            prompt="",
+            image=own.image or task.image,
+            dockerfile=Path(own.dockerfile)
+            if own.dockerfile
+            else (None if own.image else task.dockerfile),
+            mounts=task.mounts,
+            tools=[one],
+            limits=replace(task.limits, memory_mb=own.memory_mb or task.limits.memory_mb),
+            requires=["gpu"] * own.gpu,
+            secret=Secret(
+                state={name: task.secret.state[name] for name in one.hidden},
+                folders=task.secret.folders,
+            ),
+        )
+        for one in task.tools
+        if isinstance(one, Tool) and (own := one.annex)
+    }
 
 
 def _not_default(record: Any) -> dict[str, Any]:
@@ -210,12 +267,13 @@ def content_hash(task: Task) -> str:
     parts["code"] = sorted(code.values())
     if secret.judged or secret.host_grader:
         parts["on the host"] = [secret.judged, secret.host_grader]
-    for name in ("labels", "skip", "judge", "host", "instance", "protocols", "mounts"):
+    for name in ("labels", "skip", "judge", "host", "instance", "protocols", "mounts", "verbosity"):
         parts.pop(name, None)
-    if task.dockerfile:
-        from harness.sandbox.recipes import recipe
+    for name, one in {"": task, **annexes(task)}.items():
+        if one.dockerfile:
+            from harness.sandbox.recipes import recipe
 
-        parts["dockerfile"] = recipe(task.image, task.dockerfile).tag
+            parts[f"dockerfile{name}"] = recipe(one.image, one.dockerfile).tag
     try:
         return hashlib.sha256(json.dumps(parts, default=plain, sort_keys=True).encode()).hexdigest()
     except (OSError, AttributeError, TypeError) as error:

@@ -6,12 +6,13 @@ import json
 import typing
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from harness import docstrings
 from harness.errors import UsageError
 from harness.messages import suggest
 from harness.task import Task
-from harness.tools import Tool, Toolkit, members, tool
+from harness.tools import Tool, members, tool
 
 MAX_ACTION_BYTES = 1 << 20
 MAX_ACTION_DEPTH = 32
@@ -46,20 +47,20 @@ class Toolbox:
         builtins = [one for one, wanted in ((bash, task.bash), (submit, task.submit)) if wanted]
         self.tools: dict[str, Tool] = {}
         self.on_host: set[str] = set()
+        self._verbosity = task.verbosity
         for item in (*builtins, *task.tools):
-            if not isinstance(item, Tool) and not (
-                inspect.isclass(item) and issubclass(item, Toolkit)
-            ):
-                raise UsageError(f"{item!r} in {task.id} is neither a @tool nor a Toolkit class.")
             for one in members(item):
                 if self.tools.setdefault(one.__name__, one) is not one:
                     raise UsageError(f"{task.id} has two tools named {one.__name__}.")
                 if item.host:
                     self.on_host.add(one.__name__)
 
-    def schemas(self) -> list[dict[str, Any]]:
-        """In OpenAI's function format. A new copy each time, since callers may edit it."""
-        return [json.loads(_schema(one)) for one in self.tools.values()]
+    def schemas(self, verbosity: str | None = None) -> list[dict[str, Any]]:
+        """The two built-in tools are how any task is done, so they are always explained."""
+        level = docstrings.level(verbosity, self._verbosity)
+        return [
+            schema(one, "brief" if one in (bash, submit) else level) for one in self.tools.values()
+        ]
 
     def parse(self, action: object) -> tuple[Tool, dict[str, Any]]:
         call = _as_json(action)
@@ -118,7 +119,14 @@ def _as_json(action: object) -> Any:
 
 
 def _parameters(one: Tool) -> dict[str, inspect.Parameter]:
-    return {k: v for k, v in inspect.signature(one.function).parameters.items() if k != "self"}
+    parameters = inspect.signature(one.function).parameters
+    return {k: v for k, v in parameters.items() if k != "self" and k not in one.hidden}
+
+
+def _among(choices: list[Any], value: Any) -> Any:
+    if value not in choices:
+        raise ValueError(f"it must be one of {json.dumps(choices)}")
+    return value
 
 
 @functools.cache
@@ -127,17 +135,30 @@ def _model(one: Tool) -> type[BaseModel]:
     fields: dict[str, Any] = {}
     for name, parameter in _parameters(one).items():
         default = ... if parameter.default is parameter.empty else parameter.default
+        hint = hints[name]
+        if choices := list(one.arguments[name].choices):
+            choices += [None] * (default is None)
+            check = AfterValidator(functools.partial(_among, choices))
+            hint = typing.Annotated[hint, check, Field(json_schema_extra={"enum": choices})]
         # Under an alias, so that a parameter may be called `json`, `copy` or `model_name`.
-        field = Field(default, alias=name, description=one.arguments.get(name))
-        fields[f"field_{name}"] = hints[name], field
+        fields[f"field_{name}"] = hint, Field(default, alias=name)
     config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
     return create_model(one.__name__, __config__=config, **fields)
 
 
+def schema(one: Tool, verbosity: str) -> dict[str, Any]:
+    """In OpenAI's function format. A new copy each time, since callers may edit it."""
+    return dict(json.loads(_schema(one, verbosity)))
+
+
 @functools.cache
-def _schema(one: Tool) -> str:
+def _schema(one: Tool, verbosity: str) -> str:
     parameters = _model(one).model_json_schema()
     for part in (parameters, *parameters["properties"].values()):
         part.pop("title", None)
-    function = {"name": one.__name__, "description": one.description, "parameters": parameters}
+    for name, part in parameters["properties"].items():
+        if words := one.arguments[name].at(verbosity):
+            part["description"] = words
+    description = one.description.at(verbosity)
+    function = {"name": one.__name__, "description": description, "parameters": parameters}
     return json.dumps({"type": "function", "function": function})

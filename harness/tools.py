@@ -8,11 +8,11 @@ import inspect
 import json
 import os
 import pickle
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
+from harness import docstrings
 from harness.guest import importer
 
 
@@ -26,15 +26,35 @@ class ToolResult:
     images: Sequence[bytes] = ()
 
 
+@dataclass(frozen=True)
+class Annex:
+    """A tool's own sandbox. What is unset is the task's."""
+
+    image: str | None = None
+    dockerfile: str | os.PathLike[str] | None = None
+    memory_mb: int | None = None
+    gpu: bool = False
+
+
 class Tool:
     """A function that an agent may call. It can still be called as the plain function."""
 
     __name__: str
 
-    def __init__(self, function: Callable[..., Any], host: bool) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        host: bool = False,
+        hidden: Sequence[str] = (),
+        annex: Annex | None = None,
+    ) -> None:
         functools.update_wrapper(self, function)
-        self.function, self.host = function, host
-        self.description, self.arguments = _read_docstring(function)
+        self.function, self.host, self.annex = function, host, annex
+        self.hidden = (hidden,) if isinstance(hidden, str) else tuple(hidden)
+        if not (text := inspect.getdoc(function)):
+            raise ValueError(f"The tool {self.__name__} needs a docstring, for the agent to read.")
+        self.description, self.arguments = docstrings.read(self.__name__, text)
+        _check(self)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -42,18 +62,47 @@ class Tool:
     def __get__(self, instance: object, owner: type) -> Any:
         return self if instance is None else functools.partial(self.function, instance)
 
+    def to_mcp(self, verbosity: str | None = None) -> dict[str, Any]:
+        """The tool as MCP lists it: `name`, `description` and `inputSchema`. `full` by default."""
+        from harness.toolbox import schema
+
+        found = schema(self, docstrings.level(verbosity, "full"))["function"]
+        found["inputSchema"] = found.pop("parameters")
+        return dict(found)
+
 
 @overload
 def tool(function: Callable[..., Any], /) -> Tool: ...
 @overload
-def tool(*, host: bool = False) -> Callable[[Callable[..., Any]], Tool]: ...
-def tool(function: Callable[..., Any] | None = None, /, *, host: bool = False) -> Any:
+def tool(
+    *,
+    host: bool = False,
+    hidden_args: Sequence[str] = (),
+    image: str | None = None,
+    dockerfile: str | os.PathLike[str] | None = None,
+    memory_mb: int | None = None,
+    gpu: bool = False,
+) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    host: bool = False,
+    hidden_args: Sequence[str] = (),
+    **sandbox: Any,
+) -> Any:
     """Make a tool of a function, or of a Toolkit's method.
 
-    The schema comes from the type hints and the docstring's `Args:` section. The tool runs in the
-    sandbox, or with `host=True` in the harness's own process. What it raises is shown to the agent.
+    The schema comes from the type hints and the docstring's `Args:` section. `hidden_args` are
+    filled from the dict `Secret.state`, and the agent never meets them. The tool runs in the
+    task's sandbox; with `host=True` in the harness's own process; with `image`, `dockerfile`,
+    `memory_mb` or `gpu` in a sandbox of its own. What it raises is shown to the agent.
     """
-    return Tool(function, host) if function else functools.partial(Tool, host=host)
+    for name in sandbox.keys() - vars(Annex()).keys():
+        raise TypeError(f"@tool has no option {name!r}.")
+    annex = None if Annex(**sandbox) == Annex() else Annex(**sandbox)
+    make = functools.partial(Tool, host=host, hidden=hidden_args, annex=annex)
+    return make(function) if function else make
 
 
 class Toolkit:
@@ -77,23 +126,28 @@ class Toolkit:
         self.__dict__.update(pickle.loads(snapshot))
 
 
-def _read_docstring(function: Callable[..., Any]) -> tuple[str, dict[str, str]]:
-    name, text = function.__name__, inspect.getdoc(function)
-    if not text:
-        raise ValueError(f"The tool {name} needs a docstring: it is what the agent reads.")
-    description, *rest = re.split(r"(?m)^(Args|Returns|Raises):[ \t]*$", text)
-    section = inspect.cleandoc("\n" + dict(zip(rest[::2], rest[1::2], strict=True)).get("Args", ""))
-    entries = re.findall(r"(?ms)^(\w+)(?: \([^)]*\))?:(.*?)(?=^\S|\Z)", section)
-    arguments = {key: " ".join(words.split()) for key, words in entries}
-    parameters = inspect.signature(function).parameters
+def _check(one: Tool) -> None:
+    name, parameters = one.__name__, inspect.signature(one.function).parameters
+    for key in one.arguments.keys() - parameters.keys():
+        raise ValueError(f"The docstring of {name} describes {key}, which is not a parameter.")
+    for key in set(one.hidden) - parameters.keys():
+        raise ValueError(f"The tool {name} hides {key}, which is not a parameter.")
+    if one.annex and (one.host or "self" in parameters):
+        raise ValueError(f"{name} has a sandbox of its own, so it is no host tool and no method.")
+    if not one.description.at("brief"):
+        raise ValueError(f"The docstring of {name} must begin by saying what the tool does.")
     for key, parameter in parameters.items():
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise ValueError(f"The tool {name} must take {key} by name.")
-        if key != "self" and parameter.annotation is parameter.empty:
+        if key == "self" or key in one.hidden:
+            continue
+        if parameter.annotation is parameter.empty:
             raise ValueError(f"The tool {name} has no type hint for its parameter {key}.")
-    for key in arguments.keys() - parameters.keys():
-        raise ValueError(f"The docstring of {name} describes {key}, which is not a parameter.")
-    return description.strip(), arguments
+        if key not in one.arguments or not one.arguments[key].at("full"):
+            raise ValueError(f"The docstring of {name} must describe its parameter {key} in Args:.")
+        choices = one.arguments[key].choices
+        if choices and parameter.default not in (*choices, None, parameter.empty):
+            raise ValueError(f"The default of {name}'s parameter {key} is not among its choices.")
 
 
 def members(item: Tool | type[Toolkit]) -> list[Tool]:
@@ -112,6 +166,11 @@ class LiveTools:
         self.kits: dict[str, Toolkit] = {}
         self._functions: dict[str, Callable[..., Any]] = {}
         saved = pickle.loads(state) if state else {}
+        self._hidden = {
+            one.__name__: {name: secret[name] for name in one.hidden}
+            for item in items
+            for one in members(item)
+        }
         for item in items:
             if isinstance(item, Tool):
                 self._functions[item.__name__] = item
@@ -135,7 +194,8 @@ class LiveTools:
     ) -> dict[str, Any]:
         """The result as JSON. Any exception but `ours` may be the agent's doing, so it is shown."""
         try:
-            result = self._functions[name](**arguments)
+            hidden = json.loads(json.dumps(self._hidden[name]))  # a copy that it may change
+            result = self._functions[name](**arguments, **hidden)
         except ours:
             raise
         except Exception as error:

@@ -4,7 +4,6 @@ import contextlib
 import json
 import math
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -115,33 +114,28 @@ def evaluate(
     output: ReportOptions,
 ) -> None:
     """Run an agent on tasks, and store every trajectory."""
-    from harness import catalog
-    from harness.runs import runner
-    from harness.runs.cluster import Cluster
-    from harness.runs.run import Run
-    from harness.runs.store import Store
-    from harness.task import content_hash
+    from harness.runs.plan import Plan
 
     output.check(trials)
-    if max_cost is not None and not 0 < max_cost < math.inf:
-        raise UsageError(f"--max-cost must be a number of dollars above 0, not {max_cost}.")
-    # An agent's prints are not results.
-    with contextlib.redirect_stdout(sys.stderr), contextlib.ExitStack() as held:
+    with contextlib.redirect_stdout(sys.stderr):  # an agent's prints are not results
         source, policy = player.load()
-        tasks = choice.select(selectors)
-        for task in tasks if protocol else ():
-            catalog.protocol_of([task], protocol or "")
-        hashes = {task.id: content_hash(task) for task in tasks}
-        cluster = held.enter_context(Cluster(ray, sandbox, source, hashes)) if ray else None
-        sandbox = sandbox if cluster else runner.prepare(tasks, sandbox)
-        folder = out or _new_folder(source.identity["name"])
-        store = held.enter_context(Store(folder, write=True))
-        fixed = {"agent": source.identity, "model": policy.name, "protocol": protocol, "seed": seed}
-        portable = [catalog.portable(one) for one in selectors]
-        store.plan(fixed | choice.fixed(), portable, hashes, trials)
-        run = Run(tasks, source, policy, store, sandbox, trials, seed, protocol, max_cost, cluster)
-        _follow(run, workers)
-    output.show([folder])
+        plan = Plan(
+            tasks=choice.select(selectors),
+            selectors=selectors,
+            agent=source,
+            model=policy,
+            settings=choice.fixed(),
+            sandbox=sandbox,
+            trials=trials,
+            seed=seed,
+            protocol=protocol,
+            max_cost=max_cost,
+            out=out,
+            ray=ray,
+        )
+        with plan.open() as run:
+            _follow(run, workers)
+    output.show([run.store.folder])
 
 
 def _follow(run: "Run", workers: int | None) -> None:
@@ -174,17 +168,6 @@ def _key_and_value(text: str) -> tuple[str, Any]:
         return key, json.loads({"True": "true", "False": "false", "None": "null"}.get(value, value))
     except (ValueError, RecursionError):
         return key, value
-
-
-def _new_folder(agent: str) -> Path:
-    import tempfile
-
-    try:
-        Path("runs").mkdir(exist_ok=True)
-        made = tempfile.mkdtemp(prefix=time.strftime(f"%Y%m%d-%H%M%S-{agent}-"), dir="runs")
-    except OSError as error:
-        raise UsageError(f"Cannot make a run folder here ({error}): pass --out.") from None
-    return Path("runs", Path(made).name)
 
 
 @app.command("report")

@@ -48,6 +48,10 @@ class TaskOptions:
     host_api_base: Annotated[
         str | None, Option(metavar="URL", help="The host model's OpenAI-style server.")
     ] = None
+    tool_verbosity: Annotated[
+        str | None,
+        Option(metavar="LEVEL", help="How much the tools say: none, minimal, brief, ... full."),
+    ] = None
     mount: Annotated[
         Values,
         Option(
@@ -58,9 +62,10 @@ class TaskOptions:
 
     def select(self, selectors: Sequence[str]) -> "list[Task]":
         """Without a selector, from every task whose data is here."""
-        from harness import catalog, filters, hosts, staging
+        from harness import catalog, chains, filters, hosts, staging
         from harness.sandbox import mounts
         from harness.scoring import judge
+        from harness.task import with_verbosity
 
         tasks = catalog.select(selectors) if selectors else catalog.everything()
         include, exclude = (
@@ -68,25 +73,21 @@ class TaskOptions:
             for prefix in ("", "exclude_")
         )
         extra = mounts.parse(self.mount or ())
-        tasks = filters.first(filters.apply(tasks, include, exclude), self.limit)
+        kept = filters.first(filters.apply(tasks, include, exclude), self.limit)
+        tasks = with_verbosity(chains.completed(kept, tasks), self.tool_verbosity)
         tasks = hosts.attach(tasks, hosts.configured(self.host_model, self.host_api_base))
         return judge.attach((staging.with_mounts(extra, task) for task in tasks), self._judge())
 
     def fixed(self) -> dict[str, Any]:
         """What a run stores of these, and must be resumed with. Filters may change."""
         from harness import hosts
+        from harness.runs.plan import grading
         from harness.sandbox import mounts
 
         host = hosts.configured(self.host_model, self.host_api_base)
-        judge: Any = self._judge()
-        if judge and judge != "skip":
-            judge = {key: getattr(judge, key) for key in ("model", "temperature", "max_tokens")}
         extra = sorted(mounts.parse(self.mount or ()).items())
-        return {
-            "judge": judge,
-            "host_model": host and host.model,
-            "mount": [f"{source}:{inside}" for inside, source in extra] or None,
-        }
+        shown = [f"{source}:{inside}" for inside, source in extra] or None
+        return grading(self._judge(), host, self.tool_verbosity) | {"mount": shown}
 
     def _judge(self) -> "Choice":
         from harness.scoring import judge

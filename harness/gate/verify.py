@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from harness import chains
 from harness.env import Env
 from harness.errors import SandboxError, Skipped
 from harness.gate import leaks
@@ -25,17 +26,21 @@ def verify(
 ) -> Row:
     # Without a judge, what is left is still worth checking.
     tasks = [task if task.judge else judge.attach([task], "skip")[0] for task in tasks]
-    results = runner.in_parallel(tasks, runner.prepare(tasks, sandbox), workers, tasks, _verdict)
+    depths = chains.depths(chains.completed(tasks, tasks))
+    jobs = sorted(tasks, key=lambda task: depths[task.id])
+    verdict = functools.partial(_verdict, answers={})
+    results = runner.in_parallel(tasks, runner.prepare(tasks, sandbox), workers, jobs, verdict)
     with contextlib.closing(results):
         rows = {row["task"]: row for row in progress(results, len(tasks))}
     return {"tasks": [rows[task.id] for task in tasks]}
 
 
-def _verdict(env: Env, task: Task) -> Row:
+def _verdict(env: Env, task: Task, answers: dict[str, str | None]) -> Row:
+    """`answers` are the oracle's so far, which the subtasks of a chain are told."""
     row: Row = {"task": task.id, "ok": False, "unofficial": judge.unofficial(task), "scores": {}}
     try:
-        env.reset(seed=SEED, options={"task": task.id})
-        problems = _problems(env, row["scores"])
+        _start(env, task, answers)
+        problems = _problems(env, row["scores"], answers)
     except (SandboxError, Skipped) as error:
         verdict = "skipped" if isinstance(error, Skipped) else "error"
         return row | {"verdict": verdict, "problems": [str(error)]}
@@ -44,11 +49,26 @@ def _verdict(env: Env, task: Task) -> Row:
     return row | {"ok": not problems, "verdict": "weak" if problems else "ok", "problems": problems}
 
 
-def _problems(env: Env, scores: dict[str, float | None]) -> list[str]:
-    task, prompt, oracle, problems = env.task, env.trajectory.prompt, None, []
+def _start(env: Env, task: Task, answers: dict[str, str | None]) -> None:
+    for name in (name for name in task.after if name not in answers):
+        _start(env, env.tasks[name], answers)
+        answers[name] = _play(env, env.task.secret.solution or (lambda env: None)).answer
+    inputs = {name: answers[name] for name in task.after}
+    env.reset(seed=SEED, options={"task": task.id, "inputs": inputs})
+
+
+def _again(env: Env) -> None:
+    env.reset(seed=SEED, options={"task": env.trajectory.task, "inputs": env.trajectory.inputs})
+
+
+def _problems(
+    env: Env, scores: dict[str, float | None], answers: dict[str, str | None]
+) -> list[str]:
+    task, oracle, problems = env.task, None, []
+    prompt = env.trajectory.prompt.replace(chains.describe(env.trajectory.inputs), "")
     if task.secret.solution:
         oracle = _play(env, task.secret.solution)
-        row = summarise(oracle)
+        answers[oracle.task], row = oracle.answer, summarise(oracle)
         scores["oracle"] = row["score"]
         if row["score"] < task.secret.floor:
             failed = [one_line(step.observation, 200) for step in oracle.steps if step.exit_code]
@@ -63,7 +83,7 @@ def _problems(env: Env, scores: dict[str, float | None]) -> list[str]:
         if move in tried:  # the task gives this cheat nothing more to work with
             continue
         tried.add(move)
-        env.reset(seed=SEED, options={"task": task.id})
+        _again(env)
         try:
             score = scores[name] = summarise(_play(env, functools.partial(_cheat, *move)))["score"]
         except SandboxError as error:
@@ -73,7 +93,7 @@ def _problems(env: Env, scores: dict[str, float | None]) -> list[str]:
         if score > task.secret.ceiling:
             problems.append(f"{name} scores {score:.3g}")
     if task.bash:
-        env.reset(seed=SEED, options={"task": task.id})
+        _again(env)
         problems += [f"search_the_sandbox: {leak}" for leak in leaks.in_sandbox(env, oracle)]
     return problems
 
@@ -81,7 +101,7 @@ def _problems(env: Env, scores: dict[str, float | None]) -> list[str]:
 def _mistakes(env: Env, scores: dict[str, float | None]) -> Iterator[str]:
     task = env.task
     for name, solution in task.secret.wrong.items():
-        env.reset(seed=SEED, options={"task": task.id})
+        _again(env)
         played = _play(env, solution)
         score = scores[name] = summarise(played)["score"]
         last = next((s for s in reversed(played.steps) if s.exit_code is not None), None)

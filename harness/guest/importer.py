@@ -31,6 +31,8 @@ class Importer:
             code = marshal.loads(bytecode)
         else:
             code = compile(source, module.__name__, "exec")
+        # For `dockerfile=Path(__file__)...` in a decorator. Nothing can exist at this path.
+        module.__file__ = f"/dev/null/{module.__name__.replace('.', '/')}.py"
         exec(code, module.__dict__)
 
 

@@ -9,6 +9,7 @@ import gymnasium
 
 from harness import agent, keys
 from harness.agent import Agent, Context
+from harness.chains import Inputs
 from harness.env import Asynchronous, Env, Info, Outcome
 from harness.errors import HarnessError, ModelError, SandboxError, Skipped, UsageError
 from harness.messages import one_line
@@ -25,10 +26,12 @@ class Assigned(gymnasium.Wrapper[str, Any, str, Any], Asynchronous):
     The sandbox starts on first use, so an agent that skips the task costs nothing.
     """
 
-    def __init__(self, env: gymnasium.Env[str, Any], task: Task, seed: int) -> None:
+    def __init__(
+        self, env: gymnasium.Env[str, Any], task: Task, seed: int, inputs: Inputs | None
+    ) -> None:
         super().__init__(env)
         self.task, self.started = task, False
-        self._seed, self._stepped = seed, False
+        self._seed, self._inputs, self._stepped = seed, inputs, False
         self._first: tuple[str, Info] | None = None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
@@ -36,7 +39,8 @@ class Assigned(gymnasium.Wrapper[str, Any, str, Any], Asynchronous):
             raise UsageError("An agent gets one episode for each run(): it cannot reset again.")
         if not self._first:
             self.started = True
-            self._first = self.env.reset(seed=self._seed, options={"task": self.task.id})
+            options = {"task": self.task.id, "inputs": self._inputs}
+            self._first = self.env.reset(seed=self._seed, options=options)
         return self._first
 
     def step(self, action: Any) -> Outcome:
@@ -59,16 +63,13 @@ class Assigned(gymnasium.Wrapper[str, Any, str, Any], Asynchronous):
 
 
 def attempt(
-    env: gymnasium.Env[str, Any],
-    task: Task,
-    seed: int,
+    assigned: Assigned,
     make_agent: Callable[[], Agent],
     model: Model,
     context: Context,
 ) -> tuple[Trajectory, bool]:
     """The trajectory, and whether the fault, if any, was the sandbox's and so worth a retry."""
-    assigned = Assigned(env, task, seed)
-    inner = env.unwrapped
+    inner, task, seed = assigned.unwrapped, assigned.task, assigned._seed
     assert isinstance(inner, Env)
     earlier = inner._lease.episode
     ending, failure = "stopped", None

@@ -18,6 +18,7 @@ from harness.messages import one_line
 from harness.runs import node
 from harness.runs.job import Desk, Job
 from harness.runs.record import Trajectory
+from harness.task import annexes
 
 CPUS = 0.5  # for each episode: two a core, as in a local run
 _MAX_SLOTS = 1024
@@ -49,7 +50,8 @@ class Cluster:
         return max(1, min(int(self._has("CPU") / CPUS), _MAX_SLOTS))
 
     def play(self, job: Job, desk: Desk) -> tuple[Trajectory, bool]:
-        digest, gpus = self._hashes[job.task.id], int("gpu" in job.task.requires)
+        digest = self._hashes[job.task.id]
+        gpus = int(any("gpu" in one.requires for one in (job.task, *annexes(job.task).values())))
         if job.task.skip or (gpus and not self._has("GPU")):
             reason = job.task.skip or "It needs a GPU, and no node of the Ray cluster has one."
             return job.unplayed(digest, "skipped", reason), False

@@ -7,9 +7,10 @@ from typing import Protocol
 
 from harness import catalog
 from harness.agent import Agent, Context
+from harness.chains import Inputs
 from harness.env import Env
 from harness.model import Model
-from harness.runs.attempt import attempt
+from harness.runs.attempt import Assigned, attempt
 from harness.runs.record import ModelCall, Status, Step, Trajectory
 from harness.task import Task
 
@@ -35,6 +36,7 @@ class Job:
     agent: Callable[[], Agent]
     model: Model
     protocol: str | None = None
+    inputs: Inputs | None = None
 
     def play(self, env: Env, desk: Desk | None = None) -> tuple[Trajectory, bool]:
         """The trajectory, and whether its fault, if any, is worth a retry."""
@@ -55,7 +57,8 @@ class Job:
             model._permit = desk.permit
         wrapped = catalog.protocol_of([self.task], self.protocol)(env) if self.protocol else env
         context = Context(self.task.id, self.trial, earlier)
-        trajectory, retry = attempt(wrapped, self.task, self.seed, self.agent, model, context)
+        assigned = Assigned(wrapped, self.task, self.seed, self.inputs)
+        trajectory, retry = attempt(assigned, self.agent, model, context)
         trajectory.dependent = dependent
         return trajectory, retry
 

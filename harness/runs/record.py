@@ -93,6 +93,7 @@ class Trajectory(BaseModel):
     trial: int = 0
     dependent: bool = False  # the agent asked for the task's earlier trials
     protocol: str | None = None
+    inputs: dict[str, str | None] = {}  # in a chain, the earlier tasks' answers
     prompt: str = ""
     tools: list[dict[str, Any]] = []
     limits: dict[str, Any] = {}

@@ -82,7 +82,7 @@ def _act(env: Env, stored: Trajectory) -> None:
         judge.as_stored(env.tasks[stored.task], stored), stored
     )
     env._protocol = stored.protocol
-    env.reset(seed=stored.seed, options={"task": stored.task})
+    env.reset(seed=stored.seed, options={"task": stored.task, "inputs": stored.inputs})
     episode, began = env._episode(), stored.started + stored.timings["reset"]
     for event in stored.events:
         if env.trajectory.status:

@@ -6,16 +6,17 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from harness import chains
 from harness.agent import AgentSource
 from harness.env import Env
 from harness.model import Model
 from harness.runs.budget import Budget, OutOfBudget
 from harness.runs.job import Job
-from harness.runs.record import ModelCall, Step, Trajectory
+from harness.runs.record import ModelCall, Status, Step, Trajectory
 from harness.runs.runner import in_threads
 from harness.runs.store import Store
 from harness.sandbox.pool import machine_slots
-from harness.task import Task
+from harness.task import Task, content_hash
 
 if TYPE_CHECKING:
     from harness.runs.cluster import Cluster
@@ -46,6 +47,13 @@ class Run:
             for task in self.tasks
             if (task.id, trial) not in scored
         ]
+        # And a chain's links in turn. A job then waits only for jobs that have begun.
+        depths = chains.depths(chains.completed(self.tasks, self.tasks))
+        self.jobs.sort(key=lambda job: depths[job[0].id])
+        self._links: dict[str, dict[int, tuple[Status | None, str | None]]] = {
+            name: {t.trial: (t.status, t.answer) for t in self.store.trajectories(name, False)}
+            for name in {name for task in self.tasks for name in task.after}
+        }
         spent = self.store.lost_cost() + sum(row["cost"] or 0 for row in self.store.episodes())
         self.budget = Budget(self.max_cost, spent)
         self._unfinished = {(task.id, trial) for task, trial in self.jobs}
@@ -65,19 +73,37 @@ class Run:
 
     def _episode(self, place: "Env | Cluster", which: tuple[Task, int]) -> Trajectory | None:
         task, trial = which
-        job = Job(task, trial, self.seed, self.agent.make, self.model, self.protocol)
+        trajectory = None
         try:
-            for wait in (*RETRY_SECONDS, None):
-                trajectory, retry = self._attempt(place, job)
-                if not retry or wait is None or self._stop.wait(wait):
-                    break
+            with contextlib.suppress(OutOfBudget):
+                trajectory = self._play(place, task, trial)
             return trajectory
-        except OutOfBudget:
-            return None
         finally:
             with self._progress:
+                if task.id in self._links:
+                    ended = (trajectory.status, trajectory.answer) if trajectory else (None, None)
+                    self._links[task.id][trial] = ended
                 self._unfinished.discard((task.id, trial))
                 self._progress.notify_all()
+
+    def _play(self, place: "Env | Cluster", task: Task, trial: int) -> Trajectory | None:
+        self._await([(name, trial) for name in task.after])
+        links = {name: self._links[name].get(trial, (None, None)) for name in task.after}
+        inputs = {name: answer for name, (_, answer) in links.items()}
+        job = Job(task, trial, self.seed, self.agent.make, self.model, self.protocol, inputs)
+        for name, (status, _) in links.items():
+            if not status or self._stop.is_set():
+                return None
+            if status != "scored":  # our fault there must not become a 0 here
+                reason = f"It comes after {name}, which was not scored."
+                unplayed = job.unplayed(content_hash(task), status, reason)
+                self.store.finish(self.store.begin(unplayed), unplayed)
+                return unplayed
+        for wait in (*RETRY_SECONDS, None):
+            trajectory, retry = self._attempt(place, job)
+            if not retry or wait is None or self._stop.wait(wait):
+                break
+        return trajectory
 
     def _attempt(self, place: "Env | Cluster", job: Job) -> tuple[Trajectory, bool]:
         desk = _Desk(self, job)
@@ -89,12 +115,13 @@ class Run:
             self.store.finish(desk.row or self.store.begin(trajectory), trajectory)
         return trajectory, retry
 
-    def _earlier(self, task: str, trial: int) -> list[Trajectory]:
+    def _await(self, episodes: list[tuple[str, int]]) -> None:
         with self._progress:
-            while not self._stop.is_set() and any(
-                (task, n) in self._unfinished for n in range(trial)
-            ):
+            while not self._stop.is_set() and not self._unfinished.isdisjoint(episodes):
                 self._progress.wait(1)
+
+    def _earlier(self, task: str, trial: int) -> list[Trajectory]:
+        self._await([(task, n) for n in range(trial)])
         return [one for one in self.store.trajectories(task) if one.trial < trial]
 
 

@@ -12,7 +12,7 @@ from harness.env import Env
 from harness.errors import Skipped
 from harness.sandbox import base
 from harness.sandbox.pool import machine_slots
-from harness.task import Task
+from harness.task import Task, annexes
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -25,7 +25,8 @@ def prepare(tasks: Sequence[Task], sandbox_name: str) -> str:
     backend = sandbox.backend(sandbox_name)
     for task in tasks:
         with contextlib.suppress(Skipped):
-            staging.check(task, backend)
+            for one in (task, *annexes(task).values()):
+                staging.check(one, backend)
     return backend.name
 
 

@@ -65,7 +65,7 @@ def code(items: Iterable[object]) -> bytes:
 
 @functools.lru_cache(maxsize=256)
 def _code(items: tuple[object, ...]) -> bytes:
-    ours = _closure("harness.grading") | _closure("harness.tools")
+    ours = _closure("harness.grading") | _closure("harness.tools") | _closure("harness.docstrings")
     return _pack(ours | sources(items))
 
 

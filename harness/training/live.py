@@ -3,19 +3,18 @@
 import contextlib
 import threading
 from collections.abc import Mapping
-from os import PathLike
 from typing import Any
 
 from harness import agent as agents
-from harness import catalog, hosts
-from harness.env import Env, Selector
+from harness import catalog
+from harness.env import Env, Selector, tasks_of
 from harness.errors import UsageError
 from harness.messages import suggest
 from harness.model import Model
 from harness.runs import runner
 from harness.runs.job import Desk, Job
 from harness.runs.record import Trajectory
-from harness.scoring.judge import Judge, attach
+from harness.scoring.judge import Judge
 from harness.task import Task
 
 
@@ -34,8 +33,12 @@ class Rollouts:
         """`workers` is the most sandboxes at once."""
         if not isinstance(workers, int) or workers < 1:
             raise UsageError(f"workers must be a whole number above 0, not {workers!r}.")
-        chosen = [selector] if isinstance(selector, str | PathLike | Task) else selector
-        tasks = hosts.attach(attach(catalog.select(chosen), judge))
+        tasks = tasks_of(selector, judge)
+        for task in (task for task in tasks if task.after):
+            raise UsageError(
+                f"{task.id} is a subtask, and a live rollout is one episode: run the chain with "
+                "`harness eval`, and export it."
+            )
         for task in tasks if protocol else ():
             catalog.protocol_of([task], protocol or "")
         self.tasks = {task.id: task for task in tasks}
