@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from harness.catalog import Environment
     from harness.env import Env, make
     from harness.errors import HarnessError, ModelError, SandboxError, Skipped, UsageError
+    from harness.evaluation import Results, evaluate
     from harness.generators import generated
     from harness.grading import Submission, Verdict
     from harness.hosts import Host, Hosted
@@ -40,6 +41,7 @@ __all__ = [
     "Limits",
     "Model",
     "ModelError",
+    "Results",
     "SandboxError",
     "Secret",
     "Service",
@@ -52,6 +54,7 @@ __all__ = [
     "Trajectory",
     "UsageError",
     "Verdict",
+    "evaluate",
     "generated",
     "load_run",
     "make",
@@ -64,6 +67,7 @@ _HOMES = {
     "catalog": ("Environment",),
     "env": ("Env", "make"),
     "errors": ("HarnessError", "ModelError", "SandboxError", "Skipped", "UsageError"),
+    "evaluation": ("Results", "evaluate"),
     "generators": ("generated",),
     "grading": ("Submission", "Verdict"),
     "hosts": ("Host", "Hosted"),

@@ -55,7 +55,7 @@ class Episode:
             annex.require(task, self._pool)
             self.sandbox = self._pool.take(spec_of(task))
             trajectory.sandbox = dict(self.sandbox.facts)
-            staging.stage(self.sandbox, task, trajectory.seed, needs)
+            staging.stage(self.sandbox, task, trajectory.seed, needs, trajectory.protocol)
             self._host_tools = self._load_host_tools(b"")
             trajectory.prompt += self._opening()
         self._pool.order(spec_of(task))
@@ -140,7 +140,9 @@ class Episode:
 
         def resume(branch: Episode) -> None:
             branch.sandbox = self._pool.backend.start(spec_of(self.task), saved.files)
-            staging.resume(branch.sandbox, self.task, self.trajectory.seed, saved)
+            staging.resume(
+                branch.sandbox, self.task, self.trajectory.seed, saved, self.trajectory.protocol
+            )
 
         try:
             with ThreadPoolExecutor(machine_slots()) as threads:
@@ -172,7 +174,9 @@ class Episode:
         """A second sandbox in this episode's starting state, which no agent touches."""
         with contextlib.closing(self._pool.take(spec_of(self.task))) as sandbox:
             try:
-                staging.stage(sandbox, self.task, self.trajectory.seed, [])
+                staging.stage(
+                    sandbox, self.task, self.trajectory.seed, [], self.trajectory.protocol
+                )
                 yield sandbox
             except ChannelLost as error:  # this one's loss says nothing about the agent's
                 raise SandboxError(str(error)) from None
@@ -183,7 +187,9 @@ class Episode:
 
     def _load_host_tools(self, state: bytes) -> LiveTools:
         items = [item for item in self.task.tools if item.host]
-        tools = LiveTools(items, self.task.secret.state, self.trajectory.seed, state)
+        tools = LiveTools(
+            items, self.task.secret.state, self.trajectory.seed, state, self.trajectory.protocol
+        )
         return hosts.connect(tools, self.task, self.record, self.trajectory.protocol)
 
     def _opening(self) -> str:

@@ -57,7 +57,9 @@ def describe(task: Task) -> str:
     return f"\n\n{text}" if text and task.bash else ""
 
 
-def stage(sandbox: Sandbox, task: Task, seed: int, needs: list[str]) -> None:
+def stage(
+    sandbox: Sandbox, task: Task, seed: int, needs: list[str], protocol: str | None = None
+) -> None:
     if missing := needs and sandbox.call("missing", needs=needs)[0]["missing"]:
         raise Skipped(f"It needs {', '.join(missing)}, which the sandbox lacks.")
     for path in task.mounts:
@@ -74,7 +76,7 @@ def stage(sandbox: Sandbox, task: Task, seed: int, needs: list[str]) -> None:
     for script in task.setup:
         seeded = f"export HARNESS_SEED={seed}; RANDOM={seed}; {script}"
         _run(sandbox, task, "The task's setup", seeded, admin=False)
-    _begin(sandbox, task, seed, None, b"")
+    _begin(sandbox, task, seed, None, b"", protocol)
 
 
 def checkpoint(sandbox: Sandbox, task: Task) -> Checkpoint:
@@ -87,12 +89,14 @@ def checkpoint(sandbox: Sandbox, task: Task) -> Checkpoint:
         sandbox.call("thaw")
 
 
-def resume(sandbox: Sandbox, task: Task, seed: int, saved: Checkpoint) -> None:
+def resume(
+    sandbox: Sandbox, task: Task, seed: int, saved: Checkpoint, protocol: str | None
+) -> None:
     """Carry on in a sandbox that was started from `saved.files`."""
     _serve(sandbox, task)
     for service in task.services:
         _run(sandbox, task, "A service's restore", service.restore, admin=True)
-    _begin(sandbox, task, seed, saved.guest, saved.tool_state)
+    _begin(sandbox, task, seed, saved.guest, saved.tool_state, protocol)
 
 
 def _executable(path: Path) -> bool:
@@ -114,7 +118,14 @@ def _run(sandbox: Sandbox, task: Task, what: str, script: str, admin: bool) -> N
             raise SandboxError(one_line(f"{what} {how}: {reply['output']}"))
 
 
-def _begin(sandbox: Sandbox, task: Task, seed: int, guest: Message | None, state: bytes) -> None:
+def _begin(
+    sandbox: Sandbox,
+    task: Task,
+    seed: int,
+    guest: Message | None,
+    state: bytes,
+    protocol: str | None,
+) -> None:
     sandbox.call(
         "begin",
         state,
@@ -127,7 +138,7 @@ def _begin(sandbox: Sandbox, task: Task, seed: int, guest: Message | None, state
         seconds=task.limits.setup_seconds,
     )
     if inside := inside_tools(task):
-        load_tools(sandbox, task, inside, seed)
+        load_tools(sandbox, task, inside, seed, protocol)
     if task.secret.imports:
         sandbox.call("warm", imports=list(task.secret.imports))
 
@@ -137,7 +148,11 @@ def inside_tools(task: Task) -> list[Tool | type[Toolkit]]:
 
 
 def load_tools(
-    sandbox: Sandbox, task: Task, items: Sequence[Tool | type[Toolkit]], seed: int
+    sandbox: Sandbox,
+    task: Task,
+    items: Sequence[Tool | type[Toolkit]],
+    seed: int,
+    protocol: str | None = None,
 ) -> None:
     code = bundle.code(items)
     reply = sandbox.call(
@@ -148,6 +163,7 @@ def load_tools(
         items=[bundle.target(item) for item in items],
         secret=task.secret.state,
         seed=seed,
+        protocol=protocol,
         workdir=task.workdir,
         seconds=task.limits.setup_seconds,
     )[0]

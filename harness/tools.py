@@ -109,6 +109,7 @@ class Toolkit:
     """Tools that share state. Each episode gets an instance; its `@tool` methods are the tools."""
 
     host = False  # whether the instance lives on the host instead of in the sandbox
+    protocol: str | None = None  # the text protocol in force; it is set before `__init__` runs
 
     def __init__(self, secret: Any, seed: int) -> None:
         """`secret` is the task's `Secret.state`."""
@@ -143,8 +144,7 @@ def _check(one: Tool) -> None:
             continue
         if parameter.annotation is parameter.empty:
             raise ValueError(f"The tool {name} has no type hint for its parameter {key}.")
-        if key not in one.arguments or not one.arguments[key].at("full"):
-            raise ValueError(f"The docstring of {name} must describe its parameter {key} in Args:.")
+        one.arguments.setdefault(key, docstrings.Argument(docstrings.Text(())))
         choices = one.arguments[key].choices
         if choices and parameter.default not in (*choices, None, parameter.empty):
             raise ValueError(f"The default of {name}'s parameter {key} is not among its choices.")
@@ -161,7 +161,12 @@ class LiveTools:
     """One episode's tools on one side, host or sandbox. `state` is an earlier `snapshot()`."""
 
     def __init__(
-        self, items: Sequence[Tool | type[Toolkit]], secret: Any, seed: int, state: bytes = b""
+        self,
+        items: Sequence[Tool | type[Toolkit]],
+        secret: Any,
+        seed: int,
+        state: bytes = b"",
+        protocol: str | None = None,
     ) -> None:
         self.kits: dict[str, Toolkit] = {}
         self._functions: dict[str, Callable[..., Any]] = {}
@@ -175,11 +180,14 @@ class LiveTools:
             if isinstance(item, Tool):
                 self._functions[item.__name__] = item
                 continue
+            kit = item.__new__(item)
+            kit.protocol = protocol
             if state:
-                kit = item.__new__(item)
                 kit.restore(saved[item.__name__])
             else:
-                kit = item(json.loads(json.dumps(secret)), seed)  # a copy that it may change
+                item.__init__(
+                    kit, json.loads(json.dumps(secret)), seed
+                )  # a copy that it may change
             self.kits[item.__name__] = kit
             self._functions |= {one.__name__: getattr(kit, one.__name__) for one in members(item)}
 
@@ -220,7 +228,7 @@ def _load(request: dict[str, Any], state: bytes) -> tuple[dict[str, Any], bytes]
     if os.path.isdir(request["workdir"]):
         os.chdir(request["workdir"])
     items: list[Any] = [importer.resolve(target) for target in request["items"]]
-    _live = LiveTools(items, request["secret"], request["seed"], state)
+    _live = LiveTools(items, request["secret"], request["seed"], state, request["protocol"])
     return {}, _live.snapshot()
 
 

@@ -21,7 +21,10 @@ if TYPE_CHECKING:
     from harness.model import Model
     from harness.runs.run import Run
 
-_AGENTS = "oracle, null, react, toolcalling, planner, reflexion, file.py:Class or module:Class."
+_AGENTS = (
+    "oracle, null, react, toolcalling, planner, reflexion, file.py:Class, module:Class or "
+    "cmd:COMMAND."
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -82,6 +82,14 @@ class ProducedFile(_Record):
     content: bytes | None  # None past the limits on what is kept
 
 
+class Reported(_Record):
+    """What an agent that ran elsewhere says that it used."""
+
+    turns: int
+    prompt_tokens: int
+    completion_tokens: int
+
+
 Event = Annotated[ModelCall | Step, Field(discriminator="kind")]
 
 
@@ -102,6 +110,7 @@ class Trajectory(BaseModel):
     versions: dict[str, str] = {}
     labels: dict[str, Any] = {}
     events: list[Event] = []
+    reported: Reported | None = None  # of an upload, whose steps are its own word too
     answer: str | None = None
     ending: str | None = None
     status: Status | None = None  # None until the episode ends
@@ -127,5 +136,7 @@ class Trajectory(BaseModel):
     @property
     def tokens(self) -> int:
         """The policy's prompt and completion tokens."""
+        if self.reported:
+            return self.reported.prompt_tokens + self.reported.completion_tokens
         calls = (call for call in self.model_calls if call.role == "policy")
         return sum(call.prompt_tokens + call.completion_tokens for call in calls)

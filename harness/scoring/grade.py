@@ -101,6 +101,8 @@ def _facts(task: Task, trajectory: Trajectory, seen: Message) -> Message:
     )
     if long_actions:
         actions = [{"tool": action["tool"], "args": {}} for action in actions]
+    turns = (trajectory.reported.turns if trajectory.reported else len(calls)) or len(steps)
+    sizes = [call.prompt_tokens + call.completion_tokens for call in calls]
     return {
         "answer": trajectory.answer,
         "ending": trajectory.ending,
@@ -113,9 +115,9 @@ def _facts(task: Task, trajectory: Trajectory, seen: Message) -> Message:
         "outputs": [""] * len(steps) if long_outputs else outputs,
         "failed": [step.failed or bool(step.exit_code) for step in steps],
         "abridged": long_actions or long_outputs,
-        "turns": len(calls) or len(steps),
+        "turns": turns,
         "tokens": trajectory.tokens,
-        "peak_tokens": max((c.prompt_tokens + c.completion_tokens for c in calls), default=0),
+        "peak_tokens": max(sizes, default=-(-trajectory.tokens // (turns or 1))),  # else the mean
         "seconds": trajectory.timings["agent"],
         "reward": sum(step.reward for step in steps),
     }
