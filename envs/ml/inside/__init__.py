@@ -1,0 +1,1 @@
+"""The tools and the grader, which run in the sandbox."""

@@ -1,0 +1,127 @@
+"""What each task asks, and how a seed draws its database and its targets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import NamedTuple
+
+from . import energies
+from .inside.chemistry import counts_of, reduced
+
+_NONMETALS = ("H", "B", "C", "N", "O", "F", "Si", "P", "S", "Cl", "As", "Se", "Br", "Te", "I")
+_KJ_PER_MOL = 96.485  # in 1 eV
+# Metals with neighbours in the table, from which their part can be inferred.
+_WITHHELD = ("K", "Rb", "Ca", "Sr", "Y", "La", "Nd", "Zr", "Nb", "Mo", "Co", "Ni", "Pd", "Cd", "In")
+SOURCES = ("alpha", "beta", "gamma", "delta")
+
+
+class Family(NamedTuple):
+    name: str
+    any_of: Sequence[str] = ()
+    none_of: Sequence[str] = ("O",)
+
+    def has(self, system: str) -> bool:
+        elements = set(system.split("-"))
+        wanted = not self.any_of or not elements.isdisjoint(self.any_of)
+        return wanted and elements.isdisjoint(self.none_of)
+
+
+_OXIDES = Family("compounds of oxygen", ["O"], [])
+_NITRIDES = Family("oxygen-free compounds of nitrogen", ["N"])
+_SULFIDES = Family("oxygen-free compounds of sulfur", ["S"])
+_FLUORIDES = Family("oxygen-free compounds of fluorine", ["F"])
+_HALIDES = Family("oxygen-free compounds of chlorine, bromine or iodine", ["Cl", "Br", "I"])
+_SELENIDES = Family("oxygen-free compounds of selenium or tellurium", ["Se", "Te"])
+_ALLOYS = Family(f"intermetallics, with none of {', '.join(_NONMETALS)}", [], _NONMETALS)
+
+
+@dataclass(frozen=True)
+class Problem:
+    name: str
+    families: Sequence[Family]  # the seed picks one
+    share: float  # of the linear baseline's loss, that may remain: see benchmarks/ml_baselines.py
+    metric: str = "mae"
+    entries: int = 6000  # about how many of the family the database has, at most
+    targets: int = 600  # at most
+    allowance: int | None = None  # how many entries the agent may have
+    estimate: bool = False  # whether it must also foresee its own error
+    dirty: bool = False
+    withheld: int = 0  # how many metals are in the targets, and not in the database
+
+
+PROBLEMS = (
+    Problem("oxides", [_OXIDES], 0.85, entries=10_000),
+    Problem("nitrides", [_NITRIDES], 0.7),
+    Problem("sulfides", [_SULFIDES], 0.85),
+    Problem("intermetallics", [_ALLOYS], 0.8, entries=8000),
+    Problem("few_labels", [_HALIDES], 0.9, allowance=600),
+    Problem("mixed_sources", [_SELENIDES], 0.75, dirty=True),
+    Problem("new_elements", [_HALIDES], 0.6, entries=4000, withheld=6),
+    Problem("error_estimate", [_NITRIDES, _FLUORIDES, _SELENIDES], 0.7, estimate=True),
+    Problem("intervals", [_HALIDES], 0.8, "interval_score", entries=4000),
+    Problem("screening", [_ALLOYS], 0.55, "regret", targets=1500),
+)
+_OTHERS, _PER_SYSTEM = 3000, 3  # entries outside the family; compositions of one system
+
+
+class Drawn(NamedTuple):
+    family: Family
+    entries: list[energies.Entry]
+    rows: Sequence[tuple[str | float, ...]]  # the entries as the database gives them
+    labels: dict[str, float]
+
+
+def _compositions(entries: list[energies.Entry]) -> list[tuple[str, list[energies.Entry]]]:
+    found: dict[str, list[energies.Entry]] = {}
+    for entry in entries:
+        found.setdefault(reduced(entry[0]), []).append(entry)
+    return list(found.items())
+
+
+def _entries(systems: list[str], count: int, random: Random) -> list[energies.Entry]:
+    """A composition comes with all its polymorphs, so its lowest entry is the lowest known."""
+    found: list[energies.Entry] = []
+    known = energies.systems("open")
+    for system in random.sample(systems, len(systems) * 9 // 10):
+        if len(found) >= count:
+            break
+        if len(entries := known[system]) > _PER_SYSTEM:
+            choices = _compositions(entries)
+            chosen = random.sample(choices, min(_PER_SYSTEM, len(choices)))
+            entries = [entry for _, polymorphs in chosen for entry in polymorphs]
+        found += entries
+    return found
+
+
+def _label(entries: list[energies.Entry], random: Random) -> tuple[str, float]:
+    """One composition of a system, so that no crowded system rules the score."""
+    formula, polymorphs = random.choice(_compositions(entries))
+    return formula, min(energy for _, energy in polymorphs)
+
+
+def _spoiled(rows: list[energies.Entry], random: Random) -> list[tuple[str | float, ...]]:
+    """One source is right. The others have kJ/mol, the wrong sign, and eV per reduced formula."""
+    sources, spoiled = random.sample(SOURCES, len(SOURCES)), list[tuple[str | float, ...]]()
+    for formula, energy in rows:
+        factors = (1, _KJ_PER_MOL, -1, sum(counts_of(formula).values()))
+        fault = random.randrange(len(factors))
+        value = -999.0 if random.random() < 0.03 else round(energy * factors[fault], 4)
+        spoiled.append((formula, value, sources[fault]))
+    return spoiled
+
+
+def draw(problem: Problem, split: str, seed: int) -> Drawn:
+    random = Random(f"{problem.name} {split} {seed}")
+    family, new = random.choice(problem.families), random.sample(_WITHHELD, problem.withheld)
+    familiar, sought = Family("", [], new), Family("", new, [])
+    known: dict[bool, list[str]] = {True: [], False: []}
+    for system in filter(familiar.has, energies.systems("open")):
+        known[family.has(system)].append(system)
+    entries = _entries(known[True], problem.entries, random)
+    entries += _entries(known[False], _OTHERS * (10 if problem.allowance else 1), random)
+    random.shuffle(entries)
+    hidden = energies.systems(split)
+    pool = [system for system in hidden if family.has(system) and sought.has(system)]
+    chosen = random.sample(pool, min(problem.targets, len(pool) * 9 // 10))
+    labels = dict(sorted(_label(hidden[system], random) for system in chosen))
+    return Drawn(family, entries, _spoiled(entries, random) if problem.dirty else entries, labels)
