@@ -234,6 +234,7 @@ def summarise(trajectory: Trajectory) -> dict[str, Any]:
     weighed = [c for c in score.criteria if c.weight or c.axis == "grounding"] if score else []
     failed = [c for c in (*(score.contract if score else ()), *weighed) if not c.passed]
     policy = [call for call in trajectory.model_calls if call.role == "policy"]
+    counted = [trajectory.reported] if trajectory.reported else policy
     unpriced = sum(call.cost is None for call in trajectory.model_calls)
     named = trajectory.labels.get("capabilities") or trajectory.labels.get("capability") or []
     return {
@@ -253,8 +254,8 @@ def summarise(trajectory: Trajectory) -> dict[str, Any]:
         "steps": len(trajectory.steps),
         "tool_errors": sum(step.failed for step in trajectory.steps),
         "tokens": trajectory.tokens,
-        "prompt_tokens": sum(call.prompt_tokens for call in policy),
-        "completion_tokens": sum(call.completion_tokens for call in policy),
+        "prompt_tokens": sum(one.prompt_tokens for one in counted),
+        "completion_tokens": sum(one.completion_tokens for one in counted),
         "cost": None if unpriced and not trajectory.cost else trajectory.cost,
         "unpriced_calls": unpriced,
         "seconds": round(sum(trajectory.timings.values()), 3),

@@ -16,19 +16,17 @@ _LIMITS = {resource.RLIMIT_CPU: 10, resource.RLIMIT_AS: 2 << 30, resource.RLIMIT
 
 
 def parse(text: str, form: str) -> dict[str, Any]:
-    import ase.io
     import numpy as np
     from ase.data import chemical_symbols, covalent_radii
     from ase.data.colors import jmol_colors
 
-    file = io.BytesIO(text.encode("latin-1", "replace")) if form == "cif" else io.StringIO(text)
-    atoms = ase.io.read(file, format=form)  # the last, of several
+    atoms = _read(text, form)
     if not 0 < len(atoms) <= MAX_ATOMS:
         return {"problem": f"It has {len(atoms):,} atoms, and 1 to {MAX_ATOMS:,} are drawn."}
     if not (np.abs(np.vstack([atoms.positions, atoms.cell[:]])) < 1e6).all():
         return {"problem": "A number in it is huge or not finite."}
     periodic = abs(np.linalg.det(atoms.cell[:])) > 1e-6
-    shares = atoms.info.get("occupancy") if form == "cif" else None
+    shares = atoms.info.get("occupancy") if form in ("cif", "json") else None
     return {
         "formula": atoms.get_chemical_formula("metal"),
         "disordered": any(min(site.values()) < 0.999 for site in (shares or {}).values()),
@@ -43,6 +41,28 @@ def parse(text: str, form: str) -> dict[str, Any]:
             for z in atoms.numbers
         },
     }
+
+
+def _read(text: str, form: str) -> Any:
+    if form != "json":
+        import ase.io
+
+        file = io.BytesIO(text.encode("latin-1", "replace")) if form == "cif" else io.StringIO(text)
+        return ase.io.read(file, format=form)  # the last, of several
+    from ase import Atoms
+
+    # pymatgen's form, or {lattice, species, frac_coords}. Their own readers build any class named.
+    data = json.loads(text)
+    cell = data["lattice"]["matrix"] if "matrix" in data["lattice"] else data["lattice"]
+    if "sites" not in data:
+        return Atoms(list(data["species"]), scaled_positions=data["frac_coords"], cell=cell)
+    mixes = [{s["element"]: s.get("occu", 1) for s in site["species"]} for site in data["sites"]]
+    return Atoms(
+        [max(mix, key=mix.__getitem__) for mix in mixes],
+        scaled_positions=[site["abc"] for site in data["sites"]],
+        cell=cell,
+        info={"occupancy": dict(enumerate(mixes))},
+    )
 
 
 def main() -> None:

@@ -26,6 +26,13 @@ _INERT = {"Content-Security-Policy": "default-src 'none'; sandbox; frame-ancesto
 
 
 @dataclass(frozen=True)
+class _File:
+    number: int
+    file: ProducedFile
+    kind: str
+
+
+@dataclass(frozen=True)
 class _Opened:
     request: Request
     run: Listed
@@ -69,28 +76,25 @@ def episode_page(request: Request, run_id: str, attempt: Number, page: PageNumbe
     with _opened(request, run_id, attempt) as it:
         reader, head = it.reader, it.head
         stretch = Page(reader.event_count(attempt), page)
-        files = [
-            {"number": number, "file": file, "kind": _kind(file)}
-            for number, file in enumerate(reader.files(attempt, first_bytes=_SNIFFED_BYTES))
-        ]
-        pictures = [one for one in files if one["kind"] in ("structure", "image")]
-        why = explain(head)
+        starts = reader.files(attempt, first_bytes=_SNIFFED_BYTES)
+        files = [_File(number, file, _kind(file)) for number, file in enumerate(starts)]
+        why, events = explain(head), it.events(stretch.start, stretch.size)
         blamed = " ".join(one.reason for one in why.causes)
-        pictures.sort(key=lambda one: (one["kind"] != "structure", one["file"].path not in blamed))  # type: ignore[attr-defined]
+        pictures = [one for one in files if one.kind in ("structure", "image")]
+        pictures.sort(key=lambda one: (one.file.path not in blamed, one.kind != "structure"))
         return it.render(
             "episode.html",
             why=why,
             row=reader.row(attempt),
             counted=reader.counted(head.task, head.trial),
             last=reader.last(),
-            events=it.events(stretch.start, stretch.size),
+            events=events,
             steps_before=reader.steps_before(attempt, stretch.start),
             page=stretch,
             files=files,
             pictures=pictures[:_MAX_PICTURES],
-            answer_is_structure=bool(
-                structures.format_of("", (head.answer or "").encode(errors="replace"))
-            ),
+            drawable={number for number, event in events.items() if _structure_in(event)},
+            answer_is_structure=bool(structures.in_text(head.answer)),
         )
 
 
@@ -136,20 +140,38 @@ def picture(
         file = it.file(number)
     if media_type := _image_type(file):
         return Response(file.content, media_type=media_type, headers=_INERT)
-    return _drawn(file.path, file.content or b"", along)
+    form = structures.format_of(file.path, file.content or b"")
+    return _drawn((file.content or b"", form) if form else None, along)
 
 
 @routes.get(_EPISODE + "/answer/picture")
 def answer_picture(request: Request, run_id: str, attempt: Number) -> Response:
     with _opened(request, run_id, attempt) as it:
-        return _drawn("", (it.head.answer or "").encode(errors="replace"), "")
+        answer = it.head.answer
+    return _drawn(structures.in_text(answer))
 
 
-def _drawn(path: str, content: bytes, along: str) -> Response:
-    if not (form := structures.format_of(path, content)):
+@routes.get(_EPISODE + "/events/{number}/picture")
+def step_picture(request: Request, run_id: str, attempt: Number, number: Number) -> Response:
+    with _opened(request, run_id, attempt) as it:
+        event = it.events(number, 1).get(number)
+    return _drawn(_structure_in(event))
+
+
+def _structure_in(event: ModelCall | Step | None) -> tuple[bytes, str] | None:
+    """What a task's own tool was given, or gave back."""
+    if not (isinstance(event, Step) and isinstance(event.action, dict)):
+        return None
+    if event.action.get("tool") in ("bash", "submit"):
+        return None
+    given = args.values() if isinstance(args := event.action.get("args"), dict) else ()
+    return next(filter(None, map(structures.in_text, (*given, event.observation))), None)
+
+
+def _drawn(structure: tuple[bytes, str] | None, along: str = "") -> Response:
+    if not structure:
         raise HTTPException(404, "There is no picture of this.")
-    drawing = structures.draw(content, form, along)
-    return Response(drawing, media_type="image/svg+xml", headers=_INERT)
+    return Response(structures.draw(*structure, along), media_type="image/svg+xml", headers=_INERT)
 
 
 def _image_type(file: ProducedFile) -> str | None:

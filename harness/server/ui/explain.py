@@ -36,6 +36,7 @@ class Explanation:
     headline: str
     note: str = ""
     causes: list[Criterion] = field(default_factory=list)  # what cost points, the gravest first
+    unobserved: list[Criterion] = field(default_factory=list)  # clauses that an upload hides
 
 
 def explain(trajectory: Trajectory) -> Explanation:
@@ -45,6 +46,7 @@ def explain(trajectory: Trajectory) -> Explanation:
     vetoes = [one for one in score.criteria if _vetoes(score, one) and not one.passed]
     lost = [c for c in score.criteria if c.weight and not (c.passed or _vetoes(score, c))]
     lost.sort(key=lambda one: (one.axis != "correctness", -one.weight * (1 - one.score)))
+    unobserved = [one for one in score.contract if one.reason.startswith("not observed")]
     right = " The work was otherwise right." if score.correctness == score.efficiency == 1 else ""
     if any(one.name == "sandbox_intact" for one in broken):
         headline = "The agent wrecked its sandbox, so nothing could be graded."
@@ -52,9 +54,13 @@ def explain(trajectory: Trajectory) -> Explanation:
         headline = "The contract was broken, which makes the score 0." + right * (not vetoes)
     elif vetoes:
         headline = "A grounding criterion failed, which makes the score 0." + right
+    elif score.score == 1:
+        kept = bool(score.contract) and not unobserved
+        headline = f"Every criterion passed{', and the contract was kept' * kept}."
     else:
         headline = _of_criteria(score, lost)
-    return Explanation(headline, _ENDINGS.get(trajectory.ending or "", ""), broken + vetoes + lost)
+    note = _ENDINGS.get(trajectory.ending or "", "")
+    return Explanation(headline, note, broken + vetoes + lost, unobserved)
 
 
 def _vetoes(score: Score, criterion: Criterion) -> bool:
@@ -63,8 +69,6 @@ def _vetoes(score: Score, criterion: Criterion) -> bool:
 
 def _of_criteria(score: Score, lost: list[Criterion]) -> str:
     counted = [one for one in score.criteria if one.weight or _vetoes(score, one)]
-    if score.score == 1:
-        return f"Every criterion passed{', and the contract was kept' * bool(score.contract)}."
     if not lost:
         return "No criterion gave credit for the work itself."
     if all(one.axis == "efficiency" for one in lost) and score.correctness:

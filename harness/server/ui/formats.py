@@ -11,6 +11,7 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]{0,20}m")
 _VISIBLE: dict[int, str] = {n: chr(0x2400 + n) for n in range(32) if chr(n) not in "\t\n\r"} | {
     n: f"\\u{n:04x}" for n in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))
 }
+_CODE = re.compile(r"(```[^`]*```|`[^`\n]+`)")
 _PNG = re.compile(r"data:image/png;base64,[A-Za-z0-9+/=]+")
 
 
@@ -27,6 +28,22 @@ def text(value: Any, limit: int = MAX_CHARACTERS) -> str:
         gap = f"\n… {len(value) - limit:,} characters left out …\n" if limit > 1000 else "…"
         value = value[: limit // 2] + gap + value[-limit // 2 :]
     return _COLOURS.sub("", value).translate(_VISIBLE)
+
+
+def spans(prose: str) -> list[str]:
+    """Prose and `code` in turn, with nothing left out."""
+    return _CODE.split(prose)
+
+
+def contrast(evidence: Any) -> list[tuple[str, Any, Any]]:
+    """(name, found, expected), where a grader gave two mappings to compare."""
+    if not (isinstance(evidence, dict) and evidence.keys() == {"found", "expected"}):
+        return []
+    found, expected = evidence["found"], evidence["expected"]
+    if not (isinstance(found, dict) and isinstance(expected, dict)):
+        return []
+    names = expected | found
+    return [(name, found.get(name, ""), expected.get(name, "")) for name in names]
 
 
 def score(value: float | None, digits: int = 2) -> str:
@@ -73,6 +90,4 @@ def is_png(address: str) -> bool:
     return bool(_PNG.fullmatch(address))
 
 
-FILTERS = {
-    one.__name__: one for one in (text, score, outcome, seconds, size, moment, count, words, is_png)
-}
+FILTERS = (text, spans, contrast, score, outcome, seconds, size, moment, count, words, is_png)

@@ -112,7 +112,7 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(formats.FILTERS)
+    environment.filters.update({one.__name__: one for one in formats.FILTERS})
     return environment
 
 

@@ -12,7 +12,7 @@ from harness.server.ui.pages import Listed, Page, PageNumber, listed, render, ro
 
 routes = router()
 Outcome = Literal["", "passed", "partial", "failed", "error", "skipped"]
-Order = Literal["", "score", "steps", "tokens", "seconds"]
+Order = Literal["", "lowest_score", "most_steps", "most_tokens", "most_seconds"]
 
 
 @routes.get("/runs")
@@ -47,10 +47,10 @@ def run_page(
         rows = [row for row in rows if wanted in row["task"].lower()]
     if outcome:
         rows = [row for row in rows if formats.outcome(row["status"], row["score"]) == outcome]
-    if order == "score":
+    if order == "lowest_score":
         rows = sorted(rows, key=lambda row: (row["score"] is None, row["score"]))
     elif order:
-        rows = sorted(rows, key=lambda row: -row[order])
+        rows = sorted(rows, key=lambda row: -row[order.removeprefix("most_")])
     stretch = Page(len(rows), page)
     return render(
         request,

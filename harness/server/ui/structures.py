@@ -1,5 +1,6 @@
 """A picture of a crystal or a molecule, as SVG."""
 
+import contextlib
 import functools
 import itertools
 import json
@@ -29,12 +30,15 @@ _BY_SUFFIX = {
 }
 _BY_CONTENT = {
     "cif": rb"(?im)^[ \t]*_cell_length_a\s",
-    "espresso-in": rb"(?is)&system\b.*\bATOMIC_SPECIES\b",
+    "espresso-in": rb"(?is)\bibrav\s*=\s*0\b.*\bATOMIC_SPECIES\b",  # ASE reads no other lattice
+    "vasp": rb"\A.*\n[ \t]*[-\d.]+\s*\n(?:[-\d.eE+ \t]{5,}\r?\n){3}[ \t]*[A-Z].*\n[ \t]*\d",
+    "json": rb'(?s)\A\s*\{(?=.*"lattice")(?=.*"(?:species|sites)")',
     "lammps-dump-text": rb"\AITEM: TIMESTEP(?s:.*)ITEM: ATOMS[^\n]* element\b",
     "lammps-data": rb"(?m)^[ \t]*\d+ atoms\s(?s:.*)^Masses\b",
 }
 # One parse at a time: each takes a process, and requests for the same file find it cached.
 _parsing = threading.Lock()
+_queue = threading.Semaphore(12)  # so that slow files cannot hold all of the server's threads
 
 
 def format_of(path: str, content: bytes) -> str | None:
@@ -51,13 +55,23 @@ def format_of(path: str, content: bytes) -> str | None:
     return next((f for f, mark in _BY_CONTENT.items() if re.search(mark, content[:4096])), None)
 
 
+def in_text(text: object) -> tuple[bytes, str] | None:
+    """The content and its format, if an answer or a tool's argument is a structure."""
+    content = text.encode(errors="replace") if isinstance(text, str) else b""
+    if isinstance(text, dict) and "lattice" in text:
+        content = json.dumps(text).encode()
+    return (content, form) if (form := format_of("", content)) else None
+
+
 def draw(content: bytes, form: str, along: str = "") -> str:
     """Seen along the cell vector a, b or c, or else obliquely. A bad file gives a message."""
-    try:
-        with _parsing:
-            found = _parse(content, form)
-    except (OSError, subprocess.TimeoutExpired):  # perhaps the machine's load, so not cached
-        found = {"problem": "It could not be read in time."}
+    found: dict[str, Any] = {"problem": "The server is busy: load the page again."}
+    if _queue.acquire(blocking=False):
+        try:
+            with _parsing, contextlib.suppress(OSError, subprocess.TimeoutExpired):
+                found = _parse(content, form)
+        finally:
+            _queue.release()
     scene = found if "problem" in found else found | _scene(found, along)
     return templates().get_template("structure.html").render(scene, width=WIDTH, height=HEIGHT)
 
@@ -89,7 +103,7 @@ def _scene(found: dict[str, Any], along: str) -> dict[str, Any]:
         symbols, points = _filled(symbols, points, cell)
         corners = np.array(list(itertools.product((0, 1), repeat=3))) @ cell
     reach = np.array([elements[symbol]["radius"] for symbol in symbols])
-    radii = 0.16 + 0.3 * reach
+    radii = 0.16 + 0.24 * reach
     bonds = _bonds(points, reach)
     turn = _camera(np.eye(3) if cell is None else cell, along)
     points, corners = points @ turn.T, corners @ turn.T
@@ -108,14 +122,15 @@ def _scene(found: dict[str, Any], along: str) -> dict[str, Any]:
     for i, j in bonds:
         way = (points[j] - points[i]) / np.linalg.norm(points[j] - points[i])
         ends = points[i] + 0.9 * radii[i] * way, points[j] - 0.9 * radii[j] * way
-        shapes.append(((ends[0][2] + ends[1][2]) / 2, "bond", [*place(ends[0]), *place(ends[1])]))
+        depth = min(ends[0][2], ends[1][2]) - 1e-3
+        shapes.append((depth, "bond", [*place(ends[0]), *place(ends[1])]))
     for i, j in itertools.combinations(range(len(corners)), 2):
         if (i ^ j).bit_count() == 1:
-            depth = min(corners[i][2], corners[j][2])
+            depth = min(corners[i][2], corners[j][2]) - 2e-3
             shapes.append((depth, "edge", [*place(corners[i]), *place(corners[j])]))
     return {
         "shapes": sorted(shapes, key=lambda shape: shape[0]),
-        "bond_width": round(0.14 * scale, 2),
+        "bond_width": round(0.11 * scale, 2),
         "lattice": None if cell is None else _lattice(cell),
     }
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,12 +22,15 @@ class _Local:
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self.menu, self._runs = ["Runs"], {}
-        for path, given in {folder.resolve(): folder for folder in folders}.items():
-            with Store(given):  # refuses what is no run
-                # By its path, so that a link outlives a restart with other runs beside it.
-                run_id = hashlib.sha256(os.fsencode(path)).hexdigest()[:8]
-            twin = sum(other.resolve().name == path.name for other in set(folders)) > 1
-            self._runs[run_id] = pages.Listed(run_id, str(given) if twin else path.name, path)
+        paths = {folder.resolve(): folder for folder in folders}
+        names = Counter(path.name for path in paths)
+        for path, given in paths.items():
+            with Store(given) as store:  # refuses what is no run
+                uploaded = store.settings().get("api") == "bench"
+            # By its path, so that a link outlives a restart with other runs beside it.
+            run_id = hashlib.sha256(os.fsencode(path)).hexdigest()[:8]
+            name = str(given) if names[path.name] > 1 else path.name
+            self._runs[run_id] = pages.Listed(run_id, name, path, self_reported=uploaded)
 
     def runs(self) -> list[pages.Listed]:
         return list(self._runs.values())
@@ -43,7 +47,10 @@ class _Local:
 
 def create_app(folders: Sequence[Path]) -> FastAPI:
     local = _Local(folders)
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(
+        openapi_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     app.state.visitor = lambda request: local
     # A web site could point its own name at 127.0.0.1, and then read these pages as its own.
     app.add_middleware(Guard)
