@@ -4,18 +4,22 @@ import contextlib
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from harness.cli.app import SELECTOR, Sandbox, app, grouped_options
+from harness.cli.hosting import Hosting, TakesLists
 from harness.cli.task_options import TaskOptions
 from harness.errors import UsageError
 from harness.messages import say
 
+if TYPE_CHECKING:
+    from harness.server.context import Server
+
 _STORE = Path("runs/server")
 StoreDir = Annotated[Path, Option(help="The server's folder: its accounts, runs and uploads.")]
-Level = Literal["critical", "error", "warning", "info", "debug", "trace"]
+Level = Literal["critical", "error", "warning", "info", "debug"]
 
 
 @dataclass(frozen=True)
@@ -28,9 +32,10 @@ class Rules:
         bool, Option("--allow-registration", help="Let anyone make a login on the pages.")
     ] = False
     allow_uploads: Annotated[
-        bool, Option("--allow-uploads", help="Let every user add questions, not only operators.")
-    ] = False
-    grading_workers: Annotated[int, Option(min=1, max=256, help="Uploads graded at once.")] = 2
+        bool,
+        Option("--allow-bank-management/--no-bank-management", help="Let users add questions."),
+    ] = True
+    grading_workers: Annotated[int, Option(min=1, max=256, help="Uploads graded at once.")] = 4
     max_attempts: Annotated[int, Option(min=1, help="Uploads for a question in one run.")] = 5
     max_daily_attempts: Annotated[
         int, Option(min=1, help="Uploads for a question by one user in 24 hours.")
@@ -44,7 +49,7 @@ class Rules:
     idle_seconds: Annotated[float, Option(min=0.1, help="Close an episode idle this long.")] = 600
 
 
-@app.command()
+@app.command(cls=TakesLists)
 @grouped_options
 def serve(
     *,
@@ -53,27 +58,34 @@ def serve(
         Argument(metavar="[SELECTOR...]", help=f"{SELECTOR} By default, questions."),
     ] = None,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8765,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8080,
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="A name that a proxy reaches it by.")
     ] = None,
     store_dir: StoreDir = _STORE,
     sandbox: Sandbox = "auto",
-    log_level: Annotated[Level, Option(case_sensitive=False)] = "info",
+    log_level: Annotated[
+        Level, Option(case_sensitive=False, envvar="MAT_BENCH_LOG_LEVEL")
+    ] = "info",
     rules: Rules,
+    hosting: Hosting,
     choice: TaskOptions,
 ) -> None:
     """Serve tasks over HTTP, with pages that explain every score."""
+    from harness import catalog
     from harness import sandbox as sandboxes
-    from harness.server import guard, listen
+    from harness.server import guard, listen, state
     from harness.server.app import create_app
     from harness.server.settings import Settings
 
+    hosting.load_variables()
+    selectors, store = hosting.selectors(selectors), store_dir.expanduser().resolve()
     listener, address = listen.bind(host, port)
     with listener:
         settings = Settings(
-            store=store_dir.expanduser().resolve(),
-            tasks=choice.select(selectors or ["questions"]),
+            store=store,
+            tasks=hosting.select(selectors, choice),
+            selectors=[catalog.portable(one) for one in selectors],
             host=host,
             sandbox=sandboxes.backend(sandbox).name,
             judge=choice._judge(),
@@ -81,9 +93,26 @@ def serve(
             hosts=allow_host or (() if guard.is_loopback(host) else None),
             **vars(rules),
         )
-        application = create_app(settings)
-        say(f"Serving {len(settings.tasks)} tasks at {address} ({settings.sandbox} sandbox).")
-        listen.serve(application, listener, log_level)
+        with state.claim(store):
+            application = create_app(settings)
+            _announce(application.state.server, address)
+            listen.serve(application, listener, log_level)
+
+
+def _announce(server: "Server", address: str) -> None:
+    from harness.scoring import judge
+    from harness.server import guard
+    from harness.server.bench import catalog
+
+    settings = server.settings
+    for task in (one for one in settings.tasks if not one.skip):
+        judge.require(task)  # a judge with no key would fail every submission
+    say(f"Serving {len(server.tasks)} tasks at {address} ({settings.sandbox} sandbox).")
+    say(f"{len(catalog.hosted(server))} of them can be answered by upload: {address}/bench/docs")
+    folder = "" if settings.store == _STORE.resolve() else f" --store-dir {settings.store}"
+    say(f"For a token: harness token{folder}. For a login: harness operator NAME{folder}.")
+    if not guard.is_loopback(settings.host):
+        say("Tokens and passwords travel in clear: put a proxy with TLS in front of this address.")
 
 
 @app.command()

@@ -17,7 +17,7 @@ FILE = "question.yaml"
 CEILING = Limits(steps=200, seconds=7200)
 IMAGES = ("shell", "vasp", "simulation")
 _MAX_JUDGED = 20
-_CPU_SECONDS, _MEMORY_BYTES, _REFUSED = 5, 2 << 30, 3
+_CPU_SECONDS, _MEMORY_BYTES, _REFUSED = 3, 2 << 30, 3
 
 
 def load(folder: Path, images: Collection[str]) -> Task:

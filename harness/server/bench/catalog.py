@@ -1,0 +1,114 @@
+"""Which tasks an upload can answer, and what a client is told of them."""
+
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+from typing import Any
+
+from pydantic import BaseModel
+
+from harness.scoring import contract
+from harness.server import public
+from harness.server.banks import OFFICIAL
+from harness.server.context import Server
+from harness.server.errors import Rejected
+from harness.task import Task
+
+Row = dict[str, Any]
+
+
+class Filters(BaseModel):
+    capability: str | None = None
+    task_type: str | None = None
+    domain: str | None = None
+    tags: list[str] | None = None
+    bank_id: str | None = None
+
+    def apply(self, server: Server, tasks: Iterable[Task]) -> list[Task]:
+        def fits(row: Row) -> bool:
+            plain = (name for name in ("task_type", "domain", "bank_id") if getattr(self, name))
+            return (
+                all((row[name] or "").lower() == getattr(self, name).lower() for name in plain)
+                and (not self.capability or self.capability.lower() in _lower(row["capability"]))
+                and _lower(self.tags or ()) <= _lower(row["tags"])
+            )
+
+        return [task for task in tasks if fits(describe(server, task))]
+
+
+def _lower(words: Iterable[str]) -> set[str]:
+    return {word.lower() for word in words}
+
+
+def why_unavailable(task: Task) -> str | None:
+    if task.skip:
+        return public.reason("skipped", task.skip)
+    live = task.tools or task.services or task.shell_setup or task.protocols or task.instance
+    if live or task.root or task.after or not (task.secret.grader or task.secret.judged):
+        return "It has to be played in the server's sandbox: use /episodes."
+    return None
+
+
+def warning(task: Task) -> str | None:
+    """Why it is graded only for a client that names it."""
+    if task.contract.programs:
+        return "Its contract needs a launch to be observed, so an upload scores 0: use /episodes."
+    if task.setup:
+        return "Its setup makes inputs in the sandbox, which cannot be downloaded: use /episodes."
+    return None
+
+
+def hosted(server: Server) -> list[Task]:
+    return [t for t in server.tasks.values() if not (why_unavailable(t) or warning(t))]
+
+
+def official(server: Server) -> list[Task]:
+    """What a run has by default, since nobody has read the questions that users upload."""
+    return [task for task in hosted(server) if server.banks.home(task.id) == OFFICIAL]
+
+
+def find(server: Server, question_id: str) -> Task:
+    if not (task := server.tasks.get(question_id)):
+        raise Rejected(404, "There is no such question.")
+    if reason := why_unavailable(task):
+        raise Rejected(410, reason)
+    return task
+
+
+def describe(server: Server, task: Task) -> Row:
+    labels = public.labels(task.labels)
+    one = [labels["capability"]] if labels.get("capability") else []
+    return {
+        "id": task.id,
+        "bank_id": server.banks.home(task.id),
+        "capability": list(labels.get("capabilities") or one),
+        "task_type": labels.get("task_type"),
+        "domain": labels.get("domain") or "",
+        "intent": "",  # it can be the answer
+        "tags": list(labels.get("tags") or ()),
+    }
+
+
+def statement(server: Server, task: Task) -> Row:
+    keys = {path: key for key, path in task.labels.get("data_keys", {}).items()}
+    files = [
+        {"key": keys.get(path, path), "path": path, "filename": PurePosixPath(path).name}
+        for path in task.files
+    ]
+    prompt = task.prompt + contract.describe(task.contract)
+    told = {"prompt": prompt, "data_files": files, "warning": warning(task)}
+    return describe(server, task) | told
+
+
+def data_file(task: Task, name: str) -> str:
+    """By path, key or last name. It is looked up, and never joined to a folder."""
+    if name in task.files:
+        return name
+    if (path := task.labels.get("data_keys", {}).get(name)) in task.files:
+        return str(path)
+    short = name.removeprefix(f"data/{task.id}/")  # as format A declares it
+    found = [path for path in task.files if short in (path, PurePosixPath(path).name)]
+    if len(found) > 1:
+        raise Rejected(400, f"Several data files have that name: ask for a path, as {found[0]}.")
+    if not found:
+        raise Rejected(404, "The question has no such data file.")
+    return found[0]

@@ -1,0 +1,111 @@
+"""What a client says of its own episode. None of it can be checked."""
+
+import json
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from harness.runs.record import Reported, Step
+from harness.server.errors import Rejected
+
+MAX_CALLS, MAX_DEPTH, MAX_ANSWER = 10_000, 32, 1 << 20
+Count = Annotated[int, Field(ge=0, le=10**12)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        return (
+            {k: v for k, v in given.items() if v is not None} if isinstance(given, dict) else given
+        )
+
+
+class Usage(_Part):
+    prompt_tokens: Count = 0
+    completion_tokens: Count = 0
+    total_tokens: Count = 0
+    # Anthropic's names. Its input_tokens leave out the cached ones.
+    input_tokens: Count = 0
+    cache_creation_input_tokens: Count = 0
+    cache_read_input_tokens: Count = 0
+    output_tokens: Count = 0
+
+
+class Call(_Part):
+    tool_name: str = ""
+    args: dict[str, Any] = {}
+    observation_excerpt: str = ""
+    succeeded: bool = True
+
+
+class Meta(_Part):
+    answer: str = Field(default="", max_length=MAX_ANSWER)
+    num_turns: Count = 0
+    is_error: bool = False
+    run_status: str = ""
+    usage: Usage = Usage()
+    tool_calls: list[Call] = Field(default=[], max_length=MAX_CALLS)
+
+    @field_validator("answer", mode="before")
+    @classmethod
+    def _as_text(cls, given: Any) -> str:
+        return given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+
+    @property
+    def status(self) -> str:
+        if self.run_status.lower() == "timeout":
+            return "timeout"
+        return "error" if self.is_error else "completed"
+
+    def reported(self) -> Reported:
+        used = self.usage
+        cached = used.cache_creation_input_tokens + used.cache_read_input_tokens
+        completion = used.completion_tokens or used.output_tokens
+        prompt = max(
+            used.prompt_tokens or used.input_tokens + cached, used.total_tokens - completion
+        )
+        return Reported(turns=self.num_turns, prompt_tokens=prompt, completion_tokens=completion)
+
+    def steps(self, moment: float) -> list[Step]:
+        return [
+            Step(
+                action={"tool": call.tool_name, "args": call.args},
+                observation=call.observation_excerpt,
+                failed=not call.succeeded,
+                started=moment,
+                seconds=0,
+            )
+            for call in self.tool_calls
+        ]
+
+
+def parse(text: bytes | None) -> Meta:
+    try:
+        # NaN and the like stay text, since no reply or page could hold them as numbers.
+        document = json.loads(text or b"{}", parse_constant=str, parse_float=_finite)
+        _check_depth(document)
+        # An excerpt that was cut inside an emoji ends in half of a surrogate pair.
+        mended = json.dumps(document, ensure_ascii=False).encode(errors="replace")
+        return Meta.model_validate(json.loads(mended))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, ("meta", *problem["loc"])))
+        raise Rejected(400, f"{where}: {problem['msg']}.") from None
+    except (ValueError, RecursionError) as error:
+        raise Rejected(400, f"meta is not valid JSON: {error}.") from None
+
+
+def _finite(text: str) -> float | str:
+    return float(text) if abs(float(text)) < float("inf") else text
+
+
+def _check_depth(document: Any) -> None:
+    level = [document]
+    for _ in range(MAX_DEPTH):
+        maps = [one.values() for one in level if isinstance(one, dict)]
+        level = [x for one in (*maps, *(y for y in level if isinstance(y, list))) for x in one]
+    if level:
+        raise ValueError(f"it nests deeper than {MAX_DEPTH} levels")

@@ -1,0 +1,129 @@
+"""The routes for questions, their data files and their banks."""
+
+import dataclasses
+import tempfile
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.responses import FileResponse
+from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from harness.server import banks, uploads
+from harness.server.bench import catalog, guide, ledger
+from harness.server.bench.queue import TheQueue
+from harness.server.context import Server, TheServer, TokenCaller
+from harness.server.errors import Rejected
+from harness.server.state import iso
+
+router = APIRouter()
+Row = dict[str, Any]
+
+
+class Search(catalog.Filters):
+    q: str = ""
+    offset: int = Field(default=0, ge=0)
+    limit: int | None = Field(default=None, ge=1, le=500)
+
+
+class NewBank(BaseModel):
+    name: str
+    description: str | None = None
+    bank_id: str | None = None
+
+
+@router.get("/questions")
+def list_questions(server: TheServer, search: Annotated[Search, Query()]) -> list[Row]:
+    """The questions that an upload can answer. `q` searches only what this list shows."""
+    rows = [catalog.describe(server, t) for t in search.apply(server, catalog.hosted(server))]
+    needle = search.q.strip().casefold()
+    found = [
+        row
+        for row in rows
+        if any(
+            needle in word.casefold()
+            for word in (row["id"], row["domain"], *row["capability"], *row["tags"])
+        )
+    ]
+    return found[search.offset :][: search.limit]
+
+
+@router.get("/questions/{question_id}")
+def get_question(
+    server: TheServer,
+    question_id: str,
+    session_id: str,
+    x_api_token: Annotated[str | None, Header()] = None,
+) -> Row:
+    """Legacy: the prompt, for a session. Every fetch restarts its clock."""
+    task = catalog.find(server, question_id)
+    parent = ledger.session(server, server.accounts.by_token(x_api_token), session_id)
+    ledger.restart_legacy_clock(server, parent, task)
+    return catalog.statement(server, task)
+
+
+@router.get("/questions/{question_id}/data/{name:path}", response_class=Response)
+def get_data_file(server: TheServer, question_id: str, name: str) -> Response:
+    """A declared data file, by its path, key or name."""
+    task = catalog.find(server, question_id)
+    source = task.files[path := catalog.data_file(task, name)]
+    headers = {  # whatever it holds, a browser only saves it
+        "Content-Type": "application/octet-stream",
+        "Content-Disposition": f"attachment; filename*=utf-8''{quote(PurePosixPath(path).name)}",
+        "X-Content-Type-Options": "nosniff",
+    }
+    if isinstance(source, bytes):
+        return Response(source, headers=headers)
+    if not source.is_file():
+        raise Rejected(410, "The data file has been removed.")
+    return FileResponse(source, headers=headers)
+
+
+@router.get("/question-banks")
+def list_banks(server: TheServer) -> list[Row]:
+    """The official bank, and those that users have made."""
+    every = server.banks.all()
+    return [_bank(bank) | {"question_count": len(_ids(server, bank))} for bank in every]
+
+
+@router.get("/question-banks/{bank_id}")
+def get_bank(server: TheServer, bank_id: str) -> Row:
+    """A bank, with the ids of its questions."""
+    bank = server.banks.get(bank_id)
+    return _bank(bank) | {"question_ids": _ids(server, bank)}
+
+
+@router.post("/question-banks", status_code=201)
+def create_bank(server: TheServer, caller: TokenCaller, body: NewBank) -> Row:
+    """An empty bank, to which only this user can add."""
+    return _bank(server.banks.create(caller, body.name, body.description or "", body.bank_id))
+
+
+@router.post(
+    "/question-banks/{bank_id}/questions", status_code=201, openapi_extra=guide.form("question")
+)
+async def add_question(
+    server: TheServer, queue: TheQueue, caller: TokenCaller, request: Request, bank_id: str
+) -> Row:
+    """Add a question, in JSON or YAML, with its files. The reply has the limits in force."""
+    await run_in_threadpool(server.banks.open_for, caller, bank_id)
+    with tempfile.TemporaryDirectory(dir=queue.spool) as folder:
+        form = await uploads.receive(request, "question", Path(folder), banks.MAX_QUESTION_BYTES)
+        if form.text is None:
+            raise Rejected(400, "The form has no field named question.")
+        task = await run_in_threadpool(server.banks.add, caller, bank_id, form.text, form.files)
+    note = catalog.why_unavailable(task) or catalog.warning(task)
+    told = {"limits": dataclasses.asdict(task.limits), "warning": note}
+    return catalog.describe(server, task) | told
+
+
+def _bank(bank: banks.Bank) -> Row:
+    named = {"bank_id": bank.id, "name": bank.name, "description": bank.description}
+    return named | {"source": bank.source, "created_at": iso(bank.created)}
+
+
+def _ids(server: Server, bank: banks.Bank) -> list[str]:
+    tasks = catalog.official(server) if bank.user is None else server.tasks.values()
+    return [task.id for task in tasks if server.banks.home(task.id) == bank.id]

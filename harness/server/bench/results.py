@@ -1,0 +1,107 @@
+"""The routes for results. Of a question's submissions in a run, the last one counts."""
+
+import json
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends
+
+from harness.server.bench import catalog, ledger
+from harness.server.bench.grading import SELF_REPORTED
+from harness.server.context import Reply, Server, TheServer, TokenCaller
+from harness.server.errors import Rejected
+
+router = APIRouter()
+Row = dict[str, Any]
+_OPEN = ("queued", "running")
+_LAST = """
+SELECT * FROM submissions WHERE rowid IN
+    (SELECT max(submissions.rowid) FROM runs JOIN session_runs ON session_runs.run = runs.id
+    JOIN submissions ON submissions.run = runs.id WHERE user = ? AND token = ? {}
+    GROUP BY runs.id, task)
+ORDER BY rowid
+"""
+
+
+def _submissions(
+    server: TheServer,
+    caller: TokenCaller,
+    run_id: str | None = None,
+    session_id: str | None = None,
+) -> list[Any]:
+    """Of that run or session, or else all of this token's."""
+    scope = {}
+    if run_id is not None:
+        scope["runs.id"] = ledger.own_run(server, caller, run_id)[0].id
+    if session_id is not None:
+        scope["session"] = ledger.session(server, caller, session_id)["id"]
+    sql = _LAST.format("".join(f" AND {column} = ?" for column in scope))
+    return server.state.query(sql, caller.user, caller.token, *scope.values())
+
+
+Submissions = Annotated[list[Any], Depends(_submissions)]
+
+
+@router.get("/results/{question_id}", responses={202: {"description": "Still being graded"}})
+def get_result(server: TheServer, submissions: Submissions, question_id: str) -> Reply:
+    """The verdicts on a question, newest first; 202 while one is being graded."""
+    if not (rows := [row for row in submissions if row["task"] == question_id]):
+        raise Rejected(404, "Nothing has been submitted to that question.")
+    if any(row["status"] in _OPEN for row in rows):
+        return Reply({"status": "grading", "question_id": question_id}, 202)
+    return Reply([_result(server, row) for row in reversed(rows)])
+
+
+@router.get("/results")
+def get_results(server: TheServer, submissions: Submissions) -> Row:
+    """The summary. `grading` counts the submissions that it does not include yet."""
+    results = [_result(server, row) for row in submissions if row["status"] not in _OPEN]
+    waiting = (
+        {"grading": len(submissions) - len(results)} if len(results) < len(submissions) else {}
+    )
+    if not results:
+        return {"total": 0, "results": []} | waiting
+    last = {one["question_id"]: one for one in results}  # a question may be in several runs
+    scored = [one for one in last.values() if "overall_weighted_score" in one]
+    asked = {task.id for task in catalog.official(server)} | last.keys()
+    errors = len(last) - len(scored)  # ours, so they are left out and not counted as 0
+    return waiting | {
+        "total": len(results),
+        "errors": errors,
+        "questions_passed": sum(one["passed"] for one in scored),
+        "pass_rate": _sum(scored, "passed_count") / (_sum(scored, "total_count") or 1),
+        "weighted_pass_rate": _sum(scored, "overall_weighted_score") / (len(asked) - errors or 1),
+        "self_reported": True,
+        "unofficial": SELF_REPORTED,
+        "results": [{k: v for k, v in one.items() if k != "criteria_results"} for one in results],
+    }
+
+
+def _sum(results: list[Row], key: str) -> float:
+    return float(sum(one[key] for one in results))
+
+
+def _result(server: Server, row: Any) -> Row:
+    task = server.tasks.get(row["task"])
+    labels = catalog.describe(server, task) if task else {"capability": [], "domain": ""}
+    score = json.loads(row["result"]) if row["result"] else {"criteria": [], "contract": []}
+    verdicts = [*score["criteria"], *score["contract"]]
+    passed = sum(one["passed"] for one in verdicts)
+    # An error has no score. The key is left out, since upstream's client cannot print a null.
+    outcome = {"run_status": "grading_error", "error": row["error"]}
+    if row["result"]:
+        outcome = {key: score[key] for key in ("run_status", "attempt", "unofficial")}
+        outcome["overall_weighted_score"] = score["score"]
+    return outcome | {
+        "question_id": row["task"],
+        "capability": labels["capability"],
+        "domain": labels["domain"],
+        "passed": 0 < passed == len(verdicts),
+        "passed_count": passed,
+        "total_count": len(verdicts),
+        "self_reported": True,
+        "criteria_results": {
+            one["name"]: {"criterion_id": one["name"], "capability": None}
+            | {key: one[key] for key in ("axis", "passed", "reason")}
+            for one in verdicts
+        },
+    }
