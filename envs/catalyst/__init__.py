@@ -1,3 +1,9 @@
+"""Build crystals, slabs and adsorbates, and rank adsorption sites by a model's energies."""
+
 from harness import Environment
 
-environment = Environment(load=lambda split: [])
+from .tasks import load
+
+environment = Environment(
+    load=load, splits=("single", "chained", "train", "test"), default=("single", "chained")
+)
