@@ -1,1 +1,141 @@
 """`harness mcp`."""
+
+import contextlib
+import itertools
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from harness.cli.app import Sandbox, Selectors, app, grouped_options
+from harness.cli.task_options import TaskOptions
+from harness.errors import UsageError
+from harness.messages import say
+
+if TYPE_CHECKING:
+    from harness.runs.store import Store
+    from harness.server.recorded import Recorded
+    from harness.task import Task
+
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@app.command()
+@grouped_options
+def mcp(
+    *,
+    selectors: Selectors,
+    http: Annotated[
+        bool, Option("--http", help="Listen on loopback and print the address, instead of stdio.")
+    ] = False,
+    port: Annotated[int, Option(min=0, max=65535, help="For --http; 0 takes a free one.")] = 0,
+    name: Annotated[str, Option(help="The agent's name in reports.")] = "mcp",
+    sandbox: Sandbox = "auto",
+    seed: Annotated[int, Option(min=0, help="With a task's id, fixes its instance.")] = 0,
+    out: Annotated[
+        Path | None, Option(help="The run's folder. Each call plays its next episode.")
+    ] = None,
+    choice: TaskOptions,
+) -> None:
+    """Serve one episode's tools over MCP, then grade and store it."""
+    from harness import catalog
+    from harness.runs import runner
+    from harness.runs.plan import new_folder
+    from harness.runs.store import Store
+    from harness.task import content_hash
+
+    if port and not http:
+        raise UsageError("--port needs --http.")
+    if not http:
+        _outlive_the_client()
+    with contextlib.ExitStack() as held:
+        with contextlib.redirect_stdout(sys.stderr):  # standard output is the protocol's
+            tasks = choice.select(selectors)
+            sandbox = runner.prepare([], sandbox)
+            store = held.enter_context(Store(out or new_folder("mcp"), write=True))
+            fixed = {"agent": {"name": name}, "model": None, "protocol": None, "seed": seed}
+            hashes = {task.id: content_hash(task) for task in tasks}
+            portable = [catalog.portable(one) for one in selectors]
+            store.plan(fixed | choice.fixed(), portable, hashes, 1)
+            episode = _start(tasks, store, sandbox, seed)
+        _play(episode, port if http else None, store.folder)
+
+
+def _start(tasks: "Sequence[Task]", store: "Store", sandbox: str, seed: int) -> "Recorded":
+    """The first episode without a score, trial by trial. Those that cannot run here are passed."""
+    from harness import chains
+    from harness.env import Env
+    from harness.errors import Skipped
+    from harness.server.recorded import Recorded
+
+    scored, depths = store.scored(), chains.depths(tasks)
+    tasks = sorted(tasks, key=lambda task: depths[task.id])
+    skipped: dict[str, Skipped] = {}
+    for trial, task in ((n, task) for n in itertools.count() for task in tasks):
+        if len(skipped) == len(tasks):
+            break
+        if (task.id, trial) in scored or task.id in skipped:
+            continue
+        if lacking := skipped.keys() & task.after:
+            skipped[task.id] = skipped[min(lacking)]
+            continue
+
+        def enrol(trajectory: Any, trial: int = trial) -> int:
+            store.plan({}, [], {trajectory.task: trajectory.task_hash}, trial + 1)
+            return trial
+
+        earlier = (one for name in task.after for one in store.trajectories(name, files=False))
+        inputs = dict.fromkeys(task.after) | {t.task: t.answer for t in earlier if t.trial == trial}
+        episode = Recorded(Env([task], sandbox), store, enrol)
+        try:
+            episode.reset(seed, {"task": task.id, "inputs": inputs})
+            return episode
+        except Skipped as reason:
+            skipped[task.id] = reason
+    raise Skipped("No selected task can run here. {}: {}".format(*next(iter(skipped.items()))))
+
+
+def _play(episode: "Recorded", port: int | None, folder: Path) -> None:
+    from harness.server import mcp
+
+    stops: list[int] = []
+    for number in _STOPS:  # a client's way to leave, which must not cut the grading short
+        signal.signal(number, lambda number, frame: stops.append(number))
+    session, trajectory = mcp.Session(episode), episode.trajectory
+    say(f"Serving {trajectory.task}, trial {trajectory.trial}, into {folder}.")
+    with contextlib.ExitStack() as held:
+        if port is None:
+            connection = mcp.on_stdio(session)
+        else:
+            connection = None
+            print(held.enter_context(mcp.on_http(session, port)), flush=True)
+
+        def left() -> bool:
+            return bool(stops or (connection and not connection.is_alive()))
+
+        session.wait(left)
+        try:
+            session.finish()
+            assert trajectory.score
+            with contextlib.suppress(OSError):  # nobody may be left to read it
+                say(f"{trajectory.task} scored {trajectory.score.score:g} ({trajectory.ending}).")
+        finally:
+            while connection and not left():  # to hang up first would look like a crash
+                connection.join(0.05)
+
+
+def _outlive_the_client() -> None:
+    """A client kills its server's process group a few seconds after it leaves, and grading may
+    take longer. So a child in a session of its own does the work, and this process waits."""
+    if not (child := os.fork()):
+        os.setsid()
+        return
+    for number in _STOPS:
+        signal.signal(number, lambda number, frame: os.kill(child, signal.SIGTERM))
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    raise typer.Exit(code if code >= 0 else 128 - code)

@@ -3,13 +3,11 @@
 import asyncio
 import contextlib
 import secrets
-import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-import anyio.to_thread
 import uvicorn
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
@@ -17,7 +15,7 @@ from mcp.server.stdio import stdio_server
 
 import harness
 from harness.env import Env
-from harness.errors import UsageError
+from harness.server import listen
 
 if TYPE_CHECKING:
     from harness.server.recorded import Recorded
@@ -87,7 +85,7 @@ class Session:
         self, context: object, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         action = {"tool": params.name, "args": params.arguments}
-        return await anyio.to_thread.run_sync(self._step, action)
+        return await asyncio.to_thread(self._step, action)
 
     def _step(self, action: dict[str, Any]) -> types.CallToolResult:
         with self._turn:
@@ -131,11 +129,7 @@ def on_stdio(session: Session) -> threading.Thread:
 @contextlib.contextmanager
 def on_http(session: Session, port: int = 0) -> Iterator[str]:
     """Serve on loopback, and give the address. Its random path is all that admits a client."""
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise UsageError(f"Cannot listen on port {port}: {error.strerror}.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener, address = listen.bind("127.0.0.1", port)
     path = f"/{secrets.token_hex(16)}/mcp"
     app = session.server.streamable_http_app(
         streamable_http_path=path, json_response=True, stateless_http=True
@@ -148,7 +142,7 @@ def on_http(session: Session, port: int = 0) -> Iterator[str]:
     with listener:
         thread.start()
         try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}{path}"
+            yield address + path
         finally:
             server.should_exit = True
             thread.join(10)

@@ -1,0 +1,247 @@
+"""The server's open episodes: who owns each, how many may run, and when they expire.
+
+Only the event loop touches the table. Whatever waits for a sandbox or a disk goes to a thread.
+"""
+
+import asyncio
+import collections
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Request
+
+from harness import sandbox
+from harness.env import Env, Info
+from harness.errors import HarnessError, ModelError, SandboxError, Skipped, UsageError
+from harness.protocol import TextProtocol
+from harness.runs.record import Trajectory
+from harness.runs.store import Store
+from harness.sandbox.pool import machine_slots, pool_for
+from harness.server import public
+from harness.server.context import Server
+from harness.server.errors import Rejected
+from harness.server.recorded import Recorded
+from harness.server.runs import Run
+from harness.task import Task
+
+T = TypeVar("T")
+RETRY_AFTER_SECONDS = 1
+_log = logging.getLogger("uvicorn.error")
+
+
+class Failed(Rejected):
+    """A refusal that names the error for our client to raise."""
+
+    def __init__(self, status: int, detail: str, kind: type[HarnessError]) -> None:
+        super().__init__(status, detail)
+        self.headers["X-Harness-Error"] = kind.__name__
+
+
+@dataclass(eq=False)
+class Entry:
+    key: Hashable  # holds its owner, so nobody else can name it
+    run: Run | None = None
+    episode: Recorded | None = None
+    place: contextlib.ExitStack | None = None  # while it runs: its hold on the run's store
+    last: tuple[int, object, Any] = (-1, None, None)  # a request's number, body and reply
+    used: float = field(default_factory=time.monotonic)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class Table:
+    def __init__(self, server: Server) -> None:
+        self.server, self.idle_seconds = server, server.settings.idle_seconds
+        self.capacity = server.settings.max_episodes or 4 * machine_slots()
+        self.entries: dict[Hashable, Entry] = {}
+        self._taken = 0
+        # A thread for each sandbox, so that long steps hold up no one.
+        self._threads = ThreadPoolExecutor(self.capacity + 8)
+        self._released: list[contextlib.ExitStack] = []
+        self._trials: dict[str, collections.Counter[str]] = {}
+        self._enrolling = threading.Lock()
+        self._hashes: dict[str, tuple[Task, dict[str, str]]] = {}
+
+    @contextlib.asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        pool = pool_for(sandbox.backend(self.server.settings.sandbox))
+        pool.join()  # or its spares would go with each episode
+        sweeper = asyncio.create_task(self._sweep())
+        try:
+            yield
+        finally:
+            sweeper.cancel()
+            for entry in self.entries.values():
+                if entry.episode:
+                    entry.episode.break_off("The server stopped.")
+                self._settle(entry)
+            self._threads.shutdown(wait=False, cancel_futures=True)
+            _close(self._released)
+            pool.leave()
+
+    def task(self, task_id: str) -> Task:
+        if not (task := self.server.tasks.get(task_id)):
+            raise Rejected(404, f"This server has no task {task_id[:100]!r}.")
+        return task
+
+    def env(self, task: Task) -> Env:
+        """An env of one served task. Hashing its files again for each episode would be slow."""
+        served, key = self.task(task.id), task.id
+        if key not in self._hashes or self._hashes[key][0] is not served:
+            self._hashes[key] = served, {}
+        env = Env([task], self.server.settings.sandbox)
+        env._hashes = self._hashes[key][1]
+        return env
+
+    def entry(self, key: Hashable) -> Entry:
+        return self.entries.setdefault(key, Entry(key))
+
+    @contextlib.asynccontextmanager
+    async def turn(self, entry: Entry) -> AsyncIterator[None]:
+        """One request at a time for each episode."""
+        async with entry.lock:
+            if self.entries.setdefault(entry.key, entry) is not entry:
+                raise Rejected(409, "Another request has replaced this episode meanwhile.")
+            try:
+                yield
+            finally:
+                entry.used = time.monotonic()
+                self._settle(entry)
+                if not entry.episode:
+                    del self.entries[entry.key]
+
+    async def work(self, job: Callable[..., T], *arguments: Any) -> T:
+        """`job` in a thread. A fault's own words may quote a grader, so they stay here."""
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, job, *arguments)
+        except Rejected:
+            raise
+        except Skipped as error:
+            raise Failed(424, public.reason("skipped", str(error)) or "", Skipped) from None
+        except Exception as error:
+            _log.error("An episode failed: %s", error, exc_info=not isinstance(error, HarnessError))
+            raise fault(error) from None
+
+    @contextlib.contextmanager
+    def room(self, count: int = 1) -> Iterator[None]:
+        """Keeps places for sandboxes that are about to start."""
+        if self._taken + count > self.capacity:
+            detail = f"The server is at its limit of {self.capacity} episodes."
+            raise Rejected(429, detail, retry_after=RETRY_AFTER_SECONDS)
+        self._taken += count
+        try:
+            yield
+        finally:
+            self._taken -= count
+
+    async def start(
+        self,
+        entry: Entry,
+        run: Callable[[], Run],
+        env: Env | TextProtocol,
+        seed: int,
+        options: Info,
+    ) -> tuple[str, Info]:
+        """In `entry`'s turn."""
+        place = contextlib.ExitStack()
+
+        def begin() -> tuple[Recorded, tuple[str, Info]]:
+            entry.run = mine = run()
+            store = place.enter_context(self.server.runs.writing(mine))
+            episode = Recorded(env, store, lambda one: self._enrol(mine, store, one))
+            return episode, episode.reset(seed, options)
+
+        with self.room():
+            try:
+                entry.episode, opening = await self.work(begin)
+            except BaseException:
+                self._released.append(place)
+                raise
+        entry.place = place
+        self._taken += 1
+        return opening
+
+    async def fork(self, entry: Entry, keys: list[Hashable]) -> None:
+        assert entry.episode and entry.run
+        with self.room(len(keys)):
+            branches = await self.work(entry.episode.fork, len(keys))
+        for key, branch in zip(keys, branches, strict=True):
+            place = contextlib.ExitStack()
+            place.enter_context(self.server.runs.writing(entry.run))  # open already
+            self.entries[key] = Entry(key, entry.run, branch, place, last=(0, None, None))
+            self._taken += 1
+
+    async def end(self, entry: Entry, ending: str = "stopped") -> None:
+        """In `entry`'s turn. What still runs is graded, so that leaving hides no bad score."""
+        if entry.episode and not entry.episode.over:
+            with contextlib.suppress(Rejected):  # the run has the fault
+                await self.work(entry.episode.finish, ending)
+        self._settle(entry)
+
+    def _settle(self, entry: Entry) -> None:
+        if entry.place and entry.episode and entry.episode.over:
+            self._released.append(entry.place)  # not closed yet: the next episode is likely near
+            entry.place = None
+            self._taken -= 1
+
+    def _enrol(self, run: Run, store: Store, trajectory: Trajectory) -> int:
+        with self._enrolling:
+            if run.id not in self._trials:
+                rows = store.episodes()  # in the order of trials, so each task's last one stays
+                self._trials[run.id] = collections.Counter(
+                    {r["task"]: r["trial"] + 1 for r in rows}
+                )
+            trials, task = self._trials[run.id], trajectory.task
+            try:
+                store.plan({}, [], {task: trajectory.task_hash}, trials[task] + 1)
+            except UsageError:
+                detail = f"This run has scores for another version of {task}: name another run."
+                raise Rejected(409, detail) from None
+            trials[task] += 1
+            return trials[task] - 1
+
+    async def _sweep(self) -> None:
+        async with asyncio.TaskGroup() as jobs:
+            while True:
+                await asyncio.sleep(min(1, self.idle_seconds / 2))
+                for entry in filter(self._is_idle, self.entries.values()):
+                    jobs.create_task(self._expire(entry))
+                if released := self._released:
+                    self._released = []
+                    self._threads.submit(_close, released)
+
+    def _is_idle(self, entry: Entry) -> bool:
+        # An ended one costs little, and is kept so that a late client learns what became of it.
+        seconds = self.idle_seconds if entry.place else max(self.idle_seconds, 600)
+        return not entry.lock.locked() and time.monotonic() - entry.used > seconds
+
+    async def _expire(self, entry: Entry) -> None:
+        if self._is_idle(entry) and self.entries.get(entry.key) is entry:
+            async with self.turn(entry):
+                if entry.place:
+                    await self.end(entry, "expired")
+                else:
+                    entry.episode = None
+
+
+def fault(error: Exception | None = None) -> Failed:
+    kind = ModelError if isinstance(error, ModelError) else SandboxError
+    return Failed(503, public.reason("error", "hidden") or "", kind)
+
+
+def _close(places: list[contextlib.ExitStack]) -> None:
+    for place in places:
+        place.close()
+
+
+async def _table(request: Request) -> Table:
+    table: Table = request.app.state.episodes
+    return table
+
+
+TheTable = Annotated[Table, Depends(_table)]

@@ -1,0 +1,116 @@
+"""An episode that an outside client drives, and that a run folder records as it goes."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from harness.env import Env, Info, Outcome
+from harness.errors import HarnessError
+from harness.protocol import TextProtocol
+from harness.runs.record import ModelCall, Step, Trajectory
+from harness.runs.store import Store
+from harness.scoring import contract, grade
+from harness.task import Task
+
+
+class Recorded:
+    """Plays one episode of `env`. Its end is in the store before any caller learns of it.
+
+    `enrol` gives each trajectory, a fork's too, its trial number.
+    """
+
+    def __init__(
+        self, env: Env | TextProtocol, store: Store, enrol: Callable[[Trajectory], int]
+    ) -> None:
+        assert isinstance(env.unwrapped, Env)
+        self._env, self._inner, self._store, self._enrol = env, env.unwrapped, store, enrol
+        self._inner._listener = self._write
+        self._lock = threading.RLock()
+        self._row = 0
+        self.over = False
+
+    @property
+    def task(self) -> Task:
+        return self._inner.task
+
+    @property
+    def trajectory(self) -> Trajectory:
+        return self._inner.trajectory
+
+    def reset(self, seed: int, options: Info) -> tuple[str, Info]:
+        with self._storing():
+            return self._env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Outcome:
+        with self._storing():
+            return self._env.step(action)
+
+    def finish(self, ending: str = "stopped") -> Outcome:
+        with self._storing():
+            return self._env.finish(ending)
+
+    def surrender(self) -> None:
+        """End with a score of 0, whatever the work so far would earn."""
+        with self._storing():
+            clause = contract.clause("attempted", "the agent surrendered", "", None)
+            given_up = grade.Wrecked("")
+            given_up.clause = clause
+            self._inner._running().finish("surrendered", given_up)
+
+    def fork(self, count: int) -> list["Recorded"]:
+        with self._storing(recoverable=True):
+            branches = [Recorded(env, self._store, self._enrol) for env in self._env.fork(count)]
+        try:
+            for branch in branches:
+                branch._inner._episode()._listener = branch._write
+                branch.trajectory.dependent = True  # it shares its start with other trials
+                branch._write(branch.trajectory, None)
+                for event in branch.trajectory.events:
+                    branch._write(branch.trajectory, event)
+        except BaseException:
+            for branch in branches:
+                branch._env.close()
+            raise
+        return branches
+
+    def break_off(self, reason: str) -> None:
+        """End it as an error of ours. Safe while another thread is in a step."""
+        if (episode := self._inner._lease.episode) and (sandbox := episode.sandbox):
+            sandbox.hang_up()
+        with contextlib.suppress(HarnessError), self._storing():
+            raise HarnessError(reason)
+
+    def _write(self, trajectory: Trajectory, event: ModelCall | Step | None) -> None:
+        if event:
+            self._store.append(self._row, event)
+        else:
+            trajectory.trial = self._enrol(trajectory)
+            self._row = self._store.begin(trajectory)
+
+    @contextlib.contextmanager
+    def _storing(self, recoverable: bool = False) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except Exception as error:
+                episode = self._inner._lease.episode
+                if episode and self._row and not (episode.trajectory.status or recoverable):
+                    episode.trajectory.status = "error"
+                    episode.trajectory.reason = str(error) or repr(error)
+                raise
+            finally:
+                episode = self._inner._lease.episode
+                if not self.over and (not episode or not self._row or episode.trajectory.status):
+                    self._end(episode.trajectory if episode else None)
+
+    def _end(self, trajectory: Trajectory | None) -> None:
+        self.over = True
+        try:
+            if trajectory and trajectory.status:  # else the call was wrong, and nothing began
+                if not self._row:
+                    self._write(trajectory, None)
+                self._store.finish(self._row, trajectory)
+                trajectory.files = []  # an ended episode stays in memory for a while
+        finally:
+            self._inner._lease.close(wait=False)
