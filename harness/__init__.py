@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from harness.hosts import Host, Hosted
     from harness.model import Model
     from harness.protocol import TextProtocol
+    from harness.remote import connect
     from harness.runs.record import Trajectory
     from harness.runs.store import load_run
     from harness.scoring.judge import Judge
@@ -54,6 +55,7 @@ __all__ = [
     "Trajectory",
     "UsageError",
     "Verdict",
+    "connect",
     "evaluate",
     "generated",
     "load_run",
@@ -73,6 +75,7 @@ _HOMES = {
     "hosts": ("Host", "Hosted"),
     "model": ("Model",),
     "protocol": ("TextProtocol",),
+    "remote": ("connect",),
     "runs.record": ("Trajectory",),
     "runs.store": ("load_run",),
     "scoring.judge": ("Judge",),

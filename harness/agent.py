@@ -73,17 +73,21 @@ def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
             f"Unknown agent {name!r}: choose from {', '.join(known)}, or give file.py:Class, "
             f"module:Class or cmd:COMMAND.{suggest(name, known)}"
         )
+    make = functools.partial(kind, **arguments)
+    check(name, make)
+    return AgentSource(make, identity, getattr(kind, "needs_model", False))
+
+
+def check(name: str, make: "functools.partial[Agent]") -> None:
     try:
-        inspect.signature(kind(**arguments).run).bind("env", "model", "context")
+        inspect.signature(make().run).bind("env", "model", "context")
     except HarnessError:
         raise
     except Exception as error:
-        cause = one_line(keys.scrub(str(error), arguments))
+        cause = one_line(keys.scrub(str(error), make.keywords))
         raise UsageError(
             f"{name} must take its arguments and have run(env, model, context): {cause}"
         ) from None
-    make = functools.partial(kind, **arguments)
-    return AgentSource(make, identity, getattr(kind, "needs_model", False))
 
 
 def _command(command: str, arguments: Mapping[str, Any]) -> AgentSource:

@@ -26,7 +26,7 @@ _TAGS = {
 }
 LEVELS = tuple(_TAGS)
 _KNOWN = "|".join(tag for tags in _TAGS.values() for tag in tags)
-_MARK = rf"(?i)\[(/?)(?:ARGS_|RETURNS_)?({_KNOWN})\]"
+_MARK = rf"(?i)\[(/?)(?:ARGS_)?((?:RETURNS_)?(?:{_KNOWN}))\]"
 _HEADING = r"(?:Args|Arguments|Returns|Yields|Raises|Examples?|Notes?):[ \t]*$"
 
 

@@ -136,8 +136,7 @@ def _source(agent: Any, arguments: dict[str, Any]) -> AgentSource:
     else:
         kind, make = type(agent), functools.partial(_copy, agent)
         settings = getattr(agent, "__dict__", {})
-    if not callable(getattr(kind, "run", None)):
-        raise UsageError(f"An agent has run(env, model, context), and {agent!r} does not.")
+    agents.check(kind.__name__, make)
     plain = json.dumps(keys.public(settings), default=lambda one: type(one).__name__, skipkeys=True)
     identity = {"name": kind.__name__, "arguments": json.loads(plain), "source": _digest(kind)}
     return AgentSource(make, identity, getattr(kind, "needs_model", False))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -45,15 +46,29 @@ def test_the_question():
     assert "1 of 1 tasks are ok" in output
 
 
-def test_the_environment():
-    Path("dice.py").write_text(blocks("docs/environments.md", "python")[0])
-    Path("dice-1.dist-info").mkdir()
-    Path("dice-1.dist-info/METADATA").write_text("Name: dice\nVersion: 1\n")
-    Path("dice-1.dist-info/entry_points.txt").write_text(
-        "[harness.envs]\ndice = dice:environment\n"
-    )
-    output = subprocess.check_output([sys.executable, "-m", "harness", "verify", "dice"], text=True)
-    assert "2 of 2 tasks are ok" in output
+def test_the_worked_environment_is_the_real_one():
+    source = (TOP / "envs/samplemath/__init__.py").read_text()
+    assert blocks("docs/environments.md", "python")[0] == source
+    assert len(source.splitlines()) < 80
+
+
+def test_a_third_partys_package_adds_an_environment_with_its_own_image(docker_api, monkeypatch):
+    shutil.copytree(TOP / "examples", "examples")
+    monkeypatch.setenv("PIP_TARGET", site := os.path.abspath("site"))
+    install, verify = blocks("docs/environments.md", "bash")[0].splitlines()
+    subprocess.check_output(install, shell=True)
+    shutil.rmtree("examples")
+    assert "No task, environment or path" in cli("list", "dice").err
+    monkeypatch.setenv("PYTHONPATH", site)
+    assert "2 of 2 tasks are ok" in subprocess.check_output(verify, shell=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("page", "printed"), [("python.md", "1.0 1.0 1.0\n"), ("corral.md", "1.0 {1: 1.0, 2: 1.0}\n")]
+)
+def test_the_one_call_examples(page, printed):
+    Path("example.py").write_text(blocks(f"docs/{page}", "python")[0])
+    assert subprocess.check_output([sys.executable, "example.py"], text=True) == printed
 
 
 def test_links_lead_somewhere():

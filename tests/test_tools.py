@@ -187,7 +187,11 @@ from harness import *
 
 @tool
 def double(n: int) -> int:
-    "Twice n."
+    '''Twice n.
+
+    Args:
+        n: A number.
+    '''
     return 2 * n
 
 def grade(submission, reference):
