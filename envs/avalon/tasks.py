@@ -34,6 +34,7 @@ def _task(name: str, split: str, record: dict[str, Any]) -> Task:
     return Task(
         id=name,
         prompt=RULES,
+        image="avalon",
         tools=[Avalon],
         bash=False,
         submit=False,

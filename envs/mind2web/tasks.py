@@ -50,6 +50,7 @@ def _blank(split: str, index: int, labels: dict[str, str], unofficial: str) -> T
     return Task(
         id=f"mind2web-{split}-{index:03d}",
         prompt=PROMPT,
+        image="mind2web",
         tools=[Rounds],
         bash=False,
         submit=False,

@@ -50,7 +50,11 @@ class Avalon(Toolkit):
 
     @tool
     def vote(self, approve: bool) -> ToolResult:
-        """Approve or reject the proposed team."""
+        """Approve or reject the proposed team.
+
+        Args:
+            approve: True to approve it, and false to reject it.
+        """
         if self.table.phase != "vote":
             return self._result("That is not the decision at hand.")
         ayes = [p for p in PLAYERS if (bots.approves(self.table, p) if p else approve)]
@@ -60,7 +64,11 @@ class Avalon(Toolkit):
 
     @tool
     def quest(self, succeed: bool) -> ToolResult:
-        """As a member of the team, play a success card or a fail card."""
+        """As a member of the team, play a success card or a fail card.
+
+        Args:
+            succeed: True for a success card, and false for a fail card.
+        """
         if self.table.phase != "quest":
             return self._result("That is not the decision at hand.")
         self.news = []
@@ -69,7 +77,11 @@ class Avalon(Toolkit):
 
     @tool
     def assassinate(self, player: int) -> ToolResult:
-        """As the Assassin, name the player whom you take for Merlin."""
+        """As the Assassin, name the player whom you take for Merlin.
+
+        Args:
+            player: That player's number, 0 to 4.
+        """
         if self.table.phase != "assassinate":
             return self._result("That is not the decision at hand.")
         if player not in PLAYERS:
