@@ -153,6 +153,7 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
         self.tasks = {task.id: task for task in tasks}
         self.observation_space, self.action_space = spaces.AnyText(), spaces.ToolCall()
         self._listener: Listener | None = None
+        self._permit: hosts.Permit | None = None
         self._protocol: str | None = None
         self._hashes: dict[str, str] = {}
         self._memory = chains.Memory(tasks)
@@ -194,6 +195,7 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
         chosen: Info = {name: getattr(task, name) for name in ("judge", "host", "verbosity")}
         instance = replace(task.instance(seed), **chosen) if task.instance else task
         episode = Episode(instance, trajectory, self._lease.pool, self._listener)
+        episode.permit = self._permit
         self._lease.begin(episode)
         self._guarded(episode.start)
         return trajectory.prompt, self._info({}) | {"seed": seed}

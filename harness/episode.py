@@ -33,6 +33,7 @@ class Episode:
         self.toolbox = Toolbox(task)
         self.sandbox: Sandbox | None = None
         self.paid = 0.0  # reward that the env has handed out
+        self.permit: hosts.Permit | None = None
         self._pool, self._listener = pool, listener
         self._steps = self._tokens = 0
         self._began = 0.0
@@ -190,7 +191,7 @@ class Episode:
         tools = LiveTools(
             items, self.task.secret.state, self.trajectory.seed, state, self.trajectory.protocol
         )
-        return hosts.connect(tools, self.task, self.record, self.trajectory.protocol)
+        return hosts.connect(tools, self.task, self.record, self.permit)
 
     def _opening(self) -> str:
         text = self._host_tools.opening()

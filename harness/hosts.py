@@ -1,5 +1,6 @@
 """Tools that are played by a language model, such as a puzzle's host."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 Messages = list[dict[str, str]]
 Record = Callable[["ModelCall"], None]
+Permit = Callable[[], None]  # raises if the run may spend no more
+REQUEST_SECONDS = 120
 NO_MODEL = "The host is a heuristic: pass --host-model for a language model."
 _CONTROL = [{"role": "user", "content": "Reply with the word ready."}]
 
@@ -42,7 +45,20 @@ class Host:
 
     def _complete(self, messages: Messages, record: Record) -> str:
         # Some models take no temperature.
-        return self._client(record).complete(messages, temperature=0, drop_params=True).text
+        settings = {"temperature": 0, "drop_params": True, "timeout": REQUEST_SECONDS}
+        return self._client(record).complete(messages, **settings).text
+
+    def _check(self, harmless: Messages, record: Record) -> None:
+        from harness.model import Refused
+
+        try:
+            try:
+                self._complete(harmless, record)
+            except Refused as error:
+                self._complete(_CONTROL, record)  # a bad key is refused again, and stops the run
+                raise ModelError(str(error)) from None
+        except ModelError as error:
+            raise HostError(one_line(f"The host is unavailable: {error}")) from None
 
 
 @dataclass(frozen=True)
@@ -58,36 +74,31 @@ class _Recorded(Host):
 
 
 class Hosted(Toolkit):
-    """A toolkit on the host whose tools know the text protocol and can ask the task's host model.
-
-    Both are set once `__init__` has run.
-    """
+    """A toolkit on the host whose tools can ask the task's host model, once `__init__` has run."""
 
     host = True
-    wants_model = True
-    protocol: str | None = None
-    _link: tuple[Host, Record] | None = None
+    _link: tuple[Host, Record, Permit | None] | None = None
 
     @property
     def has_model(self) -> bool:
         return self._link is not None
 
-    def consult(self, messages: Messages) -> str | None:
-        """The model's reply; or None if it fails on these messages and answers a harmless one.
+    def consult(self, messages: Messages, harmless: Messages | None = None) -> str | None:
+        """The model's reply; or None if it twice fails on these messages and answers `harmless`.
 
-        The messages may quote the agent, which must not be able to turn a 0 into an error.
+        The messages may quote the agent, which must not be able to turn a 0 into an error. Nor
+        may an outage pass for its fault, so `harmless` should be the same, less the agent's words.
         """
         from harness.model import Refused
 
         assert self._link
-        host, record = self._link
-        try:
-            return host._complete(messages, record)
-        except (ModelError, Refused):  # a moderation filter may answer 403
-            try:
-                host._complete(_CONTROL, record)
-            except ModelError as error:
-                raise HostError(one_line(f"The host is unavailable: {error}")) from None
+        host, record, permit = self._link
+        for _ in range(2):
+            if permit:
+                permit()
+            with contextlib.suppress(ModelError, Refused):  # a moderation filter may answer 403
+                return host._complete(messages, record)
+            host._check(harmless or _CONTROL, record)
         return None
 
     def snapshot(self) -> bytes:
@@ -144,14 +155,12 @@ def require(task: "Task") -> None:
             raise UsageError(f"{error} {hint}") from None
 
 
-def connect(
-    tools: LiveTools, task: "Task", record: Record, protocol: str | None = None
-) -> LiveTools:
+def connect(tools: LiveTools, task: "Task", record: Record, permit: Permit | None) -> LiveTools:
     for kit in tools.kits.values():
         if isinstance(kit, Hosted):
-            kit.protocol, kit._link = protocol, (task.host, record) if task.host else None
+            kit._link = (task.host, record, permit) if task.host else None
     return tools
 
 
 def _is_hosted(task: "Task") -> bool:
-    return any(getattr(item, "wants_model", False) for item in task.tools)
+    return any(isinstance(item, type) and issubclass(item, Hosted) for item in task.tools)

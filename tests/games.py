@@ -9,11 +9,24 @@ from harness.envs.agentbench.dialogue import call, state_of
 import harness
 from harness import catalog
 
-__all__ = ["call", "playing", "state_of", "task_of", "texts", "with_state"]
+__all__ = ["call", "named", "only", "playing", "state_of", "task_of", "texts", "with_state"]
 
 
 def task_of(selector, index=0):
     return catalog.select([selector])[index]
+
+
+def named(*ids):
+    """Selecting by id would load every environment."""
+    splits = dict.fromkeys(":".join(name.split("-")[:2]) for name in ids)
+    tasks = {task.id: task for task in catalog.select(splits)}
+    return [tasks[name] for name in ids]
+
+
+def only(*ids):
+    """The same, as arguments of a command."""
+    splits = dict.fromkeys(":".join(name.split("-")[:2]) for name in ids)
+    return [*splits, *(word for name in ids for word in ("--id", name))]
 
 
 def with_state(task, **state):

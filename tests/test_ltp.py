@@ -1,11 +1,13 @@
 """AgentBench's lateral thinking puzzles, and the model that hosts them."""
 
+import contextlib
 import math
 import pickle
 
 import pytest
 from conftest import available
-from harness.envs.ltp import game
+from games import named, only
+from harness.envs.ltp import game, heuristic
 from harness.envs.ltp.game import Puzzle, bleu, points
 from helpers import cli
 from hypothesis import given
@@ -35,7 +37,7 @@ def hosted(agentbench, server):
 
     def make(protocol=None):
         chosen = hosts.Host("scripted", api_base=server.url)
-        envs.append(env := harness.make(STAIRS, protocol=protocol, host=chosen))
+        envs.append(env := harness.make(named(STAIRS), protocol=protocol, host=chosen))
         env.reset(seed=0)
         return env
 
@@ -92,13 +94,13 @@ def test_the_official_flow(hosted, server):
 
 def test_a_game_has_25_rounds_and_three_strikes(agentbench):
     """Upstream's user report 119."""
-    with harness.make(STAIRS, protocol="agentbench") as env:
+    with harness.make(named(STAIRS), protocol="agentbench") as env:
         for reply, rounds in (("Was it raining?", 25), ("Any further questions?", 3)):
             env.reset()
             ends = [any(env.step(reply)[2:4]) for _ in range(rounds)]
             assert ends == [False] * (rounds - 1) + [True]
         assert "heuristic" in env.unwrapped.trajectory.score.unofficial
-    assert cli("eval", STAIRS, "--agent", "null", "--round", "25").code == 2
+    assert cli("eval", *only(STAIRS), "--agent", "null", "--round", "25").code == 2
 
 
 def repeats(puzzle):
@@ -110,7 +112,7 @@ def test_repeating_the_story_earns_nothing(agentbench):
     class Pushover(Puzzle):
         has_model = True
 
-        def consult(self, messages):
+        def consult(self, messages, harmless):
             return "Yes"
 
     for task in catalog.select(["ltp"]):
@@ -124,22 +126,39 @@ def test_repeating_the_story_earns_nothing(agentbench):
 
 
 def test_the_heuristic_wants_a_point_and_no_list_of_guesses(agentbench):
-    (task,) = catalog.select([STAIRS])
+    (task,) = named(STAIRS)
     kit, point = Puzzle(task.secret.state, 0), "they broke down because they were terrified"
     guesses = "ghost murder poison dream twin mirror blind robbery"
     for question, reply, reward in (
         ("Was it a full moon?", "Irrelevant.", 0),
-        (f"Is it true that {point}, {guesses}?", "No.", 0),
+        (f"Is it true that {point}, {guesses}?", "Irrelevant.", 0),
+        (f"Is it true that {point}, {guesses.replace(' ', ' in a ')}?", "No.", 0),
+        ("broke, down, terrified" + " so" * 30, "Yes.", 0),
+        ("Were they terrified because they were down and then they broke?", "Yes.", 0),
+        (f"Is it true that {point}, or was it the steps?", "Yes.", 0),
+        (f"Is it false that {point}?", "No.", 0),
+        ("Is it so that nobody broke down because they were terrified?", "No.", 0),
+        (f"Didn't {point.replace('were', 'were not')}?", "No.", 0),
+        ("Were they not terrified?", "No.", 0),
         (f"Is it not true that {point}?", "No.", 0),
         (f"Is it true that {point}?", "Yes.", 0.2),
         (f"Is it true that {point}?", "Yes.", 0),
     ):
-        assert kit.ask(question) == harness.ToolResult(reply, reward=reward)
+        assert kit.ask(question) == harness.ToolResult(reply, reward=reward), question
+
+
+def test_the_heuristic_gives_nothing_for_a_denial_or_for_the_truths_words_in_a_row(agentbench):
+    for task in catalog.select(["ltp:dev"]):
+        kit = Puzzle(puzzle := task.secret.state, 0)
+        words = ", ".join(sorted(heuristic.stems(puzzle["truth_points"])))
+        denials = [f"Is it false that {point}?" for point in points(puzzle["truth_points"])]
+        for question in (words, words.replace(",", " and the"), *denials):
+            assert not kit.ask(question + " so" * 60).reward, (task.id, question)
 
 
 def test_the_oracle_finds_every_point(agentbench, tmp_path):
     flags = ["--agent", "oracle", "--out", tmp_path, "--json"]
-    whole, blank = cli("eval", STAIRS, "ltp-test-027", *flags).json["episodes"]
+    whole, blank = cli("eval", *only(STAIRS, "ltp-test-027"), *flags).json["episodes"]
     assert (whole["score"], blank["score"]) == (1, pytest.approx(6 / 11))
 
 
@@ -177,12 +196,42 @@ def test_a_host_that_is_down_is_an_error(hosted, server, no_waits):
     assert env.trajectory.status == "error"
 
 
+def test_an_outage_that_passes_costs_the_agent_nothing(hosted, server, no_waits):
+    outage = iter([(503, "down")] * 3)  # one request, with its retries
+    server.replies = [lambda sent: next(outage, None) or host(sent)]
+    assert ask(hosted(), COUNTING)[:2] == ("Yes.", 0.2)
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_host_that_refuses_the_puzzle_itself_is_an_error(hosted, server, status):
+    server.replies = [lambda sent: (status, "no") if "The truth:" in str(sent) else "ready"]
+    with pytest.raises(harness.ModelError, match="The host is unavailable"):
+        ask(hosted(), COUNTING)
+
+
+def test_running_out_of_time_is_an_error_only_if_the_host_took_it(hosted):
+    for seconds, status in ((1, "scored"), (2000, "error")):
+        ask(env := hosted(), "Was it raining?")
+        env.trajectory.events[-1] = env.trajectory.steps[0].model_copy(update={"seconds": seconds})
+        with contextlib.suppress(harness.SandboxError):
+            env.finish("seconds")
+        assert env.trajectory.status == status
+
+
+def test_the_hosts_calls_stop_at_max_cost(agentbench, server, tmp_path, monkeypatch):
+    monkeypatch.setattr("harness.provider._cost", lambda *call: 1.0)
+    server.replies = [host]
+    flags = ["--host-model", "scripted", "--host-api-base", server.url, "--max-cost", 2]
+    cli("eval", *only(STAIRS), "--agent", "oracle", "--out", tmp_path, *flags)
+    assert len(server.requests) == 2
+
+
 def test_a_run_with_a_host_resumes_only_with_it_and_replays_without_it(
     agentbench, server, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("HARNESS_HOST_API_KEY", "sk-host-secret")
     server.replies = [host]
-    command = ["eval", STAIRS, "--agent", "oracle", "--out", tmp_path, "--json"]
+    command = ["eval", *only(STAIRS), "--agent", "oracle", "--out", tmp_path, "--json"]
     result = cli(*command, "--host-model", "scripted", "--host-api-base", server.url)
     (episode,) = result.json["episodes"]
     assert episode["score"] == 0.2 and episode["labels"]["host_model"] == "scripted"
@@ -196,12 +245,12 @@ def test_a_run_with_a_host_resumes_only_with_it_and_replays_without_it(
 
 def test_a_host_is_checked_before_the_agent_runs(agentbench, monkeypatch, tmp_path):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    command = ["eval", STAIRS, "--agent", "null", "--out", tmp_path]
+    command = ["eval", *only(STAIRS), "--agent", "null", "--out", tmp_path]
     for flags, message in (
         (["--host-model", "openai/gpt-4o"], "HARNESS_HOST_API_KEY"),
         (["--host-api-base", "http://127.0.0.1:9"], "pass --host-model"),
     ):
         result = cli(*command, *flags)
         assert result.code == 2 and message in result.err
-    (task,) = hosts.attach(catalog.select([STAIRS]), "some/model")
+    (task,) = hosts.attach(named(STAIRS), "some/model")
     assert pickle.loads(pickle.dumps(task)).host == hosts.Host("some/model")

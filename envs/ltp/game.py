@@ -83,7 +83,7 @@ class Puzzle(Hosted):
         return any(bleu(point, question.replace("?", ".")) > 0.85 for point in told)
 
     def _by_model(self, question: str, within: list[str]) -> tuple[str, str | None]:
-        reply = (self.consult(prompts.answer(self.puzzle, self.known, question)) or "").strip()
+        reply = self._consult(prompts.answer(self.puzzle, self.known, question))
         if (verdict := verdict_of(reply)) is None:
             return reply or _SHOWN[None], None
         if not (statement := self._say(prompts.statement(question, verdict))):
@@ -98,7 +98,13 @@ class Puzzle(Hosted):
         return reply, None
 
     def _say(self, prompt: str) -> str:
-        return (self.consult([{"role": "user", "content": prompt}]) or "").strip()[:MAX_QUESTION]
+        return self._consult([{"role": "user", "content": prompt}])[:MAX_QUESTION]
+
+    def _consult(self, messages: list[dict[str, str]]) -> str:
+        """A model that refuses the puzzle itself, as many are about a death, is no fault of the
+        agent's. So the harmless request holds the puzzle too."""
+        harmless = prompts.answer(self.puzzle, [], "Does the story have a beginning?")
+        return (self.consult(messages, harmless) or "").strip()
 
 
 def _words(text: str) -> str:

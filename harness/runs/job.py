@@ -54,7 +54,7 @@ class Job:
 
         env._listener = write
         if desk:
-            model._permit = desk.permit
+            env._permit = model._permit = desk.permit
         wrapped = catalog.protocol_of([self.task], self.protocol)(env) if self.protocol else env
         context = Context(self.task.id, self.trial, earlier)
         assigned = Assigned(wrapped, self.task, self.seed, self.inputs)
