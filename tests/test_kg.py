@@ -5,14 +5,17 @@ import json
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 import requests
 from conftest import absent, available, eventually
-from harness.envs.kg import endpoint, queries, standin
+from games import named, only
+from harness.envs.kg import endpoint, standin
+from harness.envs.kg.inside import queries
+from harness.envs.kg.inside.tools import Explorer, f1
 from harness.envs.kg.protocol import parse
-from harness.envs.kg.tools import Explorer, f1
 from helpers import cli
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,10 +36,12 @@ def no_endpoint(monkeypatch):
     monkeypatch.delenv(endpoint.VARIABLE, raising=False)
 
 
-def explorer(task, protocol=None, seed=0):
-    kit = Explorer(task.secret.state, seed)
-    kit.protocol = protocol
-    return kit
+def explorer(task):
+    return Explorer(task.instance(0).secret.state, 0)
+
+
+def turtle(task, seed=0):
+    return standin.build(task.secret.state, seed)["turtle"]
 
 
 def gold(task):
@@ -45,9 +50,10 @@ def gold(task):
     return [(tool, [names.get(v, v) for v in rest]) for tool, *rest in task.secret.state["calls"]]
 
 
-def replay(task, protocol):
+def replay(task, state, protocol):
     """The toolkit after the gold calls, and their F1."""
-    kit = explorer(task, protocol)
+    kit = Explorer(state, 0)
+    kit.protocol = protocol
     for tool, values in gold(task):
         try:
             if not protocol:
@@ -65,23 +71,29 @@ def call(env, tool, **arguments):
     return env.step({"tool": tool, "args": arguments})
 
 
-def test_gold_calls_reach_the_answer_and_stopping_early_does_not(agentbench):
-    tasks, misses = catalog.select(["kg"]), []
+def test_gold_calls_reach_the_answer_and_the_official_rules_miss_the_flagged_tasks(agentbench):
+    tasks, misses, refused = catalog.select(["kg"]), [], []
     assert len(tasks) == 20 + 150
     for task in tasks:
-        kit, score = replay(task, None)
-        if score < 1:
-            misses.append(task.id)
+        state = task.instance(0).secret.state
+        assert "calls" not in state
+        kit, score = replay(task, state, None)
+        misses += [task.id] * (score < 1)
+        refused += [task.id] * (replay(task, state, "agentbench")[1] < 1)
+        # Stopping early does not do, and no listing gives the path away.
         assert all(kit.submit(name).reward < 0.7 for name in list(kit.variables)[:-1]), task.id
         relations = [found for (tool, _), found in kit.listed.items() if tool == "get_relations"]
         assert all(len(found) > 1 for found in relations), task.id
     assert misses == ["kg-dev-017", "kg-test-041", "kg-test-073"]
+    assert refused == [task.id for task in tasks if "broken" in task.labels]
 
 
-def test_the_flagged_tasks_are_those_that_the_official_rules_miss(agentbench):
-    tasks = catalog.select(["kg"])
-    misses = [task.id for task in tasks if replay(task, "agentbench")[1] < 1]
-    assert misses == [task.id for task in tasks if "broken" in task.labels]
+def test_decoys_are_on_the_subject_and_some_lead_to_the_right_type(agentbench):
+    kit = explorer(*named(DOGS))
+    listed = kit.get_relations("german shepherds")[1:-1].split(", ")
+    assert len(listed) > 5 and all(name.startswith("biology.") for name in listed)
+    kinds = [kit.ranges[name] for name in kit.get_relations("first dog")[1:-1].split(", ")]
+    assert kinds.count("biology.animal_breed") > 1
 
 
 def test_counting_a_decoy_never_gives_the_number(agentbench):
@@ -95,13 +107,13 @@ def test_counting_a_decoy_never_gives_the_number(agentbench):
 
 
 def test_a_seed_fixes_the_graph(agentbench):
-    (task,) = catalog.select([DOGS])
+    (task,) = named(DOGS)
     code = (
-        "from harness import catalog; from harness.envs.kg.standin import turtle;"
-        "print(turtle(catalog.select(['kg:test'])[0].secret.state, 3), end='')"
+        "from harness.envs.kg.tasks import load;"
+        "print(next(load('test')).instance(3).secret.state['turtle'], end='')"
     )
     elsewhere = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert elsewhere == standin.turtle(task.secret.state, 3) != standin.turtle(task.secret.state, 4)
+    assert elsewhere == turtle(task, 3) != turtle(task, 4)
 
 
 def test_f1():
@@ -125,7 +137,7 @@ def test_superlatives_keep_ties_and_queries_drop_other_languages_and_their_own_e
 
 
 def test_no_argument_reaches_a_query_unchecked_and_none_grows_without_bound(agentbench):
-    kit = explorer(*catalog.select([DOGS]))
+    kit = explorer(*named(DOGS))
     with pytest.raises(ValueError, match="no entity"):
         kit.get_relations("m.0km5c> ?r ?o } UNION { ?s")
     with pytest.raises(ValueError, match="has not listed"):
@@ -139,7 +151,8 @@ def test_no_argument_reaches_a_query_unchecked_and_none_grows_without_bound(agen
 
 
 def test_an_episode_forks_with_its_variables(agentbench, start):
-    env = start(*catalog.select([DOGS]))
+    env = start(*named(DOGS))
+    assert not env._episode().toolbox.on_host
     seen = [call(env, tool, **arguments)[0] for tool, arguments in FIRST_HOP]
     assert seen[1] == "variable #0, which holds instances of biology.breed_temperament"
     (branch,) = env.fork(1)
@@ -158,11 +171,11 @@ def test_an_episode_forks_with_its_variables(agentbench, start):
 
 def test_the_text_protocol(agentbench):
     available("docker")
-    with harness.make([DOGS, "kg-test-007"], "docker", protocol="agentbench") as env:
+    with harness.make(named(DOGS, "kg-test-007"), "docker", protocol="agentbench") as env:
         for name, score in ((DOGS, 1), ("kg-test-007", 0)):  # the second has unequal types
             env.reset(seed=0, options={"task": name})
             assert "is no variable" in env.step("Final Answer: #0")[0]
-            for tool, values in gold(env.unwrapped.task):
+            for tool, values in gold(env.unwrapped.tasks[name]):
                 reply = f"Thought: so.\nAction: {tool}({', '.join(values)})\n"
                 text, *_, info = env.step(reply + "Observation: Final Answer: #0")
             assert info["messages"][-2]["content"] == reply
@@ -204,30 +217,31 @@ def sparql_server(monkeypatch, turtle):
 def test_an_endpoint_answers_each_kind_of_question(agentbench, monkeypatch, tmp_path):
     tasks = {gold(task)[-1][0]: task for task in reversed(catalog.select(["kg:test"]))}
     tasks = [tasks[last] for last in ("intersection", "count", "argmin")]
-    turtle = "".join(
-        standin.turtle(task.secret.state, 0).replace("invented_", f"invented_{number}_")
+    triples = "".join(
+        turtle(task).replace("invented_", f"invented_{number}_")
         for number, task in enumerate(tasks)
     )
-    with sparql_server(monkeypatch, turtle):
+    with sparql_server(monkeypatch, triples):
         names = [task.id for task in tasks]
-        result = cli("eval", *names, "--agent", "oracle", "--out", tmp_path, "--json")
+        result = cli("eval", *only(*names), "--agent", "oracle", "--out", tmp_path, "--json")
         assert [one["score"] for one in result.json["episodes"]] == [1, 1, 1]
         assert "invented" not in json.dumps(result.json) and "hunter2" not in result.out
         with pytest.raises(harness.SandboxError, match="it has no fact about"):
-            explorer(*catalog.select(["kg-dev-000"]))
+            endpoint.Freebase(named("kg-dev-000")[0].secret.state, 0)
 
 
 def test_a_server_that_is_down_is_an_error_and_a_heavy_query_is_not(agentbench, monkeypatch):
     """Upstream's user report 153."""
-    (task,) = catalog.select([DOGS])
+    (task,) = named(DOGS)
     assert not task.secret.state["endpoint"] and task.labels["stand_in"]
+    hub = "".join(f"<{queries.NAMESPACE}m.hub> <urn:relation:{n}> 1 .\n" for n in range(1000))
     with (
-        sparql_server(monkeypatch, standin.turtle(task.secret.state, 0)) as server,
-        harness.make(DOGS) as env,
+        sparql_server(monkeypatch, turtle(task) + hub) as server,
+        harness.make(named(DOGS)) as env,
     ):
         env.reset()
-        monkeypatch.setattr(endpoint, "_MAX_BYTES", 300)
-        assert "too large" in call(env, "get_relations", variable="first dog")[0]
+        monkeypatch.setattr(endpoint, "_MAX_BYTES", 20_000)
+        assert "too large" in call(env, "get_relations", variable="m.hub")[0]
         server.kill()
         server.wait()
         for fails in (lambda: call(env, "get_relations", variable="first dog"), env.reset):
@@ -235,4 +249,42 @@ def test_a_server_that_is_down_is_an_error_and_a_heavy_query_is_not(agentbench, 
                 fails()
             assert env.trajectory.status == "error" and "hunter2" not in str(caught.value)
     monkeypatch.setenv(endpoint.VARIABLE, "localhost:3001/sparql")
-    assert "http://" in catalog.select([DOGS])[0].skip
+    assert "http://" in named(DOGS)[0].skip
+
+
+def test_a_query_is_the_agents_fault_only_on_a_server_that_can_do_the_task(monkeypatch):
+    calls, faults = [["get_neighbors", "m.e", "r"]], []
+
+    def post(self, query):
+        if any(fault(query) for fault in faults):
+            raise endpoint.QueryFailed("HTTP status 503")
+        return ["x"]
+
+    monkeypatch.setattr(endpoint.Endpoint, "_post", post)
+    server, blip = endpoint.Endpoint("http://127.0.0.1/", ["m.e"], calls), iter([True])
+    faults.append(lambda query: next(blip, False))
+    assert server.select("heavy") == ["x"]
+    faults.append(lambda query: query == "heavy")
+    with pytest.raises(endpoint.QueryFailed):
+        server.select("heavy")
+    faults.append(lambda query: "LIMIT 1" not in query)  # overloaded: it does only trivial ones
+    with pytest.raises(harness.SandboxError, match="503"):
+        server.select("heavy")
+
+
+def test_a_server_that_trickles_meets_the_deadline(monkeypatch):
+    monkeypatch.setattr(endpoint, "QUERY_SECONDS", 0.5)
+    done = threading.Event()
+
+    def trickle(listener):
+        with listener.accept()[0] as client, contextlib.suppress(OSError):
+            client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n")
+            for _ in range(600):
+                if not done.wait(0.05):
+                    client.sendall(b" ")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=trickle, args=(listener,), daemon=True).start()
+        with pytest.raises(harness.SandboxError, match="it took over"):
+            endpoint.Endpoint(f"http://127.0.0.1:{listener.getsockname()[1]}/", ["m.e"], [])
+        done.set()

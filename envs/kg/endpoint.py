@@ -1,12 +1,18 @@
 """The user's SPARQL server. There is no default address."""
 
 import json
+import queue
 import re
+import threading
 import time
+from typing import Any
 
 from harness import SandboxError
 
-from . import queries
+from . import ontology
+from .inside import queries
+from .inside.tools import Explorer
+from .standin import Call, expression_of
 
 VARIABLE = "AGENTBENCH_KG_SPARQL_URL"
 QUERY_SECONDS = 60
@@ -17,34 +23,75 @@ class QueryFailed(Exception):
     """The server works, and not on this query. That is the agent's doing."""
 
 
-class Endpoint:
-    def __init__(self, url: str, entities: list[str]) -> None:
-        self.url, self.entities = url, entities
-        self.check()
+class Freebase(Explorer):
+    """On the host: a sandbox has no network, and the address may hold a password."""
 
-    def check(self) -> None:
-        try:
-            known = self._request(queries.any_fact(self.entities))
-            problem = None if known else f"it has no fact about {' or '.join(self.entities)}"
-        except QueryFailed as error:
-            problem = str(error)
-        if problem:
-            place = re.split("[/?#]", self.url)[2].rpartition("@")[
-                2
-            ]  # the rest may hold a password
-            raise SandboxError(
-                f"The Freebase server at {place} fails ({problem}): check {VARIABLE}."
-            )
+    host = True
+
+    def _open(self, secret: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        ids = list(secret["entities"].values())
+        return Endpoint(secret["endpoint"], ids, secret["calls"]), vars(ontology.load())
+
+
+def _gold_queries(calls: list[Call]) -> list[str]:
+    """Each query that the question's own solution sends."""
+    goal = expression_of(calls)
+    found, parts = [], [goal]
+    for part in parts:
+        parts += part.parts
+        if part.operation in ("get_neighbors", "argmax", "argmin"):
+            found.append(queries.outgoing(part.parts[0]))
+    return [*dict.fromkeys(found), queries.values(goal)]
+
+
+class Endpoint:
+    def __init__(self, url: str, entities: list[str], calls: list[Call]) -> None:
+        self.url, self.calls = url, calls
+        if not self._control(queries.any_fact(entities)):
+            raise self._fault(f"it has no fact about {' or '.join(entities)}")
 
     def select(self, query: str) -> list[str]:
-        """A query that fails while the server is up is the agent's, and so causes no error."""
+        """A query is the agent's fault only if it fails twice, each time on a server that then
+        answers the question's own solution. A trivial query would pass on an overloaded one."""
+        for _ in range(2):
+            try:
+                return self._request(query)
+            except QueryFailed as error:
+                failure = error
+            for control in _gold_queries(self.calls):
+                self._control(control)
+        raise failure
+
+    def _control(self, query: str) -> list[str]:
         try:
             return self._request(query)
-        except QueryFailed:
-            self.check()
-            raise
+        except QueryFailed as error:
+            raise self._fault(str(error)) from None
+
+    def _fault(self, problem: str) -> SandboxError:
+        place = re.split("[/?#]", self.url)[2].rpartition("@")[2]  # the rest may hold a password
+        return SandboxError(f"The Freebase server at {place} fails ({problem}): check {VARIABLE}.")
 
     def _request(self, query: str) -> list[str]:
+        """In a thread: requests' timeout is for each read, and a server can trickle for ever."""
+        outcome: queue.SimpleQueue[list[str] | Exception] = queue.SimpleQueue()
+
+        def work() -> None:
+            try:
+                outcome.put(self._post(query))
+            except Exception as error:
+                outcome.put(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        try:
+            found = outcome.get(timeout=QUERY_SECONDS)
+        except queue.Empty:
+            raise QueryFailed(f"it took over {QUERY_SECONDS:g} s") from None
+        if isinstance(found, Exception):
+            raise found
+        return found
+
+    def _post(self, query: str) -> list[str]:
         import requests
 
         deadline, body = time.monotonic() + QUERY_SECONDS, bytearray()
@@ -55,6 +102,8 @@ class Endpoint:
             ) as reply:
                 if not reply.ok:
                     raise QueryFailed(f"HTTP status {reply.status_code}")
+                if reply.headers.get("X-SQL-State") == "S1TAT":  # Virtuoso's, with status 200
+                    raise QueryFailed("the server ran out of time, and sent a part of the result")
                 for chunk in reply.iter_content(1 << 16):
                     body += chunk
                     if len(body) > _MAX_BYTES or time.monotonic() > deadline:

@@ -1,45 +1,33 @@
 """A small graph for one question, for those who have no Freebase.
 
 It is built backwards from the answers, along the question's gold calls. Spare nodes make every one
-of those calls necessary, and decoy relations from the real schema keep the path from showing.
+of those calls necessary, and decoys from the same part of the real schema hide the path.
 """
 
 import itertools
 import random
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from . import ontology
-from .queries import NAMESPACE, Expression
+from .inside.queries import NAMESPACE, Expression
 
 Triple = tuple[str, str, str | int]
 Call = list[str]  # a tool's name, then its arguments
 _DECOYS = (8, 4, 2)  # relations of a node on the path, one hop from it, and two
 
 
-class StandIn:
-    def __init__(self, question: dict[str, Any], seed: int) -> None:
-        self.question, self.seed = question, seed
-        self._store: Any = None
+def build(question: dict[str, Any], seed: int) -> dict[str, Any]:
+    """The graph in Turtle, and the vocabulary that it uses."""
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_store": None}  # a fork builds the same one again
-
-    def select(self, query: str) -> list[str]:
-        import pyoxigraph
-
-        if self._store is None:
-            store = pyoxigraph.Store()
-            store.load(turtle(self.question, self.seed), pyoxigraph.RdfFormat.TURTLE)
-            self._store = store
-        return [row[0].value for row in self._store.query(query)]
-
-
-def turtle(question: dict[str, Any], seed: int) -> str:
     def term(one: str | int) -> str:
         return str(one) if isinstance(one, int) else f"<{NAMESPACE}{one}>"
 
     triples = _Builder(question, seed).triples
-    return "".join(f"{term(s)} {term(p)} {term(o)} .\n" for s, p, o in triples)
+    return {
+        "turtle": "".join(f"{term(s)} {term(p)} {term(o)} .\n" for s, p, o in triples),
+        "vocabulary": ontology.load().vocabulary(relation for _, relation, _ in triples),
+    }
 
 
 def expression_of(calls: list[Call]) -> Expression:
@@ -61,6 +49,10 @@ class _Builder:
         self.schema, self.random = ontology.load(), random.Random(seed)
         self.triples: list[Triple] = []
         self._gold = {call[-1] for call in question["calls"]}
+        # A relation of the path names a subject, for the types that have none of their own.
+        self._subjects = sorted(
+            {name.partition(".")[0] for name in self._gold} & self.schema.of_subject.keys()
+        )
         self._numbers = itertools.count()
         self._pools: dict[str, list[str]] = {}
         goal, members = expression_of(question["calls"]), question["answers"]
@@ -69,7 +61,7 @@ class _Builder:
             goal, members = goal.parts[0], self._nodes(self._avoid)
         self._fill(goal, members)
         for entity in sorted(set(question["entities"].values()) - goal.left_out()):
-            self._decorate([entity], self.random.choice(list(self.schema.of_type)), 0)
+            self._decorate([entity], "", 0)
 
     def _nodes(self, number: int | None = None) -> list[str]:
         if number is None:  # counting a wrong set must not give the right number
@@ -103,16 +95,34 @@ class _Builder:
         spare = self._nodes(len(strays))
         pairs = (*zip(itertools.cycle(sources), members), *zip(strays, spare, strict=True))
         self.triples += [(start, relation, end) for start, end in pairs]
-        self._decorate(sources, relation.rpartition(".")[0], 0)
+        self._decorate(sources, relation.rpartition(".")[0], 0, self._rivals(relation))
         self._decorate(members, self.schema.ranges.get(relation, ""), 0)
         return spare
 
-    def _decorate(self, nodes: list[str], kind: str, depth: int) -> None:
-        """Relations and attributes that their type really has, or else another type's."""
-        wanted, names = _DECOYS[depth], list(self.schema.of_type.get(kind, ()))
-        while len(names := [name for name in names if name not in self._gold]) < wanted:
-            names += self.random.choice(list(self.schema.of_type.values()))
-        for name in self.random.sample(names, wanted):
+    def _rivals(self, relation: str) -> list[str]:
+        """Up to two of its subject that lead to the same type, which then gives nothing away."""
+        ranges, related = self.schema.ranges, self._about(relation)
+        same = [name for name in related if ranges[name] == ranges.get(relation)]
+        return self.random.sample(same, min(2, len(same)))
+
+    def _about(self, name: str) -> list[str]:
+        related = self.schema.of_subject.get(name.partition(".")[0], ())
+        return [one for one in related if one not in self._gold]
+
+    def _nearest_first(self, kind: str) -> Iterator[list[str]]:
+        """The relations of a type, then of its subject's other types, then of the question's."""
+        yield self.schema.of_type.get(kind, [])
+        for subject in (kind, *self._subjects, "people"):  # the last always has enough
+            yield self._about(subject)
+
+    def _decorate(self, nodes: list[str], kind: str, depth: int, first: Sequence[str] = ()) -> None:
+        names = list(first)
+        for group in self._nearest_first(kind):
+            unused = [name for name in group if name not in self._gold and name not in names]
+            names += self.random.sample(unused, min(len(unused), _DECOYS[depth] - len(names)))
+            if len(names) == _DECOYS[depth]:
+                break
+        for name in names:
             if name in self.schema.attributes:
                 # All tie, so that a wrong superlative cannot pick the answer by chance.
                 self.triples += [(node, name, 1) for node in nodes]

@@ -1,23 +1,22 @@
-"""Turn the official questions into tasks, and grade them."""
+"""Turn the official questions into tasks."""
 
+import dataclasses
 import functools
 import json
 import os
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from harness import Env, Limits, Secret, Task, Verdict, data
+from harness import Env, Limits, Secret, Task, data
 
-from ..agentbench.suite import OWN_PROMPTS, labels, reading
-from .endpoint import VARIABLE
+from ..agentbench.suite import OWN_PROMPTS, check_waits, labels, reading
+from . import standin
+from .endpoint import VARIABLE, Freebase
+from .inside.tools import Explorer, grade
 from .ontology import DATASET
 from .protocol import PARAMETERS, ROUNDS, KgProtocol
 from .standin import Call
-from .tools import Explorer
-
-if TYPE_CHECKING:
-    from harness import Trajectory
 
 _STAND_IN = f"The graph is a small invented one: set {VARIABLE} to use Freebase."
 _HOW = (
@@ -60,38 +59,36 @@ def _task(split: str, index: int, record: dict[str, Any], endpoint: str) -> Task
     broken = next((why for why, where in _FAULTS.items() if index in where.get(split, ())), None)
     usable = not endpoint or re.match(r"(?i)https?://[\w\[]", endpoint)
     stand_in = None if endpoint else _STAND_IN
-    return Task(
+    task = Task(
         id=f"kg-{split}-{index:03d}",
         prompt=f"Question: {record['question']}\nEntities: [{', '.join(entities)}]\n\n{_HOW}",
-        tools=[Explorer],
+        image="kg",
+        tools=[Freebase if endpoint else Explorer],
         bash=False,
         submit=False,
-        limits=Limits(steps=ROUNDS, output_bytes=100_000),
+        limits=Limits(steps=ROUNDS, seconds=3600, output_bytes=100_000),
         protocols={KgProtocol.name: KgProtocol},
         labels=labels(split, broken=broken, stand_in=stand_in, source=record["source"]),
         unofficial=stand_in or OWN_PROMPTS,
         skip=None if usable else f"{VARIABLE} must start with http:// or https://.",
         secret=Secret(
-            host_grader=grade,
+            grader=grade,
+            host_grader=check_waits if endpoint else None,
             reference=answers,
             state={"entities": entities, "answers": answers, "calls": calls, "endpoint": endpoint},
             solution=functools.partial(_solve, calls, entities),
         ),
     )
+    if endpoint:
+        return task
+    return dataclasses.replace(task, instance=functools.partial(_with_graph, task))
 
 
-def grade(trajectory: "Trajectory", answers: list[str]) -> list[Verdict]:
-    """`submit` has run the query. No other tool ends an episode."""
-    score, found, reason = 0.0, {"size": 0, "values": []}, "no variable was submitted"
-    if trajectory.ending == "ended":
-        last = trajectory.steps[-1]
-        score, found = last.reward, json.loads(last.observation)
-        reason = f"the variable has {found['size']} values, and F1 is {score:.3g}"
-    return [
-        Verdict("f1", score, reason, {"answer": found["values"], "expected": answers[:20]}),
-        Verdict("exact_match", score == 1, reason, weight=0),
-        Verdict("not_empty", bool(found["size"]), reason, weight=0),
-    ]
+def _with_graph(task: Task, seed: int) -> Task:
+    """The gold calls stay behind: the sandbox gets only the graph that they lead through."""
+    question = task.secret.state
+    state = {key: question[key] for key in ("entities", "answers")} | standin.build(question, seed)
+    return dataclasses.replace(task, secret=dataclasses.replace(task.secret, state=state))
 
 
 def _solve(calls: list[Call], entities: dict[str, str], env: Env) -> None:

@@ -1,16 +1,14 @@
-"""The seven tools, and the answer. They run on the host, since a sandbox has no network."""
+"""The seven tools, the answer, and its grader."""
 
+import functools
 import json
 import re
 from typing import Any
 
-from harness import ToolResult, tool
-from harness.hosts import Hosted
+from harness import Submission, Toolkit, ToolResult, Verdict, tool
 
-from . import ontology, queries
-from .endpoint import Endpoint
+from . import queries
 from .queries import NAMESPACE, Expression
-from .standin import StandIn
 
 MAX_SIZE = 100
 # Three gold solutions need it, and the official vocabulary lacks it.
@@ -22,17 +20,39 @@ def f1(predicted: set[str], gold: set[str]) -> float:
     return 2 * len(predicted & gold) / (len(predicted) + len(gold)) if predicted else 0.0
 
 
-class Explorer(Hosted):
-    wants_model = False
+@functools.lru_cache(maxsize=1)
+def _store(turtle: str) -> Any:
+    """Outside the toolkit, since it cannot be pickled. A fork loads the same text again."""
+    import pyoxigraph
 
+    store = pyoxigraph.Store()
+    store.load(turtle, pyoxigraph.RdfFormat.TURTLE)
+    return store
+
+
+class Graph:
+    def __init__(self, turtle: str) -> None:
+        self.turtle = turtle
+        _store(turtle)  # a fault of ours must fail the start, and not the agent's calls
+
+    def select(self, query: str) -> list[str]:
+        return [row[0].value for row in _store(self.turtle).query(query)]
+
+
+class Explorer(Toolkit):
     def __init__(self, secret: dict[str, Any], seed: int) -> None:
-        ontology.load()  # a damaged file must fail the start, and not the agent's calls
         self.entities: dict[str, str] = secret["entities"]
         self.answers = set(secret["answers"])
-        url, ids = secret["endpoint"], list(self.entities.values())
-        self.graph = Endpoint(url, ids) if url else StandIn(secret, seed)
+        self.graph, vocabulary = self._open(secret)
+        self.relations = frozenset(vocabulary["relations"])
+        self.attributes = frozenset(vocabulary["attributes"])
+        self.ranges: dict[str, str] = vocabulary["ranges"]
         self.variables: dict[str, tuple[Expression, str]] = {}  # {"#0": (what, its type)}
         self.listed: dict[tuple[str, Expression], list[str]] = {}
+
+    def _open(self, secret: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """What answers the queries, and the part of the ontology that it can meet."""
+        return Graph(secret["turtle"]), secret["vocabulary"]
 
     @property
     def strict(self) -> bool:
@@ -46,7 +66,7 @@ class Explorer(Hosted):
         Args:
             variable: An entity's name, as the question lists it, or a variable such as #0.
         """
-        return self._list("get_relations", self._either(variable), ontology.load().relations)
+        return self._list("get_relations", self._either(variable), self.relations)
 
     @tool
     def get_neighbors(self, variable: str, relation: str) -> str:
@@ -58,7 +78,7 @@ class Explorer(Hosted):
         """
         source = self._either(variable)
         self._check_listed("get_relations", source, relation)
-        kind = ontology.load().ranges.get(relation, "type.object")
+        kind = self.ranges.get(relation, "type.object")
         return self._define(Expression("get_neighbors", relation, (source,)), kind)
 
     @tool
@@ -81,8 +101,7 @@ class Explorer(Hosted):
         Args:
             variable: A variable.
         """
-        known = ontology.load().attributes
-        allowed = known if self.strict else known | _UNLISTED
+        allowed = self.attributes if self.strict else self.attributes | _UNLISTED
         return self._list("get_attributes", self._set(variable)[0], allowed)
 
     @tool
@@ -171,3 +190,16 @@ class Explorer(Hosted):
         self.variables[name := f"#{len(self.variables)}"] = expression, kind
         what = "a number" if expression.operation == "count" else f"instances of {kind}"
         return f"variable {name}, which holds {what}"
+
+
+def grade(submission: Submission, answers: list[str]) -> list[Verdict]:
+    """`submit` has run the query. No other tool ends an episode, or gives a reward."""
+    score, found, reason = 0.0, {"size": 0, "values": []}, "no variable was submitted"
+    if submission.ending == "ended":
+        score, found = submission.reward, json.loads(submission.outputs[-1])
+        reason = f"the variable has {found['size']} values, and F1 is {score:.3g}"
+    return [
+        Verdict("f1", score, reason, {"answer": found["values"], "expected": answers[:20]}),
+        Verdict("exact_match", score == 1, reason, weight=0),
+        Verdict("not_empty", bool(found["size"]), reason, weight=0),
+    ]
