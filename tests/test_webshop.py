@@ -6,9 +6,10 @@ import tracemalloc
 
 import pytest
 from games import call, playing, task_of, texts
-from harness.envs.webshop import catalogue, demo, reward
+from harness.envs.webshop import index
+from harness.envs.webshop.inside import catalogue, reward
+from harness.envs.webshop.inside.shop import MOUNT, Shop, judge
 from harness.envs.webshop.protocol import parse
-from harness.envs.webshop.shop import Shop
 from helpers import cli
 from hypothesis import given
 from hypothesis import strategies as st
@@ -60,7 +61,13 @@ def supply(tmp_path, monkeypatch):
 
 
 def shop_of(task, seed=0):
-    return Shop(task.instance(seed).secret.state, seed)
+    """On the host, where the index has its own path."""
+    one = task.instance(seed)
+    return Shop(one.secret.state | {"index": one.mounts[MOUNT]}, seed)
+
+
+def goal_of(task, seed=0):
+    return task.instance(seed).secret.reference
 
 
 @pytest.fixture(scope="module")
@@ -105,10 +112,7 @@ WORDS = "alpha beta gamma delta epsilon zeta eta theta iota kappa"
 )
 def test_the_type_factor(wanted, bought, fields, factor):
     other = dataclasses.replace(MAT, **{"name": bought, "query": "", "categories": []} | fields)
-    assert (
-        reward.type_factor(other, dataclasses.replace(MAT, name=wanted), reward.plain_nouns)
-        == factor
-    )
+    assert reward.type_factor(other, dataclasses.replace(MAT, name=wanted)) == factor
 
 
 @pytest.mark.parametrize(
@@ -116,7 +120,7 @@ def test_the_type_factor(wanted, bought, fields, factor):
     [("", [100]), (None, [100]), ("$1,299.50", [1299.5]), ("$5 - $7.25 $9", [5, 7.25])],
 )
 def test_prices(pricing, prices):
-    assert catalogue.fields_of(raw("A", "a", pricing=pricing))["prices"] == prices
+    assert index.fields_of(raw("A", "a", pricing=pricing))["prices"] == prices
 
 
 def test_a_price_and_a_cap_follow_the_seed(supply):
@@ -126,9 +130,10 @@ def test_a_price_and_a_cap_follow_the_seed(supply):
         {"A": [wish("a.")], "B": [wish("b")]},
     )
     shop = shop_of(task_of("webshop:test")).catalogue
+    built = index.Index(shop.path.parent)
     prices = [shop.product("A").price(seed) for seed in (1, 1, 2)]
     assert prices[0] == prices[1] != prices[2] and all(21 <= price <= 29 for price in prices)
-    goals = {shop.goal(index, seed)["text"] for index in (0, 1) for seed in range(60)}
+    goals = {built.goal(number, seed)["text"] for number in (0, 1) for seed in range(60)}
     assert goals == {"b", *(f"a, and price lower than {cap}.00 dollars" for cap in (40, 50, 60))}
 
 
@@ -142,7 +147,7 @@ def test_goals_come_in_upstreams_order_without_the_records_that_it_drops(supply)
     )
     random.Random(233).shuffle(kept)
     tasks = catalog.select(["webshop:test"])
-    assert [shop_of(task).goal["asin"] for task in tasks[:9]] == kept
+    assert [goal_of(task)["asin"] for task in tasks[:9]] == kept
     assert "not the official goals" in tasks[0].instance(0).labels["stand_in"]
     assert "gives only 9 goals" in tasks[9].instance(0).skip
 
@@ -225,7 +230,29 @@ def test_no_page_shows_the_goals_product_or_a_products_hidden_fields(supply):
         for label in (tab, "< prev")
     ]
     bought = shop.click("buy now")
-    assert bought.reward == 1 and "hush" not in str([*pages, bought])
+    verdict = judge(shop, goal_of(task_of("webshop:test")))
+    assert verdict.score == 1 and "hush" not in str([*pages, bought, verdict.reason])
+    assert b"a mat" not in shop.catalogue.path.read_bytes()
+
+
+def test_a_taggers_nouns_count_instead_of_every_word():
+    wanted = dataclasses.replace(MAT, nouns=["door", "mat"])
+    assert reward.type_factor(dataclasses.replace(MAT, name="Cotton Hat"), MAT) == 1
+    assert reward.type_factor(dataclasses.replace(MAT, nouns=["hat"]), wanted) == 0
+
+
+def test_the_shop_runs_in_its_sandbox_and_says_what_a_purchase_missed(demo_task, start):
+    env = start(demo_task)
+    goal = env.task.secret.reference
+    assert not env._episode().toolbox.on_host and goal["asin"] not in str(env.task.secret.state)
+    name = shop_of(demo_task).catalogue.product(goal["asin"]).name
+    assert goal["asin"] in env.step(call("search", keywords=name))[0]
+    env.step(call("click", label=goal["asin"]))
+    with env.fork(1)[0] as branch:
+        assert branch.finish()[4]["score"]["criteria"][0]["reason"] == "nothing was bought"
+    _, paid, ended, _, info = env.step(call("click", label="buy now"))
+    assert ended and paid == pytest.approx((2 + 0 + 1) / 5)
+    assert "2 of the 2 attributes and 0 of the 2 options" in info["score"]["criteria"][0]["reason"]
 
 
 def test_without_the_data_the_official_splits_say_what_to_get(supply, tmp_path):
@@ -277,17 +304,13 @@ def test_a_bad_file_stops_the_run(supply, tmp_path, docker_api):
 
 
 def test_an_index_of_100000_products_is_built_once_and_stays_on_disk(supply, tmp_path, monkeypatch):
-    products, attributes, wishes = zip(*demo.generate(100_000), strict=True)
-    asins = [product["asin"] for product in products]
-    supply(
-        products,
-        dict(zip(asins, attributes, strict=True)),
-        dict(zip(asins[:999], wishes, strict=False)),
-    )
+    kinds = ("desk lamp", "lab coat", "rain jacket", "storage box", "water bottle")
+    products = [raw(f"A{n}", f"{kinds[n % 5]} M{n % 9973}") for n in range(100_000)]
+    supply(products, {"A1": {"attributes": ["soft"]}}, {"A1": [wish("one"), wish("two")]})
     tasks = catalog.select(["webshop:test"])
     assert not (tmp_path / "cache").exists()  # listing reads no product
     shop_of(tasks[0])
-    monkeypatch.delattr(catalogue, "write")
+    monkeypatch.delattr(index, "write")
     tracemalloc.start()
     try:
         shop = shop_of(tasks[1])

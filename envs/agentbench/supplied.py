@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import hashlib
 import os
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ def fingerprint(paths: Sequence[Path]) -> str:
 
 
 def cached(name: str, paths: Sequence[Path], build: Callable[[Path], None]) -> Path:
-    """What `build` writes from these files. It runs again only when one of them has changed."""
+    """The file or folder that `build` makes of these files. It runs again when one has changed."""
     from harness.sandbox.images import alone
 
     stamps = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
@@ -39,12 +40,18 @@ def cached(name: str, paths: Sequence[Path], build: Callable[[Path], None]) -> P
             target.parent.mkdir(parents=True, exist_ok=True)
             draft = target.with_name(f"{target.name}.partial")
             try:
-                draft.unlink(missing_ok=True)
+                _remove(draft)
                 build(draft)
                 draft.replace(target)
             finally:
-                draft.unlink(missing_ok=True)
+                _remove(draft)
     return target
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
 
 
 def stream(path: Path, kind: type[list[Any]] | type[dict[str, Any]]) -> Iterator[Any]:

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator
 
-from .catalogue import Record
+from .inside.catalogue import Record
 
 PRODUCTS, GOALS = 240, 12
 # {a product: its department, its option besides the colour, and its possible attributes}

@@ -1,6 +1,7 @@
 """Tasks are listed without reading the products. The first episode builds the index."""
 
 import dataclasses
+import difflib
 import functools
 import os
 from collections.abc import Iterator
@@ -12,9 +13,10 @@ from harness.messages import say
 from ..agentbench import supplied
 from ..agentbench.data import REVISIONS
 from ..agentbench.dialogue import call
-from . import catalogue, demo, reward
+from . import demo, index
+from .inside.catalogue import Catalogue
+from .inside.shop import MOUNT, PAGE, Shop, grade
 from .protocol import PROMPT, WebshopProtocol
-from .shop import PAGE, Shop
 
 OFFICIAL_GOALS = 12087
 _SPLITS = {"demo": range(demo.GOALS), "dev": range(200, 280), "test": range(200)}
@@ -23,18 +25,19 @@ _CUT = ("items_shuffle_1000.json", "items_ins_v2_1000.json", "items_human_ins.js
 _UNOFFICIAL = "AgentBench's data and reward, with our own prompts and SQLite's BM25 for Lucene's."
 _DEMO = "A demonstration on products and goals of our own, and no part of AgentBench."
 _FEWER = "The catalogue is not WebShop's whole one, so these are not the official goals."
-_NO_TAGGER = f"spaCy's {reward.TAGGER} is not installed, so every word of a title counts as a noun."
+_NO_TAGGER = f"spaCy's {index.TAGGER} is not installed, so every word of a title counts as a noun."
 
 
 def load(split: str) -> Iterator[Task]:
     files = [] if split == "demo" else _files()
     skip = None if split == "demo" else _lacking(files)
     source = None if skip else supplied.fingerprint(files or [Path(demo.__file__)])
-    tagger = split != "demo" and reward.has_tagger()
-    for index in _SPLITS[split]:
+    tagger = split != "demo" and index.has_tagger()
+    for number in _SPLITS[split]:
         task = Task(
-            id=f"webshop-{split}-{index:03d}",
+            id=f"webshop-{split}-{number:03d}",
             prompt=PROMPT,
+            image="webshop",
             tools=[Shop],
             bash=False,
             submit=False,
@@ -44,7 +47,8 @@ def load(split: str) -> Iterator[Task]:
             unofficial=_UNOFFICIAL,
             skip=skip,
             secret=Secret(
-                state={"source": source, "goal": index, "tagger": tagger},
+                grader=grade,
+                state={"source": source, "goal": number, "tagger": tagger},
                 solution=_solve,
                 answers=(),
             ),
@@ -80,24 +84,28 @@ def _lacking(files: list[Path]) -> str | None:
 
 def _open(task: Task, seed: int) -> Task:
     """On the machine that runs the episode, which may keep its data and its cache elsewhere."""
-    name, state = f"webshop-{catalogue.FORMAT}", task.secret.state
+    state = task.secret.state
+    name = f"webshop-{index.FORMAT}" + "-tagged" * state["tagger"]
     if task.labels["split"] == "demo":
-        index = supplied.cached(name, [Path(demo.__file__)], _index_demo)
+        built = index.Index(supplied.cached(name, [Path(demo.__file__)], _index_demo))
     elif skip := _lacking(files := _files()):
         return dataclasses.replace(task, skip=skip)
     elif supplied.fingerprint(files) != state["source"]:
         return dataclasses.replace(task, skip=f"The files in {files[0].parent} are not the run's.")
     else:
-        index = supplied.cached(name, files, functools.partial(_index, *files))
-        if (count := catalogue.Catalogue(index).goal_count()) != OFFICIAL_GOALS:
+        build = functools.partial(_index, state["tagger"], *files)
+        built = index.Index(supplied.cached(name, files, build))
+        if (count := built.goal_count()) != OFFICIAL_GOALS:
             task = _standing_in(task, _FEWER)
         if state["goal"] >= count:
             return dataclasses.replace(task, skip=f"{files[0]} gives only {count} goals.")
-    secret = dataclasses.replace(task.secret, state=state | {"index": str(index)})
-    return dataclasses.replace(task, secret=secret)
+    goal = built.goal(state["goal"], seed)
+    shown = {"index": MOUNT, "instruction": goal["text"]}
+    secret = dataclasses.replace(task.secret, state=shown, reference=goal)
+    return dataclasses.replace(task, secret=secret, mounts={MOUNT: built.catalogue.path})
 
 
-def _index(products: Path, attributes: Path, instructions: Path, target: Path) -> None:
+def _index(tag: bool, products: Path, attributes: Path, instructions: Path, target: Path) -> None:
     def names() -> Iterator[tuple[str, list[str]]]:
         with supplied.reading(attributes):
             for asin, entry in supplied.stream(attributes, dict):
@@ -105,35 +113,36 @@ def _index(products: Path, attributes: Path, instructions: Path, target: Path) -
 
     say(f"Indexing {products}. This happens once.")
     with supplied.reading(instructions):
-        goals = {asin: catalogue.goals_of(one) for asin, one in supplied.stream(instructions, dict)}
+        goals = {asin: index.goals_of(one) for asin, one in supplied.stream(instructions, dict)}
     with supplied.reading(products):
-        records = map(catalogue.fields_of, supplied.stream(products, list))
-        catalogue.write(target, records, names(), goals)
+        records = map(index.fields_of, supplied.stream(products, list))
+        index.write(target, index.tagged(records) if tag else records, names(), goals)
 
 
 def _index_demo(target: Path) -> None:
     rows = list(demo.generate())
-    catalogue.write(
+    index.write(
         target,
-        [catalogue.fields_of(product) for product, _, _ in rows],
+        [index.fields_of(product) for product, _, _ in rows],
         [(product["asin"], entry["attributes"]) for product, entry, _ in rows],
-        {product["asin"]: catalogue.goals_of(wishes) for product, _, wishes in rows},
+        {product["asin"]: index.goals_of(wishes) for product, _, wishes in rows},
     )
 
 
 def _solve(env: Env) -> None:
-    """Search for the goal's product by its title, and buy it with the options that match."""
-    state = env.task.secret.state
-    shop = catalogue.Catalogue(Path(state["index"]))
-    goal = shop.goal(state["goal"], env.trajectory.seed)
+    """Search for the goal's product by its title, and buy it with the nearest options."""
+    goal, shop = env.task.secret.reference, Catalogue(env.task.mounts[MOUNT])
     product = shop.product(goal["asin"])
     hits = shop.search(product.name)
     labels = ["next >"] * (hits.index(product.asin) // PAGE if product.asin in hits else 0)
     labels.append(product.asin)
-    for values in product.options.values():
-        exact = [value for value in values if value in goal["options"]]
-        wanted = [reward.colour(option) for option in goal["options"]]
-        labels += (exact or [v for v in values if reward.matches(reward.colour(v), wanted)])[:1]
+    for values in filter(None, product.options.values()):
+        nearness, value = max((_nearness(value, goal["options"]), value) for value in values)
+        labels += [value] * (nearness > 0.5)
     env.step(call("search", keywords=product.name))
     for label in [*labels[: WebshopProtocol.rounds - 2], "buy now"]:
         env.step(call("click", label=label))
+
+
+def _nearness(value: str, wanted: list[str]) -> float:
+    return max((difflib.SequenceMatcher(None, value, one).ratio() for one in wanted), default=0)

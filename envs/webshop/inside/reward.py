@@ -1,17 +1,10 @@
 """WebShop's reward for a purchase."""
 
-import functools
-import importlib.util
 import re
-import threading
-from collections.abc import Callable, Iterable
-from typing import Any
-
-from harness import Skipped
+from collections.abc import Iterable
 
 from .catalogue import STOP_WORDS, Product, Record
 
-TAGGER = "en_core_web_lg"
 # The colours of princeton-nlp/WebShop (MIT). An option that holds one counts as the first of them.
 _COLOURS = """alabaster apricot aqua ash asphalt azure banana beige black blue blush bordeaux bronze
 brown burgundy camel camo caramel champagne charcoal cheetah chestnut chocolate christmas coffee
@@ -21,36 +14,19 @@ light lilac lime magenta maroon mauve merlot midnight mint mocha multicolor mush
 navy nude olive orange peach pewter pink plum purple rainbow red rose royal rust sand sapphire
 seashell silver skull slate steel stone stonewash sunflower tan taupe teal tiger turquoise violet
 walnut wheat white wine yellow"""
-_tagging = threading.Lock()
 
 
-def has_tagger() -> bool:
-    return all(importlib.util.find_spec(name) for name in ("spacy", TAGGER))
+def nouns(product: Product) -> list[str]:
+    """Without a tagger's, every word of its name but numbers, single letters and stop words."""
+    if product.nouns is not None:
+        return product.nouns
+    words = re.findall(r"[^\W\d_]{2,}", product.name.lower())
+    return [word for word in words if word not in STOP_WORDS]
 
 
-def tagged_nouns(title: str) -> list[str]:
-    with _tagging:
-        return [word.text.lower() for word in _tagger()(title) if word.pos_ in ("NOUN", "PROPN")]
-
-
-def plain_nouns(title: str) -> list[str]:
-    """The stand-in for the tagger: every word but numbers, single letters and stop words."""
-    return [word for word in re.findall(r"[^\W\d_]{2,}", title.lower()) if word not in STOP_WORDS]
-
-
-@functools.cache
-def _tagger() -> Any:
-    try:
-        import spacy
-
-        return spacy.load(TAGGER, exclude=["parser", "ner", "lemmatizer"])
-    except Exception as error:
-        raise Skipped(f"spaCy's {TAGGER} does not load ({error!r}): install it again.") from None
-
-
-def type_factor(bought: Product, wanted: Product, nouns: Callable[[str], list[str]]) -> float:
-    words = nouns(wanted.name)
-    share = len(set(words) & set(nouns(bought.name))) / len(words) if words else 0.2
+def type_factor(bought: Product, wanted: Product) -> float:
+    words = nouns(wanted)
+    share = len(set(words) & set(nouns(bought))) / len(words) if words else 0.2
     if share < 0.1:
         return 0.1 if share else 0.0
     related = bought.query == wanted.query or len({*bought.categories} & {*wanted.categories}) >= 2
@@ -70,7 +46,7 @@ def colour(option: str) -> str:
 def reward(
     bought: Product, options: Iterable[str], price: float, goal: Record, factor: float
 ) -> tuple[float, str]:
-    """The reward, and how it came about."""
+    """The reward, and how it came about, in words that name nothing of the goal."""
     texts = bought.name, " ".join(bought.bullets), bought.description
     attributes = [
         matches(one, bought.attributes) or any(one in text.lower() for text in texts)
@@ -80,7 +56,7 @@ def reward(
     chosen = [matches(colour(one), colours) for one in goal["options"]]
     parts = [*attributes, *chosen, price <= goal["cap"]]
     return factor * sum(parts) / len(parts), (
-        f"Attributes: {sum(attributes)} of {len(attributes)}. "
-        f"Options: {sum(chosen)} of {len(chosen)}. "
-        f"Price: {'within' if parts[-1] else 'over'} the cap. Type factor: {factor:g}."
+        f"the purchase has {sum(attributes)} of the {len(attributes)} attributes and "
+        f"{sum(chosen)} of the {len(chosen)} options, is {'within' if parts[-1] else 'over'} the "
+        f"price cap, and counts {factor:g} for its kind of product"
     )

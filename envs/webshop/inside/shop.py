@@ -1,29 +1,29 @@
-"""The shop's pages. They run on the host, beside the index, and so the goal enters no sandbox."""
+"""The shop's pages, and the grader. The pages know the goal's words, and no more of it."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-from harness import Toolkit, ToolResult, tool
+from harness import Submission, Toolkit, ToolResult, Verdict, tool
 
 from . import reward
-from .catalogue import Catalogue, Product
+from .catalogue import Catalogue, Product, Record
 
+MOUNT = "/mnt/webshop"
 PAGE = 10
 _BACK, _PREVIOUS, _NEXT, _BUY = "Back to Search", "< Prev", "Next >", "Buy Now"
 _TABS = ("Description", "Features", "Reviews")
 
 
 class Shop(Toolkit):
-    host = True
     item: Product | None
     tab: str
 
     def __init__(self, secret: dict[str, Any], seed: int) -> None:
         self.catalogue, self.seed = Catalogue(Path(secret["index"])), seed
-        self.goal = self.catalogue.goal(secret["goal"], seed)
-        self.nouns = reward.tagged_nouns if secret["tagger"] else reward.plain_nouns
-        self.nouns("")  # a tagger that does not load shows now, and not after the agent's work
+        self.instruction: str = secret["instruction"]
+        self.bought: Product | None = None
+        self.catalogue.search("x")  # a fault of ours must fail the start, and not the agent's calls
         self._show(None)
 
     def opening(self) -> str:
@@ -31,7 +31,11 @@ class Shop(Toolkit):
 
     @tool
     def search(self, keywords: str) -> str:
-        """Search the shop. This works from any page, and leaves the product that you had open."""
+        """Search the shop. This works from any page, and leaves the product that you had open.
+
+        Args:
+            keywords: Words of a product's title, description or options.
+        """
         if keywords:
             self._show(self.catalogue.search(keywords))
         return self._page()
@@ -59,11 +63,8 @@ class Shop(Toolkit):
 
     def _click_on(self, item: Product, label: str) -> str | ToolResult:
         if label == _BUY.lower():
-            wanted = self.catalogue.product(self.goal["asin"])
-            factor = reward.type_factor(item, wanted, self.nouns)
-            price = item.price(self.seed)
-            score, why = reward.reward(item, self.chosen.values(), price, self.goal, factor)
-            return ToolResult(f"You bought {item.asin}. {why}", reward=score, done=True)
+            self.bought = item
+            return ToolResult(f"You bought {item.asin}.", done=True)
         if label == _PREVIOUS.lower() and self.tab:
             self.tab = ""
         elif label == _PREVIOUS.lower():
@@ -100,7 +101,7 @@ class Shop(Toolkit):
         return list(dict.fromkeys(label.lower() for label in labels))
 
     def _page(self) -> str:
-        texts, item = ["Instruction:", self.goal["text"]], self.item
+        texts, item = ["Instruction:", self.instruction], self.item
         if self.hits is None:
             texts = ["WebShop", *texts, "Search"]
         elif not item:
@@ -121,3 +122,17 @@ class Shop(Toolkit):
         actions = {"has_search_bar": self.hits is None, "clickables": self._clickables()}
         page = " [SEP] ".join(filter(None, map(str.strip, texts)))
         return f"{page}\n\nAvailable Actions:\n{json.dumps(actions, ensure_ascii=False)}"
+
+
+def grade(submission: Submission, goal: Record) -> Verdict:
+    return judge(submission.toolkit(Shop), goal)
+
+
+def judge(shop: Shop, goal: Record) -> Verdict:
+    wanted = shop.catalogue.product(goal["asin"])  # first, so that a lost index is never a 0
+    if not (item := shop.bought):
+        return Verdict("reward", 0, "nothing was bought", {"goal": goal})
+    options, price = list(shop.chosen.values()), item.price(shop.seed)
+    score, why = reward.reward(item, options, price, goal, reward.type_factor(item, wanted))
+    evidence = {"bought": item.asin, "options": options, "price": price, "goal": goal}
+    return Verdict("reward", score, why, evidence)
