@@ -7,8 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from conftest import absent
-from games import call, playing, task_of, texts
+from games import call, only, playing, task_of, texts
 from harness.envs.alfworld import oracle
+from harness.envs.alfworld.inside.grader import missed
 from harness.envs.alfworld.protocol import bleu, command_of
 from helpers import cli
 
@@ -139,6 +140,22 @@ def test_the_protocols_history_and_its_rule_on_repeats(games):
             assert branch.step("ACTION: go to the countertop 1")[1:3] == (0, True)
         ends = [env.step(f"ACTION: xyzzy{n}")[3] for n in range(32)]
         assert ends == [False] * 31 + [True]
+        assert "was picked up" in env.unwrapped.trajectory.score.criteria[0].reason
+
+
+@pytest.mark.parametrize(
+    ("family", "stages"),
+    [
+        ("pick_heat_then_place", ["was picked up", "never cleaned, heated", "0 of 1 objects"]),
+        ("look_at_obj", ["was picked up", "no lamp"]),
+        ("pick_two_obj", ["was picked up", "0 of 2 objects", "1 of 2 objects"]),
+    ],
+)
+def test_a_lost_game_says_which_stage_it_did_not_reach(games, family, stages):
+    task = next(t for t in catalog.select(["alfworld:dev"]) if t.labels["family"] == family)
+    plan = oracle.plan(task.secret.state["pddl_problem"])
+    reasons = dict.fromkeys(missed(task.secret.reference, plan[:n]) for n in range(len(plan)))
+    assert all(stage in reason for stage, reason in zip(stages, reasons, strict=True))
 
 
 def test_the_game_is_in_no_file_and_no_observation(games, docker_api):
@@ -160,6 +177,6 @@ def test_a_failing_model_is_an_error_and_an_empty_reply_is_named(
     """Upstream turns a failed call into an empty reply, and silently loses the game."""
     server.replies = [reply]
     flags = ["--protocol", "agentbench", "--out", tmp_path, "--json", *server.flags]
-    (episode,) = cli("eval", "alfworld-dev-000", "--agent", "react", *flags).json["episodes"]
+    (episode,) = cli("eval", *only("alfworld-dev-000"), "--agent", "react", *flags).json["episodes"]
     assert episode["status"] == status
     assert "overloaded" in episode["reason"] if reply else episode["ending"] == "invalid_reply"

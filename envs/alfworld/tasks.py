@@ -15,6 +15,7 @@ from harness import Limits, Secret, Task, UsageError, data
 from ..agentbench.data import ALFWORLD_GAMES, REVISIONS
 from ..agentbench.suite import OWN_PROMPTS
 from .inside.game import Household
+from .inside.grader import grade
 from .oracle import solve
 from .protocol import FAMILIES, PROMPT, AlfworldProtocol
 
@@ -59,7 +60,9 @@ def _with_game(task: Task, path: str, read: Callable[[str], bytes], stored: list
         reason = f"{path} is not an ALFWorld game ({error!r}): download it again."
         return dataclasses.replace(task, skip=reason)
     grammar = "move" if '"move {o} to {r}"' in state["grammar"] else "put"
-    secret = Secret(state=state, solution=functools.partial(solve, stored), answers=())
+    goal = " ".join(state["pddl_problem"].lower().partition("(:goal")[2].split())
+    solution = functools.partial(solve, stored)
+    secret = Secret(grader=grade, reference=goal, state=state, solution=solution, answers=())
     return dataclasses.replace(task, labels={**task.labels, "grammar": grammar}, secret=secret)
 
 

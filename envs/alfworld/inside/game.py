@@ -10,6 +10,7 @@ from typing import Any
 from harness import Toolkit, ToolResult, tool
 
 LIST = "AVAILABLE ACTIONS:"
+NOTHING = "Nothing happens."
 
 
 @contextlib.contextmanager
@@ -54,7 +55,7 @@ class Household(Toolkit):
         """
         command = command.strip().lower()
         if command not in self.state.admissible_commands:
-            return ToolResult(self._shown("Nothing happens."))
+            return ToolResult(self._shown(NOTHING))
         self._do(command)
         text, won = re.sub(r"^You arrive at loc \d+\. ", "", self.state.feedback), self.state.won
         return ToolResult(self._shown(text), reward=won, done=won)
