@@ -32,8 +32,12 @@ def after(actor, skill, target, mine=(), theirs=(), phase=1):
     return battle
 
 
+class Fixed(Aquawar):
+    protocol = "agentbench"
+
+
 def table(seed=0, **state):
-    return Aquawar({"game": "g", "seat": 0, "baseline": 1, "teams": [KINDS] * 2} | state, seed)
+    return Fixed({"game": "g", "seat": 0, "baseline": 1, "teams": [KINDS] * 2} | state, seed)
 
 
 def test_the_splits_are_two_opponents_by_two_seats():
@@ -202,9 +206,21 @@ def test_the_first_observation_and_info_are_the_same_whatever_the_enemy_is():
         assert one == other and state_of(one[0])["may_guess"]
 
 
+@pytest.mark.parametrize("seat", [0, 1])
+def test_only_upstreams_protocol_keeps_the_enemy_in_the_agents_own_order(seat):
+    def order(kind, seed):
+        kit = kind({"game": "g", "seat": seat, "baseline": 1, "teams": [KINDS] * 2}, seed)
+        return tuple(fish.kind for fish in kit.battle.teams[1 - seat])
+
+    assert len({order(Aquawar, seed) for seed in range(300)}) == 24
+    assert order(Aquawar, 1) == order(Aquawar, 1)
+    assert {order(Fixed, seed) for seed in range(9)} == {KINDS}
+
+
 def test_an_unfinished_game_is_lost_and_keeps_its_damage():
     with playing(task_of("card_game:dev")) as (env, _, _):
-        env.step(call("guess", position=0, fish="spray"))
+        twin = Aquawar(env.task.secret.state, 0)
+        env.step(call("guess", position=0, fish=twin.battle.teams[1][0].kind))
         assert "no guess left" in env.step(call("guess", position=1, fish="flame"))[0]
         assert env.finish()[1] == pytest.approx(0.3 * 200 / 1600)
 

@@ -4,7 +4,7 @@ import json
 import pickle
 
 import pytest
-from games import call, playing, task_of
+from games import call, only, playing, task_of
 from helpers import cli
 
 from harness import catalog
@@ -74,6 +74,7 @@ def test_tasks_can_be_sent_to_another_process(selector):
 def test_a_reset_repeats_and_forks_go_their_own_ways(selector):
     shared, one, other = MOVES[selector.partition(":")[0]]
     with playing(task_of(selector), seed=3) as (env, *first):
+        assert env.task.image == env.task.id.partition("-")[0]
         before = env.step(shared)
         with env.fork(1)[0] as branch:
             apart = branch.step(other)
@@ -126,7 +127,8 @@ def as_replies(step):
 
 def test_a_model_wins_with_the_oracles_moves_and_the_run_is_exported(selector, server, tmp_path):
     task = task_of(selector, 5 if "avalon" in selector else 0)
-    with playing(task, seed=SEED) as (env, _, _):
+    with playing(task, "agentbench", seed=SEED) as (wrapper, _, _):
+        env = wrapper.unwrapped
         env.task.secret.solution(env)
         assert env.trajectory.score.score == 1
         server.replies = [
@@ -138,7 +140,7 @@ def test_a_model_wins_with_the_oracles_moves_and_the_run_is_exported(selector, s
     )
     result = cli(
         "eval",
-        task.id,
+        *only(task.id),
         "--agent",
         "react",
         "--seed",

@@ -3,14 +3,13 @@
 import itertools
 from collections.abc import Iterator
 
-from harness import Env, Limits, Secret, Task
+from harness import Limits, Secret, Task
 
 from ..agentbench.data import REVISIONS
-from ..agentbench.dialogue import call, state_of
-from .inside.baselines import greedy
 from .inside.game import Aquawar, grade
-from .inside.rules import KINDS, hidden
-from .protocol import RULES, CardProtocol, teams_of
+from .inside.rules import KINDS
+from .oracle import solve
+from .protocol import RULES, CardProtocol
 
 _GAMES = {"dev": 3, "test": 5}
 _UNOFFICIAL = "AgentBench's rules and opponents, in our own engine and with our own prompts."
@@ -23,6 +22,7 @@ def load(split: str) -> Iterator[Task]:
         yield Task(
             id=name,
             prompt=RULES,
+            image="card_game",
             tools=[Aquawar],
             bash=False,
             submit=False,
@@ -33,23 +33,7 @@ def load(split: str) -> Iterator[Task]:
             secret=Secret(
                 grader=grade,
                 state={"game": name, "teams": [KINDS, KINDS], **setup},
-                solution=_solve,
+                solution=solve,
                 answers=(),
             ),
         )
-
-
-def _solve(env: Env) -> None:
-    """Guess that the enemy stands in our own order, and act as the stronger baseline does."""
-    observation = env.trajectory.prompt
-    while not env.trajectory.status:
-        state = state_of(observation)
-        mine, theirs = teams_of(state)
-        if state["may_guess"]:
-            position = hidden(theirs)[0]
-            move = call("guess", position=position, fish=mine[position].kind)
-        else:
-            actor, skill, target = greedy(mine, theirs, None)
-            action = "active" if skill else "normal"
-            move = call("act", fish=mine[actor].kind, action=action, target=target)
-        observation = env.step(move)[0]

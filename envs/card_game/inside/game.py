@@ -17,7 +17,10 @@ class Aquawar(Toolkit):
         self.seat: int = secret["seat"]
         self.level: int = secret["baseline"]
         self.dice = random.Random(f"{secret['game']} {seed}")
-        first, second = ([Fish(kind) for kind in team] for team in secret["teams"])
+        teams = [list(team) for team in secret["teams"]]
+        if self.protocol != "agentbench":  # upstream's enemy stands in the agent's own order
+            random.Random(f"{secret['game']} {seed} order").shuffle(teams[1 - self.seat])
+        first, second = ([Fish(kind) for kind in team] for team in teams)
         self.battle = Battle(first, second)
         self.news: list[str] = []  # from the agent's last action on
         self._play_on()
