@@ -10,6 +10,7 @@ from collections import Counter
 
 import pytest
 from conftest import available
+from games import only
 from harness.envs.agentbench import report
 from harness.envs.os.protocol import OsProtocol
 from helpers import bash, cli, sh, submit
@@ -145,7 +146,9 @@ def test_a_model_plays_each_environment_in_docker_and_the_run_exports(agentbench
     flags = ["--protocol", "agentbench", "--host-model", "host", "--host-api-base", server.url]
     flags += ["--sandbox", "docker", "--out", run := tmp_path / "run", "--json", *server.flags]
     flags += ["--agent-arg", "temperature=0"]
-    result = cli("eval", *names, "--agent", "react", *flags).json
+    result = cli(
+        "eval", "os:test", *only(*names[1:]), "--id", names[0], "--agent", "react", *flags
+    ).json
     assert [one["ending"] for one in result["episodes"]] == ["submitted"] * 2 + ["ended"] * 2
     section = result["summary"]["runs"][0]["sections"]["agentbench"]
     assert [row[-1] for row in section["rows"]] == [
@@ -161,7 +164,7 @@ def test_a_model_plays_each_environment_in_docker_and_the_run_exports(agentbench
 
 def test_a_finished_run_and_an_empty_selection_say_why_nothing_runs(agentbench, tmp_path):
     """Upstream's user report 113."""
-    command = ["eval", "kg-dev-000", "--agent", "null", "--out", tmp_path]
+    command = ["eval", "avalon:dev", "--limit", "1", "--agent", "null", "--out", tmp_path]
     assert cli(*command).code == 0
     assert "already" in cli(*command).err
     result = cli(*command, "--id", "nothing-*")

@@ -5,6 +5,7 @@ import json
 
 import pytest
 from conftest import available
+from games import named, only
 from harness.envs.db.inside.reads import strict, tolerant
 from harness.envs.db.inside.writes import table_hash
 from harness.envs.db.protocol import parse
@@ -25,6 +26,7 @@ def play(agentbench):
     envs = []
 
     def make(task, **options):
+        task = named(task) if isinstance(task, str) else task
         envs.append(env := harness.make(task, "docker", **options))
         env.reset(seed=0)
         return env
@@ -60,7 +62,7 @@ def test_the_oracle_and_the_null_agent_on_a_sample(play, tmp_path):
     expected = {"db-dev-005": 1, "db-test-053": 1, INSERT: 1, UPDATE: 1, "db-test-225": 0}
     for agent, scores in (("oracle", expected), ("null", {INSERT: 0, "db-test-036": 0})):
         flags = ["--agent", agent, "--sandbox", "docker", "--out", tmp_path / agent, "--json"]
-        episodes = cli("eval", *scores, *flags).json["episodes"]
+        episodes = cli("eval", *only(*scores), *flags).json["episodes"]
         assert {one["task"]: one["score"] for one in episodes} == scores
     # The label is "none", and no answer is not that, even by the tolerant rule.
     assert episodes[-1]["criteria"] == {"official": 0, "tolerant": 0}
@@ -167,7 +169,7 @@ def test_a_table_that_the_agent_has_made_unreadable_scores_0(play, query):
 
 def test_a_server_that_does_not_start_is_an_error_and_no_empty_answer(play):
     """Upstream's user reports 145 and 146."""
-    (task,) = catalog.select([READ])
+    (task,) = named(READ)
     (server,) = task.services
     late = dataclasses.replace(server, start=f"sleep 1; {server.start}")
     assert sql(play(dataclasses.replace(task, services=[late])), "SELECT 1") == "[(1,)]"

@@ -33,7 +33,23 @@ _UNLOADABLE = {
         ("db-test-017", "db-test-077"), "Its rows differ in length, so the table is empty."
     ),
 }
+_MISLABELLED: dict[str, dict[str, tuple[int, ...]]] = {
+    "Its table gives another answer than its label.": {
+        "dev": (11,),
+        "test": (21, 22, 23, 24, 25, 28, 29, 55, 67, 75, 84, 87, 88, 91, 93),
+    },
+    "Its table allows other answers as well as its label.": {
+        "test": (2, 3, 10, 15, 35, 40, 43, 47)
+    },
+    "It asks for a total, and its label counts the rows.": {"dev": (15,), "test": (69, 70, 71)},
+}
 _BROKEN = _UNLOADABLE | {
+    **{
+        f"db-{split}-{index:03d}": why
+        for why, where in _MISLABELLED.items()
+        for split, indices in where.items()
+        for index in indices
+    },
     "db-dev-000": "Its table lacks the row that it asks about.",
     "db-test-004": "It asks for a city, and its label is an airport.",
     "db-test-225": "Its stored hash is not that of the table that its own SQL leaves.",
