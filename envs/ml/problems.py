@@ -35,7 +35,7 @@ _SELENIDES = Family("oxygen-free compounds of selenium or tellurium", ["Se", "Te
 _ALLOYS = Family(f"intermetallics, with none of {', '.join(_NONMETALS)}", [], _NONMETALS)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # hashable, for a cache
 class Problem:
     name: str
     families: Sequence[Family]  # the seed picks one

@@ -17,7 +17,7 @@ _TICK = 0.0005  # seconds between the controller's updates
 _DELAY = 2  # ticks before it sees a deflection
 _PIEZO = 0.25  # the share of its way to the command that the piezo goes in a tick
 _P_UNIT, _I_UNIT = 0.001, 0.2  # a gain of 1, as a ratio and in 1/s
-_DETECTOR_NM, _NOISE_NM = 300.0, 0.05  # its range, and its noise
+_INPUT_NM, _NOISE_NM = 300.0, 0.05  # the most deflection that the controller takes in; its noise
 _LATERAL_NOISE_NN = 0.2
 _LOOP_SHIFT = 5  # points by which the real friction scan's two directions are out of step
 
@@ -109,7 +109,7 @@ def follow(path: Array, noise: NDArray[Any], settings: Settings, response: float
     height, seen = integral.copy(), [np.zeros_like(integral)] * _DELAY
     for tick, ground in enumerate(path):
         heights[tick] = height
-        seen.append(np.minimum(np.maximum(ground - height, lifted), _DETECTOR_NM) + noise[tick])
+        seen.append(np.minimum(np.maximum(ground - height, lifted), _INPUT_NM) + noise[tick])
         error = seen.pop(0)
         integral += i * error
         height += _PIEZO * (integral + p * error - height)
@@ -129,7 +129,7 @@ def acquire(rig: Rig, exposure: Exposure) -> Frame:
 
     at = np.linspace(0, ticks - 1, pixels).round().astype(int)
     height = piezo[at].transpose(1, 2, 0)
-    deflection = np.clip(path[at].T - height, -settings.load_nn / SPRING, _DETECTOR_NM)
+    deflection = np.maximum(path[at].T - height, -settings.load_nn / SPRING)
     force = settings.load_nn + SPRING * deflection
     drag = rig.friction * grip[at].T * (force + rig.adhesion_nn) * (force > 1e-9)
     # A slope twists the lever the same way in both directions, and friction in opposite ways.

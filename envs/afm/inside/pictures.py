@@ -46,5 +46,5 @@ def png(panels: Sequence[Any]) -> bytes:
     sheet = Image.new("RGB", (len(panels) * (_SIDE + _GAP) - _GAP, _SIDE + _TITLE), "white")
     for index, panel in enumerate(panels):
         sheet.paste(panel, (index * (_SIDE + _GAP), 0))
-    sheet.save(file := io.BytesIO(), "PNG", compress_level=3)
+    sheet.quantize(256, Image.FASTOCTREE).save(file := io.BytesIO(), "PNG")
     return file.getvalue()
