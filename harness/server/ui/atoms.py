@@ -15,7 +15,17 @@ MAX_ATOMS = 5000
 _LIMITS = {resource.RLIMIT_CPU: 10, resource.RLIMIT_AS: 2 << 30, resource.RLIMIT_CORE: 0}
 
 
-def parse(text: str, form: str) -> dict[str, Any]:
+def parse(content: bytes, form: str) -> dict[str, Any]:
+    lines = content.decode("utf-8-sig", "replace").splitlines()
+    try:
+        return _described("\n".join(lines).rstrip() + "\n", form)
+    except MemoryError:
+        raise
+    except Exception:  # the parsers raise nearly every kind
+        return {"problem": f"It cannot be read in the format {form}."}
+
+
+def _described(text: str, form: str) -> dict[str, Any]:
     import numpy as np
     from ase.data import chemical_symbols, covalent_radii
     from ase.data.colors import jmol_colors
@@ -71,13 +81,8 @@ def main() -> None:
         limit = most if hard == resource.RLIM_INFINITY else min(most, hard)
         resource.setrlimit(name, (limit, limit))
     warnings.simplefilter("ignore")
-    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     out, sys.stdout = sys.stdout, sys.stderr  # a parser may print
-    try:
-        found = parse("\n".join(text.splitlines()).rstrip() + "\n", sys.argv[1])
-    except Exception:  # the parsers raise nearly every kind
-        found = {"problem": f"It cannot be read in the format {sys.argv[1]}."}
-    json.dump(found, out)
+    json.dump(parse(sys.stdin.buffer.read(), sys.argv[1]), out)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ from typing import Literal
 
 from fastapi import HTTPException, Request, Response
 
-from harness.runs.report import Row
 from harness.server.context import Server
 from harness.server.ui import ranking
 from harness.server.ui.member import TheMember, as_listed
@@ -60,8 +59,8 @@ def leaderboard(
     )
 
 
-def _attempts(server: Server, tasks: Mapping[str, Task]) -> Iterator[tuple[ranking.Entrant, Row]]:
-    """Every scored attempt at one of these tasks as it is today, replaced ones too."""
+def _attempts(server: Server, tasks: Mapping[str, Task]) -> Iterator[ranking.Try]:
+    """Every scored attempt at one of these tasks, replaced ones too."""
     registered = server.accounts.self_registered()
     for run in server.runs.all():
         if not (digest := readable(as_listed(run))):
@@ -71,6 +70,5 @@ def _attempts(server: Server, tasks: Mapping[str, Task]) -> Iterator[tuple[ranki
         anonymous = bool(_ANONYMOUS.fullmatch(run.owner))
         who = ranking.Entrant(run.owner, run.agent, run.model, run.self_reported, party, anonymous)
         for row in digest.attempts.values():
-            task = tasks.get(row["task"]) if row["status"] == "scored" else None
-            if task and digest.hashes.get(task.id) == server.banks.hash(task):
-                yield who, row
+            if row["status"] == "scored" and (task := tasks.get(row["task"])):
+                yield ranking.Try(who, row, digest.hashes.get(task.id) == server.banks.hash(task))

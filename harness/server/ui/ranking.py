@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from harness.runs import report
 from harness.runs.report import Row
@@ -18,6 +19,12 @@ class Entrant:
     anonymous: bool = False  # anyone can become another such party, so it gets no rank
 
 
+class Try(NamedTuple):
+    entrant: Entrant
+    row: Row  # of a scored attempt
+    current: bool = True  # else the task was changed, or played with other settings
+
+
 @dataclass
 class Standing:
     entrant: Entrant
@@ -27,17 +34,19 @@ class Standing:
     tries: int = 0
 
 
-def standings(attempts: Iterable[tuple[Entrant, Row]]) -> list[Standing]:
-    """From scored attempts, in any order."""
+def standings(attempts: Iterable[Try]) -> list[Standing]:
     found: dict[Entrant, Standing] = {}
     firsts: dict[tuple[Hashable, str], float] = {}
-    for entrant, row in sorted(attempts, key=lambda pair: pair[1]["finished"]):
-        standing = found.get(entrant) or found.setdefault(entrant, Standing(entrant))
+    for entrant, row, current in sorted(attempts, key=lambda one: one.row["finished"]):
         task, score = row["task"], row["score"]
+        first = firsts.setdefault((entrant.party, task), score)
+        if not current:  # it earns nothing, but it was a look at the task
+            continue
+        standing = found.get(entrant) or found.setdefault(entrant, Standing(entrant))
         standing.tries += 1
         if task not in standing.own:
             standing.own[task] = score
-            standing.counted[task] = min(score, firsts.setdefault((entrant.party, task), score))
+            standing.counted[task] = min(score, first)
             standing.unofficial.update(filter(None, [row["unofficial"]]))
     return list(found.values())
 

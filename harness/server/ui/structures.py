@@ -1,5 +1,6 @@
 """A picture of a crystal or a molecule, as SVG."""
 
+import codecs
 import contextlib
 import functools
 import itertools
@@ -31,7 +32,7 @@ _BY_SUFFIX = {
 _BY_CONTENT = {
     "cif": rb"(?im)^[ \t]*_cell_length_a\s",
     "espresso-in": rb"(?is)\bibrav\s*=\s*0\b.*\bATOMIC_SPECIES\b",  # ASE reads no other lattice
-    "vasp": rb"\A.*\n[ \t]*[-\d.]+\s*\n(?:[-\d.eE+ \t]{5,}\r?\n){3}[ \t]*[A-Z].*\n[ \t]*\d",
+    "vasp": rb"\A.*\n[ \t]*[-\d.]+\s*\n(?:[-\d.eE+ \t]{5,200}\r?\n){3}[ \t]*[A-Z].*\n[ \t]*\d",
     "json": rb'(?s)\A\s*\{(?=.*"lattice")(?=.*"(?:species|sites)")',
     "lammps-dump-text": rb"\AITEM: TIMESTEP(?s:.*)ITEM: ATOMS[^\n]* element\b",
     "lammps-data": rb"(?m)^[ \t]*\d+ atoms\s(?s:.*)^Masses\b",
@@ -52,7 +53,8 @@ def format_of(path: str, content: bytes) -> str | None:
         return "vasp-xdatcar" if name.name.startswith("x") else "vasp"
     if name.suffix in (".py", ".sh", ".md", ".log", ".out"):  # these only quote one
         return None
-    return next((f for f, mark in _BY_CONTENT.items() if re.search(mark, content[:4096])), None)
+    start = content[:4096].removeprefix(codecs.BOM_UTF8)
+    return next((form for form, mark in _BY_CONTENT.items() if re.search(mark, start)), None)
 
 
 def in_text(text: object) -> tuple[bytes, str] | None:
