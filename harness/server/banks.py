@@ -1,12 +1,13 @@
 """The tasks that are served: the operator's, and the questions that users add to their banks."""
 
+import contextlib
 import dataclasses
 import re
 import secrets
 import shutil
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,7 +49,7 @@ class Banks:
         self._images = {*vetting.IMAGES, *ours}
         hidden = {folder for task in settings.tasks for folder in task.secret.folders}
         self._hidden = sorted({*hidden, settings.store.resolve()})
-        self._adding = threading.Lock()
+        self._adding, self._places = threading.Lock(), threading.Semaphore(8)
         self._hashes: dict[str, str] = {}
         self._homes: dict[str, str] = {}  # {uploaded task: its bank}
         self.tasks: Mapping[str, Task] = {task.id: task for task in settings.tasks}
@@ -125,7 +126,7 @@ class Banks:
         named = _named(question, files)
         size = sum(len(f) if isinstance(f, bytes) else f.stat().st_size for f in named.values())
         place = self._folder / secrets.token_hex(12)
-        with self._adding:  # also so that only one is checked at a time
+        with self._turn():
             self._check_room(caller, size)
             try:
                 _write(place / "question", named)
@@ -139,6 +140,17 @@ class Banks:
                 raise
             self._serve(task, bank.id)
         return task
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """One is checked at a time. Few may wait, as each holds one of the server's threads."""
+        if not self._places.acquire(blocking=False):
+            raise Rejected(429, "Other questions are being checked.", retry_after=10)
+        try:
+            with self._adding:
+                yield
+        finally:
+            self._places.release()
 
     def _permit(self, caller: Caller) -> None:
         if not self.may_upload(caller):

@@ -60,6 +60,8 @@ class State:
     """One connection for all threads. What a transaction wrote is on the disk when it ends."""
 
     def __init__(self, folder: Path) -> None:
+        if sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
+            raise UsageError("The server needs SQLite 3.35, and this Python has an older one.")
         self._lock = threading.RLock()
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

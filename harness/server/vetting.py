@@ -39,6 +39,7 @@ def load(folder: Path, images: Collection[str]) -> Task:
     if task.skip:
         raise UsageError(task.skip)
     most = {name: value for name, value in vars(CEILING).items() if value}
+    most["setup_seconds"] /= len(task.setup) or 1  # it bounds each script
     lowered = {name: min(getattr(task.limits, name), value) for name, value in most.items()}
     return dataclasses.replace(task, limits=dataclasses.replace(task.limits, **lowered))
 

@@ -28,12 +28,18 @@ from harness.task import Task
 
 MANIFEST = "submission.json"  # {"meta", "files": {path: name in this folder}}
 _MAX_STARTS = 10  # in case it is this submission that brings the server down
-# A question's submissions in one run are graded in turn, so that the last one counts.
+# A question's submissions in one run are graded in turn, so that the last one counts. The user
+# with the fewest workers goes first, so that nobody's backlog keeps the others waiting.
 _CLAIM = """
+WITH busy AS MATERIALIZED
+    (SELECT run, task, user FROM submissions JOIN runs ON runs.id = run WHERE status = 'running')
 UPDATE submissions SET status = 'running', starts = starts + 1, updated = ? WHERE id =
-    (SELECT id FROM submissions AS this WHERE status = 'queued' AND NOT EXISTS
-        (SELECT 1 FROM submissions WHERE run = this.run AND task = this.task AND status = 'running')
-    ORDER BY rowid LIMIT 1)
+    (SELECT id FROM
+        (SELECT this.id, this.rowid AS place,
+            (SELECT count(*) FROM busy WHERE busy.user = runs.user) AS workers
+        FROM submissions AS this JOIN runs ON runs.id = run
+        WHERE status = 'queued' AND (run, task) NOT IN (SELECT run, task FROM busy))
+    ORDER BY workers, place LIMIT 1)
 RETURNING *, rowid
 """
 _log = logging.getLogger("uvicorn.error")
