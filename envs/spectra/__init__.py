@@ -1,3 +1,13 @@
+"""Identify a hidden molecule from its NMR, infrared and mass spectra."""
+
 from harness import Environment
 
-environment = Environment(load=lambda split: [])
+from .records import DATASET
+from .tasks import load
+
+environment = Environment(
+    load=load,
+    splits=("level1", "level2", "subtasks1", "subtasks2", "train"),
+    default=("level1", "level2"),
+    dataset=DATASET,
+)
