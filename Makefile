@@ -3,6 +3,8 @@ PYTHON312 ?= python3.12
 AGENT ?= oracle
 TASKS ?= smoke
 BIN := .venv/bin
+# Into the environment $(1). `make UV=uv` sets up faster, but ignores pip's settings.
+install = $(if $(UV),$(UV) pip install --python $(1)/bin/python,$(1)/bin/pip install) --quiet
 # The programs that read our exports. We depend on none, so each gets an environment of its own.
 export CONSUMERS ?= $(CURDIR)/.consumers
 CONSUMER_PINS := openpipe-art==0.5.18 openpipe-art==0.5.23 harbor==0.26.0
@@ -57,15 +59,17 @@ os-oracle: .venv/installed
 		"mat-harness needs Python 3.11 or later: try make PYTHON=python3.11")'
 	@echo "Setting up .venv. This takes a few minutes, once." >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv >&2
-	@$(BIN)/pip install --quiet --editable . >&2
+	@$(call install,.venv) --editable . >&2
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	@$(BIN)/pip install --quiet --editable '.[dev]' >&2
+	@$(call install,.venv) --editable '.[dev]' >&2
 	@touch $@
 
 .venv/installed-extras: .venv/installed-dev
-	@$(BIN)/pip install --quiet torch==2.13.0 --editable '.[ray,trl,wandb]' >&2
+	@# With pip, which honours a local folder of wheels and so can take a build without CUDA.
+	@$(BIN)/pip install --quiet --no-compile torch==2.13.0 >&2
+	@$(call install,.venv) --no-compile --editable '.[ray,trl,wandb]' >&2
 	@touch $@
 
 # ART's also get this package, with just what its adapter imports.
@@ -73,9 +77,9 @@ os-oracle: .venv/installed
 	@set -e; for pin in $(CONSUMER_PINS); do \
 		venv="$(CONSUMERS)/$$(echo $$pin | sed s/==/-/)"; \
 		"$$venv/bin/python" -c '' 2>/dev/null || $(PYTHON312) -m venv --clear "$$venv"; \
-		"$$venv/bin/pip" install --quiet --no-compile $$pin; \
+		$(call install,"$$venv") --no-compile $$pin; \
 		case $$pin in harbor*) continue;; esac; \
-		"$$venv/bin/pip" install --quiet --no-compile docker gymnasium platformdirs pyyaml --no-warn-conflicts; \
-		"$$venv/bin/pip" install --quiet --no-deps --editable .; \
+		$(call install,"$$venv") --no-compile docker gymnasium platformdirs pyyaml; \
+		$(call install,"$$venv") --no-compile --no-deps --editable .; \
 	done >&2
 	@touch $@

@@ -254,7 +254,11 @@ def test_every_agent_speaks_a_text_protocol(agent, server, agentbench, docker_ap
 
 @harness.tool(host=True)
 def look(done: bool) -> harness.ToolResult:
-    """Look."""
+    """Look.
+
+    Args:
+        done: Whether to end.
+    """
     return harness.ToolResult("A picture.", reward=float(done), done=done, images=[b"png"])
 
 

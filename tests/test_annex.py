@@ -48,13 +48,13 @@ def test_each_call_has_a_fresh_sandbox_with_its_own_limits(start, kind):
         tools=[probe],
         files={"mine.txt": b"x"},
         secret=Secret(state={"key": "abc"}),
-        limits=Limits(command_seconds=4),
+        limits=Limits(command_seconds=5),
     )
     with env.fork(1)[0] as branch:
         for one in (env, env, branch):
             assert json.loads(call(one, "probe")) == {"files": [], "key": 3, "filled": 0}
     assert "memory" in call(env, "probe", megabytes=300).lower()
-    assert "took over 4 s" in call(env, "probe", seconds=99)
+    assert "took over 5 s" in call(env, "probe", seconds=99)
     assert sh(env, "ls; python3 -c \"print(len(b'x' * (300 << 20)) >> 20)\"") == "mine.txt\n300"
     assert env.trajectory.sandbox["tools"]["probe"]["sandbox"] == kind
     env.close()
@@ -70,9 +70,9 @@ def test_a_tool_has_an_image_that_the_agent_lacks(docker_api):
     assert facts["tools"]["has_highest"]["image"] != facts["image"]
 
 
-def test_a_task_whose_tool_cannot_run_is_skipped_before_it_starts(start, monkeypatch):
-    if os.path.exists("/dev/nvidiactl"):
+def test_a_task_whose_tool_cannot_run_is_skipped_before_it_starts(start, kind):
+    if kind == "docker" and os.path.exists("/dev/nvidiactl"):
         assert call(start(tools=[on_a_gpu]), "on_a_gpu") == "ran"
         return
-    with pytest.raises(harness.Skipped, match="GPU"):
+    with pytest.raises(harness.Skipped, match="needs a gpu"):
         start(tools=[on_a_gpu])

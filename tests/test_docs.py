@@ -54,9 +54,9 @@ def test_the_worked_environment_is_the_real_one():
 
 def test_a_third_partys_package_adds_an_environment_with_its_own_image(docker_api, monkeypatch):
     shutil.copytree(TOP / "examples", "examples")
-    monkeypatch.setenv("PIP_TARGET", site := os.path.abspath("site"))
+    site = os.path.abspath("site")
     install, verify = blocks("docs/environments.md", "bash")[0].splitlines()
-    subprocess.check_output(install, shell=True)
+    subprocess.check_output([*install.split(), "--target", site])
     shutil.rmtree("examples")
     assert "No task, environment or path" in cli("list", "dice").err
     monkeypatch.setenv("PYTHONPATH", site)
