@@ -14,7 +14,7 @@ import typer
 from fastapi.testclient import TestClient
 
 import harness
-from harness.runs import paging
+from harness.runs import digest
 from harness.runs.record import Trajectory
 from harness.runs.store import Store
 from harness.server.ui.viewer import create_app
@@ -47,9 +47,9 @@ def measure(folder: Path, real: list[Trajectory], size: int, repeats: int) -> di
 
             return {
                 "episode page": timed(
-                    f"{run}/episodes/{size - size % len(real)}", paging._digests.clear
+                    f"{run}/episodes/{size - size % len(real)}", digest._digests.clear
                 ),
-                "run page, first visit": timed(run, paging._digests.clear),
+                "run page, first visit": timed(run, digest._digests.clear),
                 "run page, again": timed(run),
                 "run page, after one more episode": timed(
                     run, lambda: add(store, real, next(more))

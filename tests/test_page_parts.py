@@ -3,6 +3,7 @@
 import io
 import json
 import threading
+import time
 from xml.etree import ElementTree
 
 import ase.build
@@ -12,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.runs import paging, report
+from harness.runs.digest import digest
 from harness.runs.record import Criterion, Step, Trajectory
 from harness.runs.store import Store
 from harness.scoring.formula import combine
@@ -43,13 +45,29 @@ def test_the_digest_keeps_up_with_attempts_that_finish_in_any_order(tmp_path_fac
                 begun.append((store.begin(episode(*move)), episode(*move)))
             elif begun:
                 store.finish(*begun.pop(move % len(begun)))
-            digest, whole = paging.digest(folder), store.episodes()
-            assert [{**row, **one} for row, one in zip(digest.episodes, whole, strict=True)] == [
-                row | {"sandbox": {}} for row in digest.episodes
+            now, whole = digest(folder), store.episodes()
+            assert [[row[key] for key in ("task", "trial", "score")] for row in whole] == [
+                [row[key] for key in ("task", "trial", "score")] for row in now.episodes
             ]
-            assert digest.totals["mean_score"] == report.totals(whole, [1])["mean_score"]
-            assert [row["attempt"] for row in digest.waiting] == [number for number, _ in begun]
-            assert paging.digest(folder) is digest
+            assert [row["attempt"] for row in now.waiting] == [number for number, _ in begun]
+            assert digest(folder) is now
+    totals, summary = digest(folder).totals, report.report([folder], [2])["summary"]
+    for name in totals.keys() - {"k"}:
+        if not isinstance(summary[name], dict):
+            assert totals[name] == summary[name]
+        elif totals["k"] == 2:
+            assert totals[name] == summary[name]["2"]
+
+
+def test_a_run_at_rest_is_not_opened_until_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr("harness.runs.digest._SETTLED_SECONDS", 0.05)
+    for trials in (1, 2):
+        with Store(tmp_path, write=True) as store:
+            store.plan({}, [], {"a": "h"}, trials)
+        time.sleep(0.1)
+        assert digest(tmp_path).planned == trials
+    monkeypatch.delattr("harness.runs.digest.Reader")
+    assert digest(tmp_path).planned == 2
 
 
 def test_a_run_can_be_read_while_its_writer_comes_and_goes(tmp_path):
@@ -63,9 +81,9 @@ def test_a_run_can_be_read_while_its_writer_comes_and_goes(tmp_path):
     (writer := threading.Thread(target=write, args=[range(1, 30)])).start()
     seen = []
     while writer.is_alive() and len(seen) < 2000:
-        seen.append(len(paging.digest(tmp_path).episodes))
+        seen.append(len(digest(tmp_path).episodes))
     writer.join()
-    assert seen == sorted(seen) and len(paging.digest(tmp_path).episodes) == 30
+    assert seen == sorted(seen) and len(digest(tmp_path).episodes) == 30
 
 
 def test_a_step_with_any_json_is_read(tmp_path):

@@ -139,7 +139,7 @@ def test_an_episode_explains_its_score(page):
     order = page.locator(".trajectory header b").all_inner_texts()
     assert order == ["Task", "Model", "Step 1", "Model", "Step 2"]
     if target := os.environ.get("HARNESS_SCREENSHOT"):
-        Image.open(io.BytesIO(page.screenshot())).quantize(method=2).save(target, optimize=True)
+        Image.open(io.BytesIO(page.screenshot())).save(target, optimize=True)
     page.get_by_text("file:vacancy.cif").click()
     assert "kind file size" in text(page, "details[open]")
     follow(page, "request and reply")

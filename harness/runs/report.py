@@ -21,12 +21,6 @@ _BREAKDOWNS: dict[str, Callable[[Row], Iterable[str]]] = {
     "by_capability": lambda row: row["capabilities"],
     "by_task": lambda row: [row["task"]],
 }
-# How the pages break a run down.
-GROUPINGS: dict[str, Callable[[Row], Iterable[str]]] = {
-    "environment": _BREAKDOWNS["by_env"],
-    "capability": _BREAKDOWNS["by_capability"],
-    "domain": lambda row: [str(domain)] if (domain := row["labels"].get("domain")) else [],
-}
 
 
 def report(folders: Sequence[Path], ks: Sequence[int] = ()) -> Row:
@@ -80,7 +74,7 @@ def _scored_by_task(rows: list[Row]) -> dict[str, list[Row]]:
     return grouped(rows, lambda row: [row["task"]] * (row["status"] == "scored"))
 
 
-def task_means(rows: list[Row]) -> dict[str, float]:
+def _task_means(rows: list[Row]) -> dict[str, float]:
     return {
         task: math.fsum(row["score"] for row in trials) / len(trials)
         for task, trials in _scored_by_task(rows).items()
@@ -96,25 +90,14 @@ def estimate(scores: Sequence[float]) -> Row:
     }
 
 
-def breakdowns(rows: list[Row]) -> dict[str, dict[str, Row]]:
-    return {
-        title: {
-            name: estimate(list(task_means(some).values()))
-            | {"unofficial": any(row["unofficial"] for row in some)}
-            for name, some in sorted(grouped(rows, names).items())
-        }
-        for title, names in GROUPINGS.items()
-    }
-
-
 def _described(rows: list[Row], ks: Sequence[int]) -> Row:
-    return totals(rows, ks) | {
-        title: {name: totals(group, ks) for name, group in grouped(rows, names).items()}
+    return _totals(rows, ks) | {
+        title: {name: _totals(group, ks) for name, group in grouped(rows, names).items()}
         for title, names in _BREAKDOWNS.items()
     }
 
 
-def totals(rows: list[Row], ks: Sequence[int]) -> Row:
+def _totals(rows: list[Row], ks: Sequence[int]) -> Row:
     """Every task weighs the same, however many of its trials were scored."""
     statuses, tasks = Counter(row["status"] for row in rows), list(_scored_by_task(rows).values())
     scores = [fmean(row["score"] for row in task) for task in tasks]
@@ -170,7 +153,7 @@ def _interval(values: Sequence[float]) -> list[float] | None:
 
 def compare(a: list[Row], b: list[Row], a_hashes: dict[str, str], b_hashes: dict[str, str]) -> Row:
     """B less A, paired on the tasks that both scored and that were the same in both."""
-    left, right = task_means(a), task_means(b)
+    left, right = _task_means(a), _task_means(b)
     shared = [task for task in left if task in right]
     paired = [task for task in shared if a_hashes[task] == b_hashes[task]]
     differences = [right[task] - left[task] for task in paired]

@@ -69,6 +69,6 @@ def _attempts(server: Server, tasks: Mapping[str, Task]) -> Iterator[ranking.Try
         party = run.user if run.user in registered else (run.user, run.agent)
         anonymous = bool(_ANONYMOUS.fullmatch(run.owner))
         who = ranking.Entrant(run.owner, run.agent, run.model, run.self_reported, party, anonymous)
-        for row in digest.attempts.values():
+        for row in digest.attempts:
             if row["status"] == "scored" and (task := tasks.get(row["task"])):
                 yield ranking.Try(who, row, digest.hashes.get(task.id) == server.banks.hash(task))

@@ -5,8 +5,8 @@ from typing import Literal
 from fastapi import HTTPException, Request, Response
 
 from harness.errors import HarnessError
-from harness.runs import paging, report
-from harness.runs.report import Row
+from harness.runs import digest as digests
+from harness.runs import report
 from harness.server.ui import formats
 from harness.server.ui.pages import Listed, Page, PageNumber, listed, render, router, visitor
 
@@ -23,10 +23,10 @@ def run_list(request: Request, page: PageNumber = 1) -> Response:
     return render(request, "runs.html", runs=shown, page=stretch)
 
 
-def readable(run: Listed) -> paging.Digest | None:
+def readable(run: Listed) -> digests.Digest | None:
     """One damaged run must not take a list of them down."""
     try:
-        return paging.digest(run.folder)
+        return digests.digest(run.folder)
     except HarnessError:
         return None
 
@@ -41,7 +41,7 @@ def run_page(
     order: Order = "",
 ) -> Response:
     run = listed(request, run_id)
-    digest = paging.digest(run.folder)
+    digest = digests.digest(run.folder)
     rows = digest.episodes
     if wanted := q.strip().lower():
         rows = [row for row in rows if wanted in row["task"].lower()]
@@ -69,35 +69,25 @@ def compare(request: Request, page: PageNumber = 1) -> Response:
     if len(run) != 2:
         raise HTTPException(400, f"Choose two runs to compare, not {len(run)}.")
     runs = [listed(request, one) for one in run]
-    a, b = digests = [paging.digest(one.folder) for one in runs]
-    left, right = (_by_task(one) for one in digests)
-    tasks = [
-        {"task": task, "a": left.get(task), "b": right.get(task), "difference": None}
-        for task in left | right
-    ]
-    paired = set()
-    for task in tasks:
-        if task["a"] and task["b"] and a.hashes[task["task"]] == b.hashes[task["task"]]:
-            task["difference"] = task["b"]["score"] - task["a"]["score"]
-            paired.add(task["task"])
-    tasks.sort(key=lambda task: 1 if task["difference"] is None else -abs(task["difference"]))
+    a, b = both = [digests.digest(one.folder) for one in runs]
+    left, right = ({k: v for k, v in one.tasks.items() if v.scored} for one in both)
+    differences = {
+        task: (right[task].mean or 0) - (left[task].mean or 0)
+        for task in left
+        if task in right and a.hashes.get(task) == b.hashes.get(task)
+    }
+    tasks = sorted(left | right, key=lambda t: -abs(differences[t]) if t in differences else 1)
     stretch = Page(len(tasks), page)
     return render(
         request,
         "compare.html",
         runs=runs,
-        digests=digests,
+        digests=both,
         pair=report.compare(a.episodes, b.episodes, a.hashes, b.hashes),
-        groups=[report.breakdowns([r for r in d.episodes if r["task"] in paired]) for d in digests],
-        tasks=tasks[stretch.start : stretch.end],
+        groups=[digests.breakdowns(one.tasks[task] for task in differences) for one in both],
+        tasks=[
+            (task, [left.get(task), right.get(task)], differences.get(task))
+            for task in tasks[stretch.start : stretch.end]
+        ],
         page=stretch,
     )
-
-
-def _by_task(digest: paging.Digest) -> dict[str, Row]:
-    """Each scored task's mean, and its first scored episode to link to."""
-    first = {row["task"]: row for row in reversed(digest.episodes) if row["status"] == "scored"}
-    return {
-        task: {"score": mean, **{key: first[task][key] for key in ("attempt", "unofficial")}}
-        for task, mean in report.task_means(digest.episodes).items()
-    }
