@@ -59,11 +59,11 @@ os-oracle: .venv/installed
 		"mat-harness needs Python 3.11 or later: try make PYTHON=python3.11")'
 	@echo "Setting up .venv. This takes a few minutes, once." >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv >&2
-	@$(call install,.venv) --editable . >&2
+	@$(call install,.venv) --compile --editable . >&2
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	@$(call install,.venv) --editable '.[dev]' >&2
+	@$(call install,.venv) --compile --editable '.[dev]' >&2
 	@touch $@
 
 .venv/installed-extras: .venv/installed-dev

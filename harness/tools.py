@@ -144,7 +144,8 @@ def _check(one: Tool) -> None:
             continue
         if parameter.annotation is parameter.empty:
             raise ValueError(f"The tool {name} has no type hint for its parameter {key}.")
-        one.arguments.setdefault(key, docstrings.Argument(docstrings.Text(())))
+        if key not in one.arguments or not one.arguments[key].at("full"):
+            raise ValueError(f"The docstring of {name} must describe its parameter {key} in Args:.")
         choices = one.arguments[key].choices
         if choices and parameter.default not in (*choices, None, parameter.empty):
             raise ValueError(f"The default of {name}'s parameter {key} is not among its choices.")
