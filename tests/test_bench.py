@@ -3,8 +3,10 @@
 import contextlib
 import json
 import os
+import shutil
 import socket
 import sqlite3
+import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from unittest import SkipTest
@@ -12,12 +14,13 @@ from unittest import SkipTest
 import pytest
 import schemathesis
 from bench_client import BenchRun, criteria, ok
-from conftest import available
+from conftest import absent, available, eventually
 from helpers import cli, question
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis.errors import Unsatisfiable
 from live_server import LiveServer
 from scripted import ScriptedModel
+from test_docs import blocks
 
 import harness
 from harness.server import public
@@ -94,6 +97,16 @@ def test_the_run_of_upstreams_readme(live):
     assert report["passed"] == 1 and report["unofficial"][0].startswith("Self-reported")
 
 
+def test_the_example_in_the_docs(live, tmp_path):
+    if not shutil.which("curl"):
+        absent("curl is not installed")
+    (tmp_path / "notes.txt").write_text("Six sevens.")
+    env = {"PATH": os.environ["PATH"], "URL": live.url, "TOKEN": live.token("doc"), "QUESTION": "q"}
+    command = ["bash", "-ec", blocks("docs/bench-api.md", "bash")[0]]
+    output = subprocess.check_output(command, env=env, cwd=tmp_path, text=True, timeout=300)
+    assert '"questions_passed":1' in output
+
+
 def test_the_legacy_session(live):
     http = live.client(live.token("legacy"))
     older, made = (ok(http.post("/bench/sessions", json={"model_name": n})) for n in "ab")
@@ -108,9 +121,8 @@ def test_the_legacy_session(live):
     assert "seven" in ok(live.client().get("/bench/questions/q", params=scope))["prompt"]
     assert ok(send())["attempt_id"] is None
     assert send().status_code == 409
-    while (reply := http.get("/bench/results/q", params=scope)).status_code == 202:
-        pass
-    assert ok(reply)[0]["overall_weighted_score"] == 1
+    eventually(lambda: http.get("/bench/results/q", params=scope).status_code != 202, 300)
+    assert ok(http.get("/bench/results/q", params=scope))[0]["overall_weighted_score"] == 1
     run = ok(http.post("/bench/runs", params=scope, json={"domain": "alloy"}), 201)
     assert (run["model_name"], run["question_ids"]) == ("b", ["q"])
 

@@ -1,18 +1,14 @@
 """The one FastAPI application."""
 
-import importlib
-import importlib.util
-
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 
 import harness
+from harness.server import bench, episodes, ui
 from harness.server.context import Reply, Server
 from harness.server.errors import Rejected
 from harness.server.guard import Guard
 from harness.server.settings import Settings
-
-_PARTS = ("bench", "ui", "episodes")
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -26,10 +22,9 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.server = Server(settings)
     app.add_middleware(Guard, hosts=settings.hosts)
-    for name in (f"harness.server.{part}" for part in _PARTS):
-        if importlib.util.find_spec(name):
-            module = vars(importlib.import_module(name))
-            module.get("add_routes", module.get("add_pages", lambda app: None))(app)
+    bench.add_routes(app)
+    ui.add_pages(app)
+    episodes.add_routes(app)  # last, so that its middleware hides a token in a path from all else
     return app
 
 

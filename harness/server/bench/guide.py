@@ -58,7 +58,7 @@ def docs(request: Request) -> str:
             found[kind] = [key + "*" * (key in required) for key in schema["properties"]]
         return {place: names for place, names in found.items() if place != "path"}
 
-    page = jinja2.Template(_text("docs.html"), autoescape=True)
+    page: jinja2.Template = jinja2.Template(_text("docs.html"), autoescape=True)
     return page.render(paths=document["paths"], inputs=inputs)
 
 
