@@ -64,9 +64,7 @@ def main(repeats: int = 15, sandbox: str = "auto") -> None:
         real = list(harness.load_run(top / "real"))
         small, large = (measure(top / str(size), real, size, repeats) for size in (100, 10_000))
     for page, few in small.items():
-        print(
-            f"{page}: {few:.1f} ms, and {large[page]:.1f} ms at 10,000: {large[page] / few:.1f} times"
-        )
+        print(f"{page}: {few:.1f} and {large[page]:.1f} ms, {large[page] / few:.1f} times")
 
 
 if __name__ == "__main__":

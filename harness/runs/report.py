@@ -1,5 +1,6 @@
 """What runs came to, and how they compare. Errors and skips are counted, and never averaged."""
 
+import functools
 import itertools
 import math
 from collections import Counter, defaultdict
@@ -57,9 +58,14 @@ def _read(folder: Path) -> tuple[Row, list[Row], dict[str, str]]:
 
 def sections(run: Row, rows: list[Row]) -> Row:
     """A benchmark's own table, from each entry point of `harness.reports` that has one to give."""
-    names = sorted(entry_points(group="harness.reports").names)
-    found = {name: catalog.plugin("harness.reports", name)(run, rows) for name in names}
+    found = {name: make(run, rows) for name, make in _section_makers().items()}
     return {"sections": {name: section for name, section in found.items() if section}}
+
+
+@functools.cache
+def _section_makers() -> dict[str, Any]:
+    names = sorted(entry_points(group="harness.reports").names)
+    return {name: catalog.plugin("harness.reports", name) for name in names}
 
 
 def grouped(rows: list[Row], names: Callable[[Row], Iterable[str]]) -> dict[str, list[Row]]:

@@ -12,6 +12,8 @@ _ENDINGS = {
     "rounds": "It ran out of rounds, and was graded as it stood.",
     "context": "The chat outgrew the model's context, and it was graded as it stood.",
     "stopped": "The agent stopped without submitting, and was graded on what it left.",
+    "expired": "Its client went idle for too long, and it was graded as it stood.",
+    "surrendered": "The agent gave up.",
     "invalid_reply": "The model's reply held no valid action, which ended the episode.",
 }
 _UNSCORED = {
