@@ -132,6 +132,7 @@ def test_a_label_is_the_lowest_of_its_polymorphs(table):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.encode("utf-16"),
+        f"```csv\n{CLEAN.replace('Fe2O3', 'Fe₂O₃')}```",
         "sep=;\nMy model\n" + CLEAN.replace(",", ";").replace(".", ",") + ";\n",
         "# " + CLEAN.replace(",", "\t").replace("-", "\u2212"),
         ',E form (eV/atom),Formula,note\n0,-2.3,NaCl\n1,5e-1,NaN,"a, b"\n2,-1.6,O6 Fe4',
@@ -156,7 +157,8 @@ def test_predictions_as_people_save_them(text):
         (CLEAN.replace("e_form", "e_form,e_form"), "2 columns named e_form"),
         ('{"r2": 0.99, "mae": 0.01}', "no header"),
         (CLEAN + "\n" * sheets.MAX_ROWS, "over 100000 lines"),
-        (CLEAN + "x" * 200_000, "not CSV"),
+        (CLEAN + "," * 200_000, "a line of over"),
+        (CLEAN + '"' + ("x" * 90_000 + "\n") * 2, "not CSV"),
     ],
     ids=lambda value: value[-20:].strip(),
 )

@@ -1,7 +1,7 @@
 """What each task asks of the instrument, drawn from a seed."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -130,7 +130,7 @@ def friction_law(rig: Rig, random: Random) -> Job:
 
 
 # {how to draw the job: its sample}
-JOBS = {
+JOBS: dict[Callable[[Rig, Random], Job], str] = {
     protocol: "blend",
     roughness: "blend",
     ringing: "grating",

@@ -83,6 +83,14 @@ def _tune(env: "Env", frame: Mapping[str, float]) -> None:
         gain *= min(4, 1.1 * error / aim)
 
 
+def _take(env: "Env", frame: Mapping[str, float], retune: bool) -> int:
+    report = _call(env, "scan", **frame)
+    if retune and report["tracking_error"] > TRACKING_LIMIT:  # a coarse scan can miss the edges
+        gain = 1.5 * _call(env, "status")["settings"]["i_gain"]
+        report = _call(env, "scan", i_gain=round(gain), p_gain=round(gain * P_SHARE))
+    return int(report["scan"])
+
+
 def _fit_the_sharpest(env: "Env") -> None:
     """A blunt tip cannot reach into the grooves, so it finds the grating smoother."""
     found = {}
@@ -100,7 +108,7 @@ def solve(job: Job, nn_per_volt: float, mistake: str | None, env: "Env") -> None
         _tune(env, frames[-1])
     if job.sharp and mistake != "keeps_the_blunt_probe":
         _fit_the_sharpest(env)
-    scans = [_call(env, "scan", **frame)["scan"] for frame in frames]
+    scans = [_take(env, frame, mistake != "leaves_the_gains") for frame in frames]
     found: dict[str, Any] = {}
     if "rq_nm" in job.values:
         method = "none" if mistake == "does_not_level" else "line"

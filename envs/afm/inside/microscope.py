@@ -74,8 +74,8 @@ class Microscope(Toolkit):
         """
         self.calls += 1
         given = (size_um, x_um, y_um, pixels, line_seconds, p_gain, i_gain, load_nn)
-        changes = {k: v for k, v in zip(Settings._fields, given, strict=True) if v is not None}
-        settings = Settings(**self.settings._asdict() | changes)
+        pairs = zip(given, self.settings, strict=True)
+        settings = Settings._make(old if new is None else new for new, old in pairs)
         check(settings, SAMPLES[self.rig.sample].stage_um)
         self._afford(duration(settings))
         travel_mm = 2 * settings.pixels * settings.size_um / 1000

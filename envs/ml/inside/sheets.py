@@ -3,24 +3,30 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 MAX_BYTES = 32 << 20
-MAX_ROWS, MAX_COLUMNS = 100_000, 2000
+MAX_ROWS, MAX_LINE, MAX_COLUMNS = 100_000, 100_000, 2000
 _HEADER_WITHIN = 20  # lines, since a title may stand above it
 
 
 def _name(cell: str) -> str:
     """`# E form (eV/atom)` is e_form."""
-    plain = cell.strip().lstrip("#").strip()
-    return re.sub(r"[\s-]+", "_", re.sub(r"(?i)\s?[(\[]ev/atom[)\]]$", "", plain)).lower()
+    words = re.sub(r"[(\[]ev/atom[)\]]$", "", cell.lower().strip(" \t#"))
+    return "_".join(words.replace("-", " ").split())
+
+
+def _plain(cell: str) -> str:
+    """With subscripts, full-width digits and the minus sign as ASCII."""
+    return unicodedata.normalize("NFKC", cell).replace("\u2212", "-").strip()
 
 
 def _number(cell: str) -> float | None:
     """A comma is a decimal one, since no energy in eV/atom reaches a thousand."""
     try:
-        value = float(cell.replace("\u2212", "-").replace(",", "."))
+        value = float(_plain(cell).replace(",", "."))
     except ValueError:
         return None
     return value if math.isfinite(value) else None
@@ -64,6 +70,8 @@ def rows_of(
     lines = data.decode("utf-16" if wide else "utf-8-sig", "replace").splitlines()
     if len(lines) > MAX_ROWS:
         raise ValueError(f"{path} has over {MAX_ROWS} lines")
+    if max(map(len, lines), default=0) > MAX_LINE:
+        raise ValueError(f"{path} has a line of over {MAX_LINE} characters")
     try:
         rows = list(_rows(_records(lines, path), path, needed, extra))
     except csv.Error as error:
@@ -79,7 +87,7 @@ def _rows(
     _, header = next(records)
     places = _columns(header, path, needed, extra)
     for line, cells in records:
-        if cells[0].startswith("#"):
+        if cells[0].startswith(("#", "```")):
             continue
         if any(map(str.strip, cells[len(header) :])):
             raise ValueError(f"line {line} of {path} has more cells than its header")
@@ -89,4 +97,4 @@ def _rows(
             if row[name] is None:
                 cell = cells[places[name]][:40]
                 raise ValueError(f"line {line} of {path}: {name} is {cell!r}, not a finite number")
-        yield row | {"formula": cells[places["formula"]].strip()}
+        yield row | {"formula": _plain(cells[places["formula"]])}
