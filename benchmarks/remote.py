@@ -12,7 +12,6 @@ import time
 from pathlib import Path
 
 import harness
-from harness.remote import connect
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from helpers import question
@@ -27,14 +26,15 @@ def main(sandbox: str) -> int:
         task = question(folder, limits={"steps": 2 * STEPS})
         with (
             LiveServer(folder, task, "--log-level", "warning", sandbox=sandbox) as server,
-            connect(server.url, "q", token=server.token()) as remote,
+            harness.connect(server.url, "q", token=server.token()) as remote,
             harness.make(task, sandbox) as local,
             server.client() as client,
         ):
             remote.reset(), local.reset()
             work = {
                 "local step": lambda: local.step(ACTION),
-                "round trip": lambda: client.get("/nothing"),  # a 404, which does no work
+                # The cheapest there is: it is refused before any route is tried.
+                "round trip": lambda: client.get("/", headers={"Host": "elsewhere"}),
                 "remote step": lambda: remote.step(ACTION),
             }
             times: dict[str, list[float]] = {name: [] for name in work}

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import gymnasium
 import requests
+from requests.adapters import HTTPAdapter
 
 from harness import chains, spaces
 from harness.env import Asynchronous, Info, Outcome, ResetNeeded
@@ -70,13 +71,11 @@ class _Link:
             raise UsageError("Pass token= or set HARNESS_TOKEN: `harness token` makes one.")
         self.episode: str | None = None
         self._host, self._pid = parts.netloc.rpartition("@")[2], os.getpid()
-        self._http = http = requests.Session()
-        # Proxies and certificates are looked up once here, and not for each step.
-        found = http.merge_environment_settings(self.url, {}, None, None, None)
+        # A Session would look up proxies and certificates, and merge its settings, for each step.
+        found = requests.Session().merge_environment_settings(self.url, {}, False, None, None)
         local = parts.hostname in ("localhost", "127.0.0.1", "::1")
-        http.proxies, http.verify = {} if local else found["proxies"], found["verify"]
-        http.trust_env = False
-        http.headers["X-API-Token"] = self.token
+        self._settings: Info = {**found, "proxies": {}} if local else dict(found)
+        self._http = HTTPAdapter()
 
     def ask(self, method: str, path: str, **request: Any) -> Any:
         """Every request is safe to repeat: the server runs none twice."""
@@ -111,10 +110,11 @@ class _Link:
         self._http.close()
 
     def _send(self, method: str, path: str, timeout: Any, **request: Any) -> requests.Response:
-        address = f"{self.url}/episodes/{path}"  # a redirect would take the token elsewhere
-        return self._http.request(
-            method, address, timeout=timeout, allow_redirects=False, **request
-        )
+        address, headers = f"{self.url}/episodes/{path}", {"X-API-Token": self.token}
+        prepared = requests.Request(method, address, headers, **request).prepare()
+        reply = self._http.send(prepared, timeout=timeout, **self._settings)
+        reply.content  # noqa: B018  (reads it, so that a reply that breaks off counts as lost)
+        return reply
 
     def _read(self, reply: requests.Response) -> Any:
         try:

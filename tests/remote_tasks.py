@@ -78,7 +78,9 @@ def serving(folder, tasks, **settings):
             return list(store.trajectories())
 
     try:
-        yield SimpleNamespace(url=url, token=token, stored=stored, runs=state.runs)
+        yield SimpleNamespace(
+            url=url, token=token, stored=stored, runs=state.runs, accounts=state.accounts
+        )
     finally:
         server.should_exit = True
         thread.join(120)

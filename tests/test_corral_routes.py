@@ -142,6 +142,29 @@ def test_a_fault_is_no_score(router):
     assert [one.status for one in router.stored()] == ["error", "skipped"]
 
 
+def test_odd_json_gets_an_answer(router, host):
+    values = [
+        '"\\ud800"',
+        "NaN",
+        "1e999",
+        "9" * 400,
+        "[" * 300 + "]" * 300,
+        json.dumps("x" * (2 << 20)),
+    ]
+    raw = {"headers": {"Content-Type": "application/json"}}
+    for value in values:
+        body = f'{{"tool_name": "combine", "arguments": {{"numbers": {value}}}}}'
+        result = router("POST", "tasks/mineral/tools/execute", data=body, **raw)["result"]
+        assert (result["tool_name"], result["status"]) == ("combine", "invalid_args")
+    router("POST", "tasks/mineral/tools/execute", data='{"tool_name": "\\ud800"}', **raw)
+    for value in values:
+        assert (
+            router("POST", "tasks/mineral/submit", data=f'{{"answer": {value}}}', **raw)["score"]
+            == 0
+        )
+    assert len(router.get("mineral", "trials")["trials"]) == len(values)
+
+
 def test_clients_do_not_collide(host):
     alice, bob = host.token(), host.token("bob")
     routers = [

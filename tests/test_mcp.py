@@ -15,6 +15,7 @@ import requests
 from conftest import available, eventually
 from helpers import checklist, cli, host_processes, question, spawn
 from mcp import Client, StdioServerParameters
+from test_docs import blocks
 
 import harness
 from harness import agent
@@ -156,6 +157,12 @@ def test_a_graders_crash_is_an_error_and_is_not_quoted():
         assert result.is_error and remote_tasks.REFERENCE not in result.model_dump_json()
         with pytest.raises(harness.SandboxError, match=remote_tasks.REFERENCE):
             session.finish()
+
+
+def test_the_docs_agent():
+    Path("mcp_agent.py").write_text(blocks("docs/mcp.md", "python")[0])
+    line = blocks("docs/mcp.md", "bash")[0].replace("python", sys.executable)
+    assert "Passed 1 of 1" in cli(*shlex.split(line)[1:], "--sandbox", "embedded").out
 
 
 def test_a_command_gets_the_prompt_as_text_and_an_address_of_its_own():

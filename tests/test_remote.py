@@ -16,9 +16,11 @@ from gymnasium.utils.env_checker import check_env
 from helpers import bash, cli, question, sh, submit
 from live_server import Client, LiveServer
 from remote_tasks import REFERENCE, serving
+from requests.adapters import HTTPAdapter
+from test_docs import blocks
 
 import harness
-from harness.remote import connect
+from harness import connect
 
 
 @pytest.fixture(scope="module")
@@ -160,16 +162,16 @@ def test_selectors_name_only_served_tasks(remote, tmp_path):
 
 
 def test_a_lost_reply_runs_nothing_twice(remote, monkeypatch):
-    send, lost = requests.Session.send, set()
+    send, lost = HTTPAdapter.send, set()
 
-    def lossy(session, request, **options):
-        reply = send(session, request, **options)
+    def lossy(adapter, request, **options):
+        reply = send(adapter, request, **options)
         if (key := (request.method, request.url, request.body)) not in lost:
             lost.add(key)
             raise requests.ConnectionError("the reply was lost")
         return reply
 
-    monkeypatch.setattr(requests.Session, "send", lossy)
+    monkeypatch.setattr(HTTPAdapter, "send", lossy)
     (env := remote()).reset()
     assert sh(env, "echo x >> log; wc -l < log") == "1"
     env.fork(1)[0].close()
@@ -212,6 +214,14 @@ def test_one_user_cannot_reach_anothers_episode(remote, host):
     assert submit(env, REFERENCE)["score"] == 1
 
 
+def test_a_revoked_token_stops_at_once(remote, host):
+    (env := remote()).reset()
+    caller = host.accounts.by_token(remote.token)
+    host.accounts.revoke(caller, caller.token)
+    with pytest.raises(harness.UsageError, match="revoked"):
+        bash(env, "true")
+
+
 def test_capacity(tmp_path):
     available("embedded")
     with serving(tmp_path, remote_tasks.tasks(), max_episodes=2) as server:
@@ -250,11 +260,14 @@ def test_an_idle_episode_expires_and_a_busy_one_does_not(tmp_path):
         env.close()
 
 
-def test_harness_serve_stops_and_goes_on(tmp_path, monkeypatch):
+def test_harness_serve_stops_and_goes_on(tmp_path, monkeypatch, capsys):
     available("embedded")
     monkeypatch.setattr("harness.remote.RETRY_SECONDS", (0,))
     with LiveServer(tmp_path, "smoke_disk_hog", "smoke_merge_tables") as server:
         monkeypatch.setenv("HARNESS_TOKEN", token := server.token())
+        example = blocks("docs/remote.md", "python")[0]
+        exec(example.replace("http://sandboxes:8765", server.url), {})
+        assert capsys.readouterr().out == "1.0\n0.0\n"
         env = connect(server.url, "smoke", run="kept")
         assert env.tasks == ["smoke_disk_hog", "smoke_merge_tables"]
         env.reset(options={"task": "smoke_disk_hog"})

@@ -118,8 +118,8 @@ def on_stdio(session: Session) -> threading.Thread:
     """Serve in a thread, which ends when the client closes our standard input."""
 
     async def serve() -> None:
-        async with stdio_server() as streams:
-            await session.server.run(*streams, session.server.create_initialization_options())
+        async with stdio_server() as (read, write):
+            await session.server.run(read, write, session.server.create_initialization_options())
 
     thread = threading.Thread(target=lambda: asyncio.run(serve()), daemon=True)
     thread.start()

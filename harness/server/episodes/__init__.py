@@ -11,8 +11,10 @@ def add_routes(app: FastAPI) -> None:
     if app.state.server.settings.max_episodes == 0:
         return
     table = app.state.episodes = Table(app.state.server)
-    router = APIRouter(lifespan=lambda app: table.serving())
-    router.include_router(routes.router)
-    router.include_router(corral.router)
-    app.include_router(router)
+    app.include_router(APIRouter(lifespan=lambda app: table.serving()))
+    app.include_router(routes.router)
+    app.include_router(corral.router)
+    # First and in no router: trying the other routes took a fifth of a step's time.
+    app.post("/episodes/{episode}/step", tags=["episodes"])(routes.step_episode)
+    app.router.routes.insert(0, app.router.routes.pop())
     app.add_middleware(corral.Unwrap)

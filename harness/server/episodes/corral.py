@@ -20,10 +20,9 @@ from harness.runs.record import Trajectory
 from harness.runs.store import Store
 from harness.server import guard
 from harness.server.accounts import Caller
-from harness.server.context import TheServer
 from harness.server.episodes import corral_forms as forms
 from harness.server.episodes.routes import RUN_NAME
-from harness.server.episodes.table import Entry, Table, TheTable, fault
+from harness.server.episodes.table import Entry, Table, TheTable, fault, token_in
 from harness.server.errors import Rejected
 from harness.server.recorded import Recorded
 from harness.task import Task
@@ -63,24 +62,19 @@ class Client:
     run: str
 
 
-def _client(server: TheServer, request: Request) -> Client:
+async def _client(table: TheTable, request: Request) -> Client:
     token, run = request.scope.get("harness.corral", (None, None))
-    headers, settings = request.headers, server.settings
-    token = (
-        token or headers.get("x-api-token") or headers.get("authorization", "")[len("Bearer ") :]
-    )
+    headers, settings = request.headers, table.server.settings
     allowed = settings.corral_without_token
     if allowed is None:  # behind a proxy, every caller seems to be on loopback
         proxied = settings.hosts or any(name in headers for name in _PROXY)
         allowed = guard.is_loopback(settings.host) and not proxied
-    if token:
-        caller = server.accounts.by_token(token)
+    if token := token or token_in(request):
+        caller = await table.caller(token)
     elif allowed and not any(name in headers for name in _BROWSER):  # any web page could ask
-        caller = server.accounts.reserved("corral")
+        caller = await table.work(table.server.accounts.reserved, "corral")
     else:
         raise Rejected(401, "This server needs a token in the address: /corral/TOKEN.")
-    if not caller:
-        raise Rejected(401, "The token is unknown or revoked.")
     if run and not re.fullmatch(RUN_NAME, run):
         raise Rejected(400, "A run's name must be 1 to 100 letters, digits, or _ . @ -.")
     return Client(caller, run or "corral")
@@ -125,7 +119,7 @@ class Trials:
         env, options = self.table.env(self.task), await self._options(strict=False)
 
         def look() -> str:
-            with env:
+            with contextlib.closing(env):
                 return env.reset(seed=_SEED, options=options)[0]
 
         with self.table.room():

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from harness import catalog, chains
@@ -16,7 +16,7 @@ from harness.messages import suggest
 from harness.server import public
 from harness.server.accounts import Caller
 from harness.server.context import Reply, TokenCaller
-from harness.server.episodes.table import Entry, Failed, Table, TheTable, fault
+from harness.server.episodes.table import Entry, Failed, Table, TheTable, fault, token_in
 from harness.server.errors import Rejected
 from harness.server.recorded import Recorded
 from harness.task import Task, with_verbosity
@@ -138,10 +138,10 @@ async def create_episode(
     return await _once(table, entry, 0, body, start)
 
 
-@router.post("/{episode}/step")
-async def step_episode(
-    table: TheTable, caller: TokenCaller, episode: EpisodeId, body: EpisodeStep
-) -> Response:
+async def step_episode(request: Request, episode: EpisodeId, body: EpisodeStep) -> Response:
+    """Run one action."""
+    table: Table = request.app.state.episodes  # dependencies would cost as much as the step
+    caller = await table.caller(token_in(request))
     entry = _find(table, caller, episode)
 
     async def step() -> Info:

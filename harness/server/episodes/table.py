@@ -24,6 +24,7 @@ from harness.runs.record import Trajectory
 from harness.runs.store import Store
 from harness.sandbox.pool import machine_slots, pool_for
 from harness.server import public
+from harness.server.accounts import Caller
 from harness.server.context import Server
 from harness.server.errors import Rejected
 from harness.server.recorded import Recorded
@@ -83,6 +84,19 @@ class Table:
             self._threads.shutdown(wait=False, cancel_futures=True)
             _close(self._released)
             pool.leave()
+
+    async def caller(self, token: str) -> Caller:
+        """Without the trip to a thread, unless another thread is using the database."""
+        if (lock := self.server.state._lock).acquire(blocking=False):
+            try:
+                found = self.server.accounts.by_token(token)
+            finally:
+                lock.release()
+        else:
+            found = await self.work(self.server.accounts.by_token, token)
+        if not found:
+            raise Rejected(401, "The token is missing, unknown or revoked.")
+        return found
 
     def task(self, task_id: str) -> Task:
         if not (task := self.server.tasks.get(task_id)):
@@ -232,6 +246,12 @@ class Table:
 def fault(error: Exception | None = None) -> Failed:
     kind = ModelError if isinstance(error, ModelError) else SandboxError
     return Failed(503, public.reason("error", "hidden") or "", kind)
+
+
+def token_in(request: Request) -> str:
+    bearer = request.headers.get("authorization", "")
+    in_bearer = bearer[len("bearer ") :] if bearer.lower().startswith("bearer ") else ""
+    return request.headers.get("x-api-token") or in_bearer
 
 
 def _close(places: list[contextlib.ExitStack]) -> None:
