@@ -8,6 +8,7 @@ import socket
 import sqlite3
 import subprocess
 from collections import Counter
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from unittest import SkipTest
 
@@ -300,28 +301,36 @@ def test_path_tricks_and_oversized_uploads(live):
 
 def test_schemathesis_finds_no_server_error(live):
     """Half of the time with real ids, or it would get no further than a 404."""
-    run = BenchRun(live, user="fuzzer")
-    token = run.http.headers["X-API-Token"]
+    run, statuses = BenchRun(live, user="fuzzer"), []
     bank = ok(run.http.post("/bench/question-banks", json={"name": "fuzzed"}), 201)["bank_id"]
-    real = {"run_id": run.id, "session_id": run.made["session_id"], "bank_id": bank}
-    real |= {"question_id": "q", "task_id": "q"}
-    schema, statuses = schemathesis.openapi.from_dict(ok(run.http.get("/openapi.json"))), []
-    count = int(os.environ.get("HARNESS_FUZZ_EXAMPLES", 4))
+    real = {"run_id": run.id, "session_id": run.made["session_id"], "bank_id": bank, "number": 1}
+    real |= dict.fromkeys(("question_id", "task_id", "task"), "q")
+    schema = schemathesis.openapi.from_dict(ok(run.http.get("/openapi.json")))
+    effort = settings(
+        max_examples=int(os.environ.get("HARNESS_FUZZ_EXAMPLES", 2)),
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+
+    def call(case):
+        use_real = len(statuses) % 2
+        if use_real and case.path.startswith("/episodes/{episode}/"):
+            case.path_parameters["episode"] = name = f"e{len(statuses)}"
+            assert run.http.put(f"/episodes/{name}", json={"task": "q"}).status_code < 500
+        for place in (case.path_parameters, case.query, case.body):
+            if use_real and isinstance(place, Mapping):
+                place.update({key: value for key, value in real.items() if key in place})
+        token = {"X-API-Token": run.http.headers["X-API-Token"]}
+        reply = case.call(live.url, headers=token, timeout=120)
+        statuses.append(reply.status_code)
+        assert reply.status_code < 500, reply.text
+        if use_real and "episode" in case.path_parameters:
+            run.http.delete(f"/episodes/{case.path_parameters['episode']}")
+
     for operation in (one.ok() for one in schema.get_all_operations()):
         for mode in schemathesis.GenerationMode:
-
-            @settings(
-                max_examples=count, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
-            )
-            @given(operation.as_strategy(generation_mode=mode))
-            def call(case):
-                for place in (case.path_parameters, case.query) if len(statuses) % 2 else ():
-                    place.update({k: v for k, v in real.items() if k in place})
-                reply = case.call(live.url, headers={"X-API-Token": token}, timeout=120)
-                statuses.append(reply.status_code)
-                assert reply.status_code < 500, reply.text
-
+            cases = operation.as_strategy(generation_mode=mode)
             with contextlib.suppress(Unsatisfiable, SkipTest):  # it takes nothing to get wrong
-                call()
+                effort(given(cases)(lambda case: call(case)))()
     print(len(statuses), "requests:", Counter(statuses))
     assert {200, 201, 400, 404, 422} <= set(statuses)

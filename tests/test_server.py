@@ -1,16 +1,20 @@
 """The server's accounts, flags and store; questions from strangers; and being killed."""
 
+import asyncio
 import contextlib
 import json
 import sqlite3
+import tempfile
 from pathlib import Path
 
 import pytest
+import requests
 import yaml
 from bench_client import BenchRun, criteria, ok
 from conftest import available, eventually
+from fastapi import Request
 from helpers import cli, question, spawn
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from live_server import LiveServer
 
@@ -105,6 +109,25 @@ def test_a_path_is_refused_or_stays_inside(name):
         assert uploads.checked_path(path) == path
 
 
+@settings(max_examples=40)
+@given(st.lists(st.binary(max_size=20) | st.just(b"\r\n--"), max_size=3), st.integers(1, 200))
+def test_a_form_arrives_whole_however_it_is_cut(contents, size):
+    parts = [("f", (f"é/{n}", data)) for n, data in enumerate(contents)]
+    sent = requests.Request("POST", "http://localhost", files=[*parts, ("meta", (None, "{}"))])
+    sent = sent.prepare()
+    pieces = [sent.body[n : n + size] for n in range(0, len(sent.body), size)]
+
+    async def receive():
+        return {"type": "http.request", "body": pieces.pop(0), "more_body": bool(pieces)}
+
+    headers = [(b"content-type", sent.headers["Content-Type"].encode())]
+    request = Request({"type": "http", "headers": headers, "harness.cap": {}}, receive)
+    with tempfile.TemporaryDirectory() as folder:
+        form = asyncio.run(uploads.receive(request, "meta", Path(folder), 100))
+        assert {k: v.read_bytes() for k, v in form.files.items()} == dict(p for _, p in parts)
+    assert form.text == b"{}"
+
+
 _VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=3),
     lambda inner: (
@@ -153,13 +176,18 @@ def test_a_question_from_a_stranger(tmp_path, kind):
 os.system("touch {canary}")
 def check(read, answer):
     return answer == read("in.txt") and not os.path.exists("{store}/server.db")"""
-    document = {"id": "mine", "human_prompt_seed": "Say it.", "data_files": ["in.txt"], **CHECK}
+    document = {
+        "id": "mine",
+        "human_prompt_seed": "Say it \U0001f9ea.",
+        "data_files": ["in.txt"],
+        **CHECK,
+    }
     document |= {"setup": [f"touch {canary} || true"], "limits": {"memory_mb": 10**6, "cpus": 64}}
     document |= {"root": True, "mounts": {"/host": str(tmp_path)}}
     files = {"in.txt": "hello", "check.py": check, "solution.sh": f"touch {canary}"}
 
     def add(http, bank, text=None, files=files):
-        parts = [("question", (None, text or json.dumps(document)))]
+        parts = [("question", (None, text or json.dumps(document, indent="\t")))]
         parts += [("file", pair) for pair in files.items()]
         return http.post(f"/bench/question-banks/{bank}/questions", files=parts)
 
@@ -174,6 +202,7 @@ def check(read, answer):
         assert BenchRun(live, client=http).made["question_ids"] == ["q"]
         assert http.get("/bench/questions/mine/data/check.py").status_code == 404
         run = BenchRun(live, "mine", user="bob")
+        assert "\U0001f9ea" in ok(run.http.get(f"/bench/runs/{run.id}/tasks/mine"))["prompt"]
         assert run.score("mine", "hello") == 1 and not canary.exists()
         if kind == "docker":
             return

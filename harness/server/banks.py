@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import json
 import re
 import secrets
 import shutil
@@ -184,7 +185,7 @@ class Banks:
 def _named(question: bytes, files: Mapping[str, bytes | Path]) -> dict[str, bytes | Path]:
     if len(files) > uploads.MAX_FILES:
         raise Rejected(413, f"An upload may have {uploads.MAX_FILES} files.")
-    named: dict[str, bytes | Path] = {vetting.FILE: question}
+    named: dict[str, bytes | Path] = {vetting.FILE: _as_yaml(question)}
     for name, source in files.items():
         if (path := uploads.checked_path(name)) in named:
             raise Rejected(400, f"Two files are named {path!r}.")
@@ -194,6 +195,15 @@ def _named(question: bytes, files: Mapping[str, bytes | Path]) -> dict[str, byte
         named[path] = source
     uploads.check_tree(named)
     return named
+
+
+def _as_yaml(question: bytes) -> bytes:
+    """JSON is YAML, but for its tabs and its way of escaping an emoji."""
+    try:
+        text = json.dumps(json.loads(question), ensure_ascii=False)
+        return re.sub(r"[\x7f-\x9f\u2028\u2029]", lambda m: ascii(m[0])[1:-1], text).encode()
+    except (ValueError, RecursionError):
+        return question
 
 
 def _write(folder: Path, files: Mapping[str, bytes | Path]) -> None:

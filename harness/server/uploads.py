@@ -12,7 +12,6 @@ from urllib.parse import parse_qsl
 
 from fastapi import Request
 from python_multipart import MultipartParser
-from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
@@ -56,8 +55,8 @@ async def receive(request: Request, name: str, folder: Path, most: int) -> Form:
 
     They are put in `folder` under numbers, so that no name of the client's reaches the host's disk.
     """
-    kind, options = parse_options_header(request.headers.get("content-type"))
     try:
+        kind, options = parse_options_header(request.headers.get("content-type"))
         if kind.lower() != b"multipart/form-data":
             return _plain(await request.body(), kind.lower(), name)
         most = min(most, MAX_FILES * MAX_FILE_BYTES)
@@ -68,7 +67,7 @@ async def receive(request: Request, name: str, folder: Path, most: int) -> Form:
                 await run_in_threadpool(reader.parser.write, chunk)
         finally:
             reader.close()
-    except (FormParserError, UnicodeError, ClientDisconnect):
+    except (ValueError, ClientDisconnect):
         raise Rejected(400, "The body is no valid form, or a name in it is not UTF-8.") from None
     if not reader.ended:
         raise Rejected(400, "The form is cut short: its last boundary is missing.")
@@ -128,6 +127,8 @@ class _Reader:
             self._text = bytearray()
         elif filename := options.get(b"filename"):
             self._add(checked_path(filename.decode()))
+        elif b"filename*" in line.lower():  # or the file would be dropped without a word
+            raise Rejected(400, "Name a file with filename=, in UTF-8, and not with filename*=.")
 
     def _add(self, path: str) -> None:
         if path in self.form.files:
