@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import threading
 import time
 from xml.etree import ElementTree
@@ -9,6 +10,7 @@ from xml.etree import ElementTree
 import ase.build
 import ase.io
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,6 +21,7 @@ from harness.runs.store import Store
 from harness.scoring.formula import combine
 from harness.server.ui import atoms, formats, ranking, structures
 from harness.server.ui.explain import explain
+from harness.server.ui.viewer import create_app
 
 SCORES = st.sampled_from([0, 0.5, 1])
 
@@ -84,6 +87,25 @@ def test_a_run_can_be_read_while_its_writer_comes_and_goes(tmp_path):
         seen.append(len(digest(tmp_path).episodes))
     writer.join()
     assert seen == sorted(seen) and len(digest(tmp_path).episodes) == 30
+
+
+def test_a_long_run_with_trials_a_benchmarks_table_and_a_damaged_neighbour(tmp_path):
+    for name in ("long", "damaged"):
+        with Store(tmp_path / name, write=True) as store:
+            store.plan({}, [], {f"dev-{n}": "h" for n in range(60)}, 2)
+            for n in range(121 * (name == "long")):  # the last replaces the first
+                one = episode(f"dev-{n // 2 % 60}", n % 2, n % 2).model_copy(update={"env": "os"})
+                store.finish(store.begin(one), one)
+    client = TestClient(create_app([tmp_path / "long", tmp_path / "damaged"]), "http://127.0.0.1")
+    (tmp_path / "damaged/run.db").write_bytes(b"junk" * 100)
+    listing = client.get("/runs").text
+    long, damaged = re.findall(r'href="(/runs/\w+)"', listing)
+    assert "cannot be read" in listing and client.get(damaged).status_code == 503
+    page = client.get(long, params={"page": 2, "q": "dev"}).text
+    assert "pass@2</dt><dd>1.00" in page and "pass^2 0.00" in page and "AgentBench" in page
+    assert page.count("/episodes/") == 20 and 'href="?q=dev&amp;page=1"' in page
+    assert "does not count" in client.get(f"{long}/episodes/1").text
+    assert "does not count" not in client.get(f"{long}/episodes/121").text
 
 
 def test_a_step_with_any_json_is_read(tmp_path):

@@ -5,11 +5,16 @@ import re
 import pytest
 from bench_client import BenchRun
 from conftest import available
+from fastapi.testclient import TestClient
 from helpers import checklist, question, submit
 from live_server import LiveServer
 from page_helpers import MARKUP, chromium, fits, follow, rows, tab, text  # noqa: F401
 
 from harness.remote import connect
+from harness.runs.record import ModelCall
+from harness.runs.store import Store
+from harness.server.app import create_app
+from harness.server.settings import Settings
 
 pytestmark = pytest.mark.xdist_group("view")
 
@@ -75,6 +80,9 @@ def people(host):
     uploads.graded("ran", "42")
     uploads.graded("hard", "no idea", files={"notes.txt": b"mine"})
     uploads.graded("faulty", "42")
+    ruling = {"role": "judge", "request": {"notes": REFERENCE}, "response": {}, "text": REFERENCE}
+    with Store(uploads.folder, write=True) as store:
+        store.append(1, ModelCall(**ruling, started=0, seconds=0))
     return alice, bob, Login(host, *host.operator(), "/login"), f"/runs/{uploads.id}"
 
 
@@ -202,11 +210,11 @@ def crawl(login, start):
 
 def test_references_show_to_operators_alone(people):
     _, bob, operator, uploads = people
-    assert crawl(bob, uploads).keys() >= {f"{uploads}/episodes/2/files/0/download", "/tasks/hard"}
-    assert not [
-        page for page in crawl(bob, uploads).values() if REFERENCE in page or INTENT in page
-    ]
-    for path in ("/tasks/hard", uploads, f"{uploads}/episodes/2", f"{uploads}/episodes/3"):
+    pages, judged = crawl(bob, uploads), f"{uploads}/episodes/1/events/0"
+    assert pages.keys() >= {f"{uploads}/episodes/2/files/0/download", "/tasks/hard"}
+    assert not [page for page in pages.values() if REFERENCE in page or INTENT in page]
+    assert bob.get(judged).status_code == 404
+    for path in ("/tasks/hard", judged, uploads, *(f"{uploads}/episodes/{n}" for n in (1, 2, 3))):
         assert REFERENCE in operator.get(path).text, path
     assert "The operator can see" in bob.get(f"{uploads}/episodes/3").text
 
@@ -250,10 +258,11 @@ def test_a_login_returns_only_to_our_own_pages(host, people):
 
 
 def test_registration_and_uploads_can_be_off(tmp_path):
-    with LiveServer(tmp_path, question(tmp_path), "--no-bank-management") as closed:
+    app = create_app(Settings(store=tmp_path, allow_uploads=False))
+    with TestClient(app, "http://127.0.0.1") as eve:
         form = {"name": "eve", "password": PASSWORD, "again": PASSWORD}
-        assert closed.client().post("/register", data=form).status_code == 403
-        with closed.accounts() as accounts:
-            accounts.register("eve", PASSWORD)
-        eve = Login(closed, "eve", door="/login")
+        assert eve.post("/register", data=form).status_code == 403
+        app.state.server.accounts.register("eve", PASSWORD)
+        assert "No runs yet" in eve.post("/login", data=form).text
         assert eve.get("/upload").status_code == eve.post("/upload").status_code == 403
+        assert "No observed score yet" in eve.get("/leaderboard").text

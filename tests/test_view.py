@@ -139,7 +139,9 @@ def test_an_episode_explains_its_score(page):
     order = page.locator(".trajectory header b").all_inner_texts()
     assert order == ["Task", "Model", "Step 1", "Model", "Step 2"]
     if target := os.environ.get("HARNESS_SCREENSHOT"):
-        Image.open(io.BytesIO(page.screenshot())).save(target, optimize=True)
+        shot = page.screenshot(full_page=True, clip={"x": 0, "y": 0, "width": 1200, "height": 1110})
+        picture = Image.open(io.BytesIO(shot)).convert("RGB")
+        picture.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1).save(target, optimize=True)
     page.get_by_text("file:vacancy.cif").click()
     assert "kind file size" in text(page, "details[open]")
     follow(page, "request and reply")

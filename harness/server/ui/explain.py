@@ -20,11 +20,11 @@ _UNSCORED = {
     "error": (
         "No score: something other than the agent's work failed.",
         "An error is the fault of the harness, a provider or the agent's own code. It is never "
-        "averaged, and resuming the run tries it again.",
+        "averaged, and the episode can be run again.",
     ),
     "skipped": (
         "No score: something that the task needs is absent.",
-        "A skipped episode is never averaged, and resuming the run tries it again.",
+        "A skipped episode is never averaged, and can be run again.",
     ),
     None: (
         "Not finished.",
