@@ -89,7 +89,11 @@ def _parse(content: bytes, form: str) -> dict[str, Any]:
         stderr=subprocess.DEVNULL,
         timeout=MAX_SECONDS,
         cwd="/",
-        env={"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+        env={  # no keys
+            "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+            "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
+            "OPENBLAS_NUM_THREADS": "1",
+        },
         check=False,
     )
     if done.returncode:
