@@ -9,11 +9,12 @@ import statistics
 import sys
 from collections import Counter
 
-from harness import data
 from harness.envs.spectra import library, records, screening
 from harness.envs.spectra.inside import chemistry, grader
 from harness.envs.spectra.inside.shifts import Predictor
-from harness.envs.spectra.molecules import LEVELS, RESERVED
+from harness.envs.spectra.molecules import LEVELS, USED
+
+from harness import data
 
 PIECES = "CCC CCO COC CCN CC=O CCCC CCOC CCCO CC(=O)O CCOC=O CCOC(C)=O c1ccccc1 Cc1ccccc1"
 
@@ -54,7 +55,7 @@ def blind_guesses() -> None:
 
 def screen() -> bool:
     predictor, leads, failed = Predictor(library.table()), [], []
-    for number in RESERVED:
+    for number in USED:
         record = records.read(number)
         leads.append(lead := screening.lead(record, predictor))
         suspect = screening.flaw(record) or screening.outlier(record, predictor)

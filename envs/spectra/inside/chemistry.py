@@ -1,5 +1,6 @@
 """Structures as RDKit sees them: reading, comparing and counting."""
 
+import contextlib
 import itertools
 import re
 from collections import Counter
@@ -37,13 +38,14 @@ GROUPS = {
 
 
 def read(smiles: str) -> Any:
-    """One neutral or charged molecule, or ValueError. The message quotes nothing."""
+    """One molecule without its stereochemistry, or ValueError. The message quotes nothing."""
     from rdkit import Chem, rdBase
 
     # RDKit would take whatever follows a space for a name, and so the first of several guesses.
     if len(smiles) > MAX_SMILES or not re.fullmatch(r"[A-Za-z0-9()\[\]=#+\-@/\\%.:]+", smiles):
         raise ValueError(f"it must be one SMILES alone, of at most {MAX_SMILES} characters")
-    with rdBase.BlockLogs():
+    molecule = None
+    with rdBase.BlockLogs(), contextlib.suppress(RuntimeError):  # as for an element that is none
         molecule = Chem.MolFromSmiles(smiles)
     if molecule is None:
         raise ValueError("it is not valid SMILES: check the brackets, rings and valences")

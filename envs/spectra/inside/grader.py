@@ -68,7 +68,7 @@ STEPS: dict[str, tuple[Callable[[Any], Any], Callable[[str, Any], bool]]] = {
 def _bare(answer: str) -> str:
     """Without the quotes or the code fence that a model may put around it."""
     text = answer.strip()
-    if fenced := re.fullmatch(r"```(?:\w*\r?\n)?(.*)```", text, re.DOTALL):
+    if fenced := re.fullmatch(r"```(?:[a-z]*\r?\n)?(.*)```", text, re.DOTALL):
         text = fenced[1]
     return text.strip().strip("`'\"").strip()
 
@@ -76,7 +76,8 @@ def _bare(answer: str) -> str:
 def judge(step: str, answer: str | None, smiles: str) -> Verdict:
     target_of, meets = STEPS[step]
     target = target_of(molecule := chemistry.read(smiles))
-    evidence = {"molecule": smiles} | ({} if target is molecule else {"target": target})
+    # Whoever plays a chain sees each step's score, so only the last may name the molecule.
+    evidence = smiles if step == "structure" else None if target is molecule else target
     if not answer or len(answer) > _MAX_ANSWER:
         return Verdict(step, False, "the answer is missing or far too long", evidence)
     try:
