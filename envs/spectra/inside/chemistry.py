@@ -70,12 +70,11 @@ def composition(molecule: Any) -> Counter[str]:
 
 def same(one: Any, other: Any) -> bool:
     """By standard InChI, for which a proton that moves between heteroatoms changes nothing."""
-    from rdkit import Chem, rdBase
+    from rdkit.Chem import rdinchi
 
     if composition(one) != composition(other):
         return False
-    with rdBase.BlockLogs():
-        first, second = Chem.MolToInchi(one), Chem.MolToInchi(other)
+    first, second = rdinchi.MolToInchi(one)[0], rdinchi.MolToInchi(other)[0]
     return bool(first) and first == second
 
 
