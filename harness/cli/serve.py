@@ -43,6 +43,9 @@ class Rules:
     max_episodes: Annotated[
         int | None, Option(min=0, help="Remote episodes open at once; eight a core if unset.")
     ] = None
+    max_daily_episodes: Annotated[
+        float, Option(min=1, metavar="N", help="Of a task by one user in 24 hours; inf for any.")
+    ] = 100
     corral_without_token: Annotated[
         bool | None, Option(help="Whether /corral needs no token; if unset, only on loopback.")
     ] = None

@@ -18,6 +18,7 @@ def create_app(settings: Settings) -> FastAPI:
         default_response_class=Reply,
         docs_url=None,  # its pages load their scripts from elsewhere
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers={Rejected: _rejected, RequestValidationError: _invalid},
     )
     app.state.server = Server(settings)

@@ -28,5 +28,6 @@ class Settings:
     max_attempts: int = 5
     max_daily_attempts: int = 100
     max_episodes: int | None = None
+    max_daily_episodes: float = 100
     corral_without_token: bool | None = None
     idle_seconds: float = 600

@@ -30,6 +30,9 @@ CREATE TABLE runs (
     token TEXT REFERENCES tokens, agent TEXT NOT NULL, model TEXT, name TEXT,
     created REAL NOT NULL);
 CREATE INDEX runs_by_user ON runs (user);
+CREATE TABLE episodes (
+    user INTEGER NOT NULL REFERENCES users, task TEXT NOT NULL, created REAL NOT NULL);
+CREATE INDEX episodes_by_task ON episodes (user, task, created);
 CREATE TABLE banks (
     id TEXT PRIMARY KEY COLLATE NOCASE, user INTEGER NOT NULL REFERENCES users, name TEXT NOT NULL,
     description TEXT NOT NULL, created REAL NOT NULL);
