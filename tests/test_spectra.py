@@ -15,7 +15,7 @@ from harness.envs.spectra.inside import chemistry, grader, nmr
 from harness.envs.spectra.inside.graph import RADIUS, Graph
 from harness.envs.spectra.inside.shifts import Predictor
 from harness.envs.spectra.molecules import LEVELS, TRAINING, USED
-from helpers import cli, sh, submit
+from helpers import sh, submit
 
 import harness
 from harness import data
@@ -113,9 +113,19 @@ def test_the_screening_catches_bad_records(predictor):
     assert "no shift" in screening.flaw(record | {"13C": rest})
     assert "coincide" in screening.flaw(record | {"13C": [(atom, rest[0][1]), *rest]})
     assert screening.outlier(record | {"13C": [(atom, shift + 30), *rest]}, predictor)
-    # A chloropyrazine ester, whose isomers the predictor cannot tell apart.
-    (vague,) = (n for n, text in records.texts().items() if "\nCCOC(=O)c1nccnc1Cl\n" in text)
-    assert screening.lead(records.read(vague), predictor) < screening.MIN_LEAD
+
+
+def test_the_screening_prefers_ethyl_acetate_for_its_own_shifts(predictor):
+    def lead(smiles, carbonyl, methyl, oxygen):
+        record = {
+            "graph": Graph.of(chemistry.read(smiles)),
+            "multiple": [(carbonyl, oxygen)],
+            "13C": [(0, 14.2), (1, 60.5), (carbonyl, 171.4), (methyl, 21.0)],
+            "1H": [(0, 1.26), (1, 4.12), (methyl, 2.05)],
+        }
+        return screening.lead(record, predictor)
+
+    assert lead("CCOC(C)=O", 3, 4, 5) > screening.MIN_LEAD > 0 > lead("CCC(=O)OC", 2, 5, 3)
 
 
 def test_the_rivals_include_the_other_ring_positions():
@@ -225,11 +235,15 @@ def test_a_chain_passes_on_its_answers(kind):
             env.reset(options={"task": "spectra-2-01-structure"})
 
 
-def test_a_task_passes_the_gate():
+def test_the_oracle_passes_and_its_isomer_does_not():
     available("docker")
-    (row,) = cli("verify", "spectra-1-04", "--workers", 1, "--json").json["tasks"]
-    assert row["ok"], row
-    assert row["scores"]["an_isomer"] == row["scores"]["a_hedge"] == 0
+    with harness.make("spectra:level1", "docker") as env:
+        secret = env.tasks["spectra-1-04"].secret
+        for play, reason in ((secret.solution, "right"), (secret.wrong["an_isomer"], "wrong")):
+            env.reset(seed=0, options={"task": "spectra-1-04"})
+            play(env)
+            assert not any(step.failed or step.exit_code for step in env.trajectory.steps)
+            assert env.trajectory.score.criteria[0].reason == f"the answer is {reason}"
 
 
 def test_the_example_in_the_docs(capsys):
