@@ -72,7 +72,8 @@ def estimate(tallies: list[Tally]) -> Row:
 
 def breakdowns(tallies: Iterable[Tally]) -> dict[str, dict[str, Row]]:
     """{"domain": {"alloy": its estimate}}, and the same by environment and capability."""
-    alike, members = defaultdict(list), defaultdict(list)
+    alike = defaultdict(list)
+    members: dict[tuple[str, str], list[Tally]] = defaultdict(list)
     for one in tallies:
         alike[one.groups].append(one)
     for groups, some in alike.items():

@@ -27,7 +27,7 @@ class Member:
     def __init__(self, request: Request) -> None:
         self.server: Server = request.app.state.server
         self.secret = request.cookies.get(COOKIE, "")
-        self.user = self.server.accounts.by_login(self.secret)
+        self.user: Caller | None = self.server.accounts.by_login(self.secret)
         self.trusted = bool(self.user and self.user.operator)
         self.menu = ["Tasks", "Leaderboard", *["Runs", "Tokens"] * bool(self.user)]
         self.menu += ["Upload"] * self.server.banks.may_upload(self.user)

@@ -22,7 +22,7 @@ class Entrant:
 class Try(NamedTuple):
     entrant: Entrant
     row: Row  # of a scored attempt
-    current: bool = True  # else the task was changed, or played with other settings
+    current: bool = True  # else the task has changed since
 
 
 @dataclass
@@ -59,7 +59,7 @@ def table(
     def over(scores: Mapping[str, float], some: Sequence[str]) -> Row:
         return report.estimate([scores.get(task, 0.0) for task in some])
 
-    rows = [
+    rows: list[Row] = [
         over(one.counted, tasks)
         | {
             "standing": one,
