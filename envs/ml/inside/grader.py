@@ -14,7 +14,7 @@ from .sheets import rows_of
 FILE = "predictions.csv"
 MISS = 0.2  # the share of labels that an interval is meant to miss
 SHORTLIST = 0.1  # the share of the targets that screening keeps
-ESTIMATE_TOLERANCE = 0.25
+ESTIMATE_TOLERANCE = 0.2
 _LARGEST = 1000  # eV/atom; sums of more could overflow
 
 Predictions = dict[str, dict[str, float]]
