@@ -73,8 +73,8 @@ def test_the_one_call_examples(page, printed):
 
 def test_links_lead_somewhere():
     for page in (TOP / "README.md", *TOP.glob("docs/*.md")):
-        for path, anchor in re.findall(r"\]\((?!http)([\w/.]+)#?([\w-]*)\)", page.read_text()):
-            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / path).read_text())
+        for path, anchor in re.findall(r"\]\((?!http)([\w/.-]+)#?([\w-]*)\)", page.read_text()):
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / path).read_text(errors="replace"))
             assert not anchor or anchor in [one.lower().replace(" ", "-") for one in headings], (
                 page,
                 anchor,
