@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import harness
+from harness.sandbox import backend
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from helpers import question
@@ -52,4 +53,4 @@ def main(sandbox: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(harness.sandbox.backend(sys.argv[1] if sys.argv[1:] else "auto").name))
+    sys.exit(main(backend(sys.argv[1] if sys.argv[1:] else "auto").name))

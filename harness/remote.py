@@ -25,7 +25,7 @@ from harness.toolbox import MAX_ACTION_BYTES
 RETRY_SECONDS = (0.1, 0.5, 2, 8)  # before each repeat of a request whose reply was lost
 _TIMEOUT_SECONDS = 10, 1800  # to connect, and for a reply: a first reset may build an image
 _MAX_DRAWS = 20
-_ERRORS = {kind.__name__: kind for kind in (ModelError, ResetNeeded, SandboxError, Skipped)}
+_ERRORS = {e.__name__: e for e in (ModelError, ResetNeeded, SandboxError, Skipped, UsageError)}
 _STARTED = time.time()
 
 
@@ -65,7 +65,7 @@ class _Link:
         except ValueError:
             valid = False
         if not valid:
-            raise UsageError("The server's address must be like http://host:8765.")
+            raise UsageError("The server's address must be like http://host:8080.")
         self.url, self.token, self.wait = url.strip().rstrip("/"), token.strip(), wait
         if not (self.token and self.token.isascii() and self.token.isprintable()):
             raise UsageError("Pass token= or set HARNESS_TOKEN: `harness token` makes one.")
@@ -83,7 +83,9 @@ class _Link:
         while True:
             try:
                 reply = self._send(method, path, _TIMEOUT_SECONDS, **request)
-                if reply.status_code >= 500 and "X-Harness-Error" not in reply.headers:
+                if "X-Harness-Error" in reply.headers:
+                    return self._read(reply)
+                if reply.status_code >= 500:
                     raise requests.ConnectionError(f"status {reply.status_code}")  # a proxy's
             except requests.RequestException as error:
                 if (pause := next(pauses, None)) is None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -246,6 +247,29 @@ def test_capacity(tmp_path):
             one.close()
 
 
+def test_a_users_episodes_of_a_task_are_capped_across_tokens_and_restarts(tmp_path):
+    available("embedded")
+    with serving(tmp_path, remote_tasks.tasks(), max_daily_episodes=3) as server:
+        with connect(server.url, "mineral", token=server.token()) as env:
+            env.reset()
+            with pytest.raises(harness.UsageError, match="have had 1"):
+                env.fork(3)
+            for branch in env.fork(2):
+                branch.close()
+        for _ in range(4):  # what never starts is not counted
+            with pytest.raises(harness.Skipped):
+                connect(server.url, "absent", token=server.token()).reset()
+    with serving(tmp_path, remote_tasks.tasks(), max_daily_episodes=3) as server:
+        with connect(server.url, "minerals", token=(token := server.token()), wait=1e6) as env:
+            with pytest.raises(harness.UsageError, match="--max-daily-episodes"):
+                env.reset(options={"task": "mineral"})
+            env.reset(options={"task": "short"})
+        reply = requests.post(f"{server.url}/corral/{token}/tasks/mineral/configure")
+        assert reply.status_code == 429 and int(reply.headers["Retry-After"]) > 80_000
+        with connect(server.url, "mineral", token=server.token("bob")) as env:
+            env.reset()
+
+
 def test_an_idle_episode_expires_and_a_busy_one_does_not(tmp_path):
     available("embedded")
     with serving(tmp_path, remote_tasks.tasks(), max_episodes=1, idle_seconds=1.5) as server:
@@ -265,8 +289,9 @@ def test_harness_serve_stops_and_goes_on(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("harness.remote.RETRY_SECONDS", (0,))
     with LiveServer(tmp_path, "smoke_disk_hog", "smoke_merge_tables") as server:
         monkeypatch.setenv("HARNESS_TOKEN", token := server.token())
-        example = blocks("docs/remote.md", "python")[0]
-        exec(example.replace("http://sandboxes:8765", server.url), {})
+        example, found = re.subn(r'http://[^"]+', server.url, blocks("docs/remote.md", "python")[0])
+        assert found == 1
+        exec(example, {})
         assert capsys.readouterr().out == "1.0\n0.0\n"
         env = connect(server.url, "smoke", run="kept")
         assert env.tasks == ["smoke_disk_hog", "smoke_merge_tables"]

@@ -21,8 +21,9 @@ from harness.runs.store import Store
 from harness.server import guard
 from harness.server.accounts import Caller
 from harness.server.episodes import corral_forms as forms
+from harness.server.episodes.errors import fault
 from harness.server.episodes.routes import RUN_NAME
-from harness.server.episodes.table import Entry, Table, TheTable, fault, token_in
+from harness.server.episodes.table import Entry, Table, TheTable, token_in
 from harness.server.errors import Rejected
 from harness.server.recorded import Recorded
 from harness.task import Task

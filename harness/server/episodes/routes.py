@@ -16,7 +16,8 @@ from harness.messages import suggest
 from harness.server import public
 from harness.server.accounts import Caller
 from harness.server.context import Reply, TokenCaller
-from harness.server.episodes.table import Entry, Failed, Table, TheTable, fault, token_in
+from harness.server.episodes.errors import Failed, fault
+from harness.server.episodes.table import Entry, Table, TheTable, token_in
 from harness.server.errors import Rejected
 from harness.server.recorded import Recorded
 from harness.task import Task, with_verbosity

@@ -18,7 +18,7 @@ from fastapi import Depends, Request
 
 from harness import sandbox
 from harness.env import Env, Info
-from harness.errors import HarnessError, ModelError, SandboxError, Skipped, UsageError
+from harness.errors import HarnessError, Skipped, UsageError
 from harness.protocol import TextProtocol
 from harness.runs.record import Trajectory
 from harness.runs.store import Store
@@ -26,6 +26,8 @@ from harness.sandbox.pool import machine_slots, pool_for
 from harness.server import public
 from harness.server.accounts import Caller
 from harness.server.context import Server
+from harness.server.episodes import quota
+from harness.server.episodes.errors import Failed, fault
 from harness.server.errors import Rejected
 from harness.server.recorded import Recorded
 from harness.server.runs import Run
@@ -34,14 +36,6 @@ from harness.task import Task
 T = TypeVar("T")
 RETRY_AFTER_SECONDS = 1
 _log = logging.getLogger("uvicorn.error")
-
-
-class Failed(Rejected):
-    """A refusal that names the error for our client to raise."""
-
-    def __init__(self, status: int, detail: str, kind: type[HarnessError]) -> None:
-        super().__init__(status, detail)
-        self.headers["X-Harness-Error"] = kind.__name__
 
 
 @dataclass(eq=False)
@@ -168,7 +162,8 @@ class Table:
             entry.run = mine = run()
             store = place.enter_context(self.server.runs.writing(mine))
             episode = Recorded(env, store, lambda one: self._enrol(mine, store, one))
-            return episode, episode.reset(seed, options)
+            with quota.charged(self.server, mine.user, options["task"]):
+                return episode, episode.reset(seed, options)
 
         with self.room():
             try:
@@ -181,13 +176,19 @@ class Table:
         return opening
 
     async def fork(self, entry: Entry, keys: list[Hashable]) -> None:
-        assert entry.episode and entry.run
+        episode, run = entry.episode, entry.run
+        assert episode and run
+
+        def copy() -> list[Recorded]:
+            with quota.charged(self.server, run.user, episode.task.id, len(keys)):
+                return episode.fork(len(keys))
+
         with self.room(len(keys)):
-            branches = await self.work(entry.episode.fork, len(keys))
+            branches = await self.work(copy)
         for key, branch in zip(keys, branches, strict=True):
             place = contextlib.ExitStack()
-            place.enter_context(self.server.runs.writing(entry.run))  # open already
-            self.entries[key] = Entry(key, entry.run, branch, place, last=(0, None, None))
+            place.enter_context(self.server.runs.writing(run))  # open already
+            self.entries[key] = Entry(key, run, branch, place, last=(0, None, None))
             self._taken += 1
 
     async def end(self, entry: Entry, ending: str = "stopped") -> None:
@@ -241,11 +242,6 @@ class Table:
                     await self.end(entry, "expired")
                 else:
                     entry.episode = None
-
-
-def fault(error: Exception | None = None) -> Failed:
-    kind = ModelError if isinstance(error, ModelError) else SandboxError
-    return Failed(503, public.reason("error", "hidden") or "", kind)
 
 
 def token_in(request: Request) -> str:
