@@ -1,3 +1,9 @@
+"""Set up, run and analyse LAMMPS simulations."""
+
 from harness import Environment
 
-environment = Environment(load=lambda split: [])
+from .tasks import load
+
+environment = Environment(
+    load=load, splits=("level1", "level2", "train", "test"), default=("level1", "level2")
+)

@@ -1,0 +1,64 @@
+"""The answer must be right, and must follow from a dump of the simulation that was asked for."""
+
+from typing import Any
+
+from harness.envs.questions.inside import guesses, units
+from harness.envs.questions.inside.common import Unreadable, read_path
+
+from harness import Submission, Verdict
+
+from .problem import DUMP, Problem
+
+UNITS = {"diffusion": "m^2/s", "expansion": "K^-1", "glass": "K", "surface": "J/m^2"}
+AGREEMENT = {"diffusion": 0.03, "expansion": 0.03, "glass": 0.02, "surface": 0.01}  # relative
+
+
+def number_in(answer: str | None, unit: str) -> float | None:
+    """The one number that the answer is, in `unit`. It may name that unit, or another."""
+    if len(answer or "") > 200:
+        return None
+    text = guesses.UNCERTAINTY.sub("", units.plain(answer or "")).strip("\"'`* \t\r\n")
+    if not (found := guesses.NUMBER.match(text)):
+        return None
+    value, rest = guesses.value_of(found[0]), text[found.end() :].strip(" .").replace("1/K", "/K")
+    if not rest:
+        return value
+    return None if units.read(rest)[1].strip() else units.convert(value, rest, unit)
+
+
+def observe(submission: Submission, reference: dict[str, Any]) -> Verdict:
+    """Whether the dump is of the simulation that was asked for. The evidence is what it gives."""
+    try:
+        text = read_path(submission, DUMP)
+    except Unreadable as error:
+        return Verdict("simulation", False, str(error), axis="grounding")
+    from . import dump, measure  # numpy, which an episode with no dump can do without
+
+    problem = Problem(**reference["problem"])
+    try:
+        found = (measure.slab if problem.kind == "surface" else measure.run)(text, problem)
+    except dump.Unfit as error:
+        return Verdict("simulation", False, f"{DUMP} is refused: {error}", axis="grounding")
+    for name, (mean, tolerance) in reference["expected"].items():
+        if name != "value" and not abs(found[name] - mean) <= tolerance:
+            reason = f"its mean {name} is not that of the system asked for"
+            return Verdict("simulation", False, reason, found, axis="grounding")
+    return Verdict("simulation", True, "it is the one asked for", found, axis="grounding")
+
+
+def grade(submission: Submission, reference: dict[str, Any]) -> list[Verdict]:
+    kind = reference["problem"]["kind"]
+    answer = number_in(submission.answer, UNITS[kind])
+    if answer is None:
+        return [Verdict("value", False, f"the answer is not one number, in {UNITS[kind]}")]
+    mean, tolerance = reference["expected"]["value"]
+    right = abs(answer - mean) <= tolerance
+    evidence = {"answer": answer, "expected": mean, "tolerance": tolerance}
+    simulation = observe(submission, reference)
+    verdicts = [Verdict("value", right, f"it is {'right' if right else 'wrong'}", evidence)]
+    if not simulation.score:
+        return [*verdicts, simulation]
+    own = simulation.evidence["value"]
+    follows = abs(answer - own) <= AGREEMENT[kind] * abs(answer)
+    reason = f"the answer {'follows' if follows else 'does not follow'} from {DUMP}"
+    return [*verdicts, simulation, Verdict("analysis", follows, reason, own, axis="grounding")]

@@ -1,0 +1,46 @@
+"""Reference values and their tolerances, from the runs that calibrate.py has stored."""
+
+import functools
+import json
+import statistics
+from pathlib import Path
+from typing import Any
+
+from .inside.problem import Problem
+from .problems import PROBLEMS
+
+PATH, FORMAT = Path(__file__).with_name("references.json"), 1
+# {quantity: (standard deviations over seeds, the least relative tolerance)}. All but the value only
+# identify the system, so they leave more room for another thermostat or preparation.
+_WIDTHS = {"value": (4, 0.01), "volume": (6, 0.005), "energy": (6, 0.002), "force": (6, 0.02)}
+
+
+@functools.cache
+def stored() -> dict[str, Any]:
+    return dict(json.loads(PATH.read_text())["problems"])
+
+
+def expected(name: str, problem: Problem) -> dict[str, tuple[float, float]]:
+    """{quantity: (mean, tolerance)}. `problem` is the named one, or that one scaled."""
+    factors, found = _factors(PROBLEMS[name], problem), {}
+    for quantity, values in stored()[name]["measured"].items():
+        if quantity in _WIDTHS:
+            deviations, least = _WIDTHS[quantity]
+            mean = statistics.fmean(values)
+            tolerance = max(deviations * statistics.stdev(values), least * abs(mean))
+            found[quantity] = mean * factors[quantity], tolerance * factors[quantity]
+    return found
+
+
+def _factors(base: Problem, problem: Problem) -> dict[str, float]:
+    """The law of corresponding states, which is exact for a Lennard-Jones system."""
+    if base.potential:
+        return dict.fromkeys(_WIDTHS, 1.0)
+    energy, length = problem.epsilon / base.epsilon, problem.sigma / base.sigma
+    value = {
+        "diffusion": length**2 * base.timestep / problem.timestep,
+        "expansion": 1 / energy,
+        "glass": energy,
+        "surface": energy / length**2,
+    }[base.kind]
+    return {"value": value, "volume": length**3, "energy": energy, "force": energy / length}
