@@ -63,6 +63,8 @@ def consolidate(
     """
     import pandas as pd
 
+    if not sources:
+        raise ValueError("sources must name at least one file")
     table = pd.concat([_table(path, "e_form")[["formula", "e_form"]] for path in sources])
     table["formula"] = table["formula"].map(reduced)
     if polymorphs != "all":
