@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from ase import Atoms, build
 from ase.calculators.emt import EMT
+from ase.constraints import FixAtoms
 from ase.io import write
 from ase.spacegroup import crystal
 from harness.envs.catalyst import oracle, tasks
@@ -185,6 +186,10 @@ def test_a_bulk_crystal():
 
 def test_text_as_people_save_it():
     text = text_of(palladium())
+    frozen = palladium()
+    frozen.set_constraint(FixAtoms(range(9)))
+    frozen.set_velocities(np.ones((len(frozen), 3)))
+    assert not failures(PALLADIUM, frozen)  # with selective dynamics and velocities
     untitled = text.partition("\n")[2]
     for variant in (
         "\ufeff" + text.replace("\n", "\r\n"),
@@ -214,6 +219,7 @@ def test_a_file_counts_unless_a_later_step_needs_the_text(tmp_path):
 def test_what_is_too_large_or_disordered_is_refused():
     poscar, cif = text_of(palladium()), text_of(palladium(), "cif")
     for text, why in (
+        (poscar + poscar, "other text after"),
         (poscar + " " * files.MAX_CHARACTERS, "characters long"),
         (poscar.replace(" 45 ", " 4500000000 "), "1000 atoms"),
         (poscar.replace(" 1.0000000000000000\n", " nan\n"), "sane number"),
@@ -263,7 +269,7 @@ def test_a_ranking():
     assert score(ranked("fcc hcp bridge ontop"))
     assert score(json.dumps(dict(json.loads(ranked("HCP fcc bridge on-top")))))  # EMT ties the two
     assert not score(ranked("fcc hcp ontop bridge"))
-    assert not score(ranked("fcc hcp bridge ontop", 0.05))
+    assert not score(ranked("fcc hcp bridge ontop", 0.02))
     for answer in (
         ranked("fcc hcp bridge"),
         ranked("fcc fcc bridge ontop"),

@@ -15,7 +15,7 @@ Problems = dict[str, str | None]
 SLACK = 0.02  # Å by which a least size may be missed, for rounding
 LATERAL, HEIGHT, BOND, ANGLE = 0.2, 0.1, 0.08, 8  # in Å and degrees
 CLEARANCE = 1.5  # Å from the rest of the molecule to the substrate
-TIE = 0.02  # eV: sites that are closer in energy may come in either order
+TIE = 0.01  # eV: sites that are closer in energy may come in either order
 
 
 def _unless(fine: Any, problem: str) -> str | None:

@@ -74,15 +74,22 @@ def _atoms(text: str) -> Any:
 
         _few(int(text.split()[0]))
         return next(read_xyz(io.StringIO(text.lstrip()), index=-1))
+    return _poscar(text.split("\n"))
+
+
+def _poscar(lines: list[str]) -> Any:
     from ase.io.vasp import read_vasp
 
-    lines = text.split("\n")
     if len(lines[3].split()) == 3 and lines[4].strip()[0].isalpha():
         lines.insert(0, "")  # an empty title, which was stripped off
-    _few(sum(int(word) for word in lines[6].split() if word.isdigit()))
+    _few(count := sum(int(word) for word in lines[6].split() if word.isdigit()))
     if not lines[5].strip()[0].isalpha():  # ASE would look for a POTCAR
         raise Unfit("a POSCAR must name its elements, on its sixth line")
-    return read_vasp(io.StringIO("\n".join(lines)))
+    end = 8 + lines[7].strip().lower().startswith("s") + count  # s is for selective dynamics
+    # Velocities may follow. Anything else may be a second structure, which a reader would ignore.
+    if re.search(r"[^\s\d.e+-]", "".join(lines[end:]).lower().replace("cartesian", "")):
+        raise Unfit("a POSCAR has other text after its last atom")
+    return read_vasp(io.StringIO("\n".join(lines[:end])))
 
 
 def _ordered(occupancies: list[Any]) -> None:

@@ -4,11 +4,11 @@ import os
 import re
 from typing import Any
 
-from harness.envs.questions.inside.common import Unreadable, number, parse_json, read_path
-
 from harness import Submission, Verdict
 
-ENERGY = 0.03  # eV by which a model energy may be off
+from ...questions.inside.common import Unreadable, number, parse_json, read_path
+
+ENERGY = 0.01  # eV by which a model energy may be off
 
 
 def _text(submission: Submission) -> str:

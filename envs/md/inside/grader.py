@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from harness.envs.questions.inside import guesses, units
-from harness.envs.questions.inside.common import Unreadable, read_path
-
 from harness import Submission, Verdict
 
+from ...questions.inside import guesses, units
+from ...questions.inside.common import Unreadable, read_path
 from .problem import DUMP, Problem
 
 UNITS = {"diffusion": "m^2/s", "expansion": "K^-1", "glass": "K", "surface": "J/m^2"}

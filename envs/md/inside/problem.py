@@ -1,7 +1,7 @@
 """A simulation's definition, which the prompt, the oracle and the grader all read."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 DUMP = "md.dump"
 FRAMES = 200  # of a production run
@@ -56,10 +56,10 @@ class Problem(NamedTuple):
     def scaled(self, energy: float, length: float, mass: float) -> "Problem":
         """The same Lennard-Jones problem in reduced units, for a substance that no paper has."""
 
-        def times(factor: float, *names: str) -> dict[str, float]:
+        def times(factor: float, *names: str) -> dict[str, Any]:
             return {name: float(f"{getattr(self, name) * factor:.5g}") for name in names}
 
         changes = times(energy, "epsilon", "melt", "start", "end") | times(mass, "mass")
         changes |= times(length, "sigma", "edge")
         changes |= times(length * math.sqrt(mass / energy), "timestep")
-        return Problem(**self._asdict() | changes)
+        return self._replace(**changes)
