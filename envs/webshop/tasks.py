@@ -111,7 +111,7 @@ def _index(tag: bool, products: Path, attributes: Path, instructions: Path, targ
             for asin, entry in supplied.stream(attributes, dict):
                 yield asin, entry.get("attributes", [])
 
-    say(f"Indexing {products}. This happens once.")
+    say(f"Indexing {products}. This happens once." + " Tagging its titles is slow." * tag)
     with supplied.reading(instructions):
         goals = {asin: index.goals_of(one) for asin, one in supplied.stream(instructions, dict)}
     with supplied.reading(products):
