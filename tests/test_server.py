@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import json
+import os
 import sqlite3
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -67,6 +69,17 @@ def test_accounts(tmp_path):
     for _ in range(10):
         refused(401, accounts.log_in, "Eve", "a wrong guess")
     refused(429, accounts.log_in, "eve", "long enough")
+
+
+def test_a_run_reopens_while_a_starting_child_has_its_lock(tmp_path):
+    server = Server(Settings(store=tmp_path))
+    run = server.runs.create(server.accounts.local("ada"), "bench")
+    with server.runs.writing(run):  # a copy, as each sandbox has between its fork and its exec
+        held = [fd for fd in Path("/proc/self/fd").iterdir() if fd.resolve() == run.folder / "lock"]
+        copy = os.dup(int(held[0].name))
+    threading.Timer(0.2, os.close, [copy]).start()
+    with server.runs.writing(run) as store:
+        assert store.settings()["api"] == "bench"
 
 
 def test_a_store_of_format_1_opens(tmp_path):

@@ -58,7 +58,7 @@ def serve(
     *,
     selectors: Annotated[
         list[str] | None,
-        Argument(metavar="[SELECTOR...]", help=f"{SELECTOR} By default, questions."),
+        Argument(metavar="SELECTOR", help=f"{SELECTOR} By default, questions."),
     ] = None,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8080,
@@ -148,6 +148,8 @@ def token(
     from harness.server.accounts import Accounts
     from harness.server.state import State
 
+    if not store_dir.expanduser().exists():
+        say(f"Making a new store in {store_dir}: the token works only for a server on it.")
     with contextlib.closing(State(store_dir.expanduser())) as state:
         accounts = Accounts(state)
         print(accounts.issue(accounts.local(user), agent)[0])
