@@ -1,6 +1,6 @@
 PYTHON ?= python3
 PYTHON312 ?= python3.12
-AGENT ?= oracle
+export AGENT ?= oracle
 TASKS ?= smoke
 BIN := .venv/bin
 # Into the environment $(1). `make UV=uv` sets up faster, but ignores pip's settings.
@@ -9,11 +9,11 @@ install = $(if $(UV),$(UV) pip install --python $(1)/bin/python,$(1)/bin/pip ins
 export CONSUMERS ?= $(CURDIR)/.consumers
 CONSUMER_PINS := openpipe-art==0.5.18 openpipe-art==0.5.23 harbor==0.26.0
 
-.PHONY: eval test test-everything lint bench bench-genbench
-.PHONY: agentbench-oracle crystals-oracle games-oracle os-oracle verify-bank
+.PHONY: eval test test-everything lint bench bench-genbench bench-server
+.PHONY: agentbench-oracle crystals-oracle games-oracle os-oracle verify-bank verify-science
 
 eval: .venv/installed
-	@set -f; $(BIN)/harness eval $(TASKS) --agent $(AGENT) $(if $(MODEL),--model $(MODEL)) $(ARGS)
+	@set -f; $(BIN)/harness eval $(TASKS) --agent "$$AGENT" $(if $(MODEL),--model $(MODEL)) $(ARGS)
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
@@ -36,6 +36,12 @@ bench: .venv/installed
 
 bench-genbench: .venv/installed
 	$(BIN)/python benchmarks/genbench.py $(ARGS)
+
+bench-server: .venv/installed-dev
+	for name in server remote pages; do $(BIN)/python benchmarks/$$name.py || exit; done
+
+verify-science: .venv/installed
+	$(BIN)/harness verify samplemath spectra md catalyst afm ml --sandbox docker $(ARGS)
 
 crystals-oracle: .venv/installed
 	$(BIN)/harness eval crystals --agent oracle --sandbox docker $(ARGS)

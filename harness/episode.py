@@ -120,6 +120,8 @@ class Episode:
             try:
                 if wreck:
                     raise wreck
+                if ending == "surrendered":
+                    raise grade.Wrecked("the agent surrendered", name="attempted")
                 with self._blaming_memory():
                     trajectory.score = grade.grade(
                         self.task, self._live(), trajectory, self.control, self.record

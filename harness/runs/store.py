@@ -74,6 +74,8 @@ class Store:
                 raise UsageError(
                     f"Another run is writing to {self.folder}: use another --out."
                 ) from None
+            # Closing is not enough, while a child that is being started has a copy.
+            self._exit.callback(fcntl.flock, lock, fcntl.LOCK_UN)
         address = (self.folder / FILE).absolute().as_uri() + ("" if self._write else "?mode=ro")
         self._db = sqlite3.connect(address, uri=True, timeout=30, check_same_thread=False)
         self._exit.callback(self._db.close)

@@ -26,10 +26,10 @@ _MAX_ARGUMENT_TEXT = frames.MAX_BYTES // 16
 
 
 class Wrecked(Exception):
-    """The agent has made its own sandbox unfit for grading."""
+    """The agent has made its own sandbox unfit for grading, or has given up."""
 
-    def __init__(self, reason: str, evidence: Any = None) -> None:
-        self.clause = contract.clause("sandbox_intact", reason, "", evidence)
+    def __init__(self, reason: str, evidence: Any = None, name: str = "sandbox_intact") -> None:
+        self.clause = contract.clause(name, reason, "", evidence)
 
 
 def check_disk(task: Task, reply: Message) -> None:

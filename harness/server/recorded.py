@@ -10,7 +10,6 @@ from harness.errors import HarnessError
 from harness.protocol import TextProtocol
 from harness.runs.record import ModelCall, Step, Trajectory
 from harness.runs.store import Store
-from harness.scoring import contract, grade
 from harness.task import Task
 
 
@@ -53,10 +52,7 @@ class Recorded:
     def surrender(self) -> None:
         """End with a score of 0, whatever the work so far would earn."""
         with self._storing():
-            clause = contract.clause("attempted", "the agent surrendered", "", None)
-            given_up = grade.Wrecked("")
-            given_up.clause = clause
-            self._inner._running().finish("surrendered", given_up)
+            self._inner.finish("surrendered")
 
     def fork(self, count: int) -> list["Recorded"]:
         with self._storing(recoverable=True):
