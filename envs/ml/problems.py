@@ -57,7 +57,7 @@ PROBLEMS = (
     Problem("few_labels", [_HALIDES], 0.9, allowance=600),
     Problem("mixed_sources", [_SELENIDES], 0.75, dirty=True),
     Problem("new_elements", [_HALIDES], 0.6, entries=4000, withheld=6),
-    Problem("error_estimate", [_NITRIDES, _FLUORIDES, _SELENIDES], 0.7, estimate=True),
+    Problem("error_estimate", [_NITRIDES, _FLUORIDES], 0.7, estimate=True),
     Problem("intervals", [_HALIDES], 0.8, "interval_score", entries=4000),
     Problem("screening", [_ALLOYS], 0.55, "regret", targets=1500),
 )
