@@ -65,7 +65,7 @@ def test_the_oracle_and_the_null_agent_on_a_sample(play, tmp_path):
         episodes = cli("eval", *only(*scores), *flags).json["episodes"]
         assert {one["task"]: one["score"] for one in episodes} == scores
     # The label is "none", and no answer is not that, even by the tolerant rule.
-    assert episodes[-1]["criteria"] == {"official": 0, "tolerant": 0}
+    assert episodes[0]["criteria"] == {"official": 0, "tolerant": 0}
     assert "db-test-225. Its stored hash" in cli("report", tmp_path / "oracle").out
 
 
