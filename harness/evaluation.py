@@ -129,6 +129,7 @@ def _results(summary: dict[str, Any], rows: list[dict[str, Any]], folder: Path) 
 def _source(agent: Any, arguments: dict[str, Any]) -> AgentSource:
     if isinstance(agent, str):
         return agents.load(agent, arguments)
+    make: functools.partial[Any]
     if inspect.isclass(agent):
         kind, make, settings = agent, functools.partial(agent, **arguments), arguments
     elif arguments:

@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from harness import docstrings
 from harness.errors import UsageError
@@ -171,7 +171,7 @@ def _check_tools(task: Task) -> None:
     state = task.secret.state if isinstance(task.secret.state, dict) else {}
     for item in task.tools:
         if isinstance(item, type) and issubclass(item, Toolkit):
-            hidden = _hidden_in(item)
+            hidden = _hidden_in(cast(type, item))
         elif isinstance(item, Tool):
             hidden = item.hidden
         else:
@@ -184,7 +184,7 @@ def _check_tools(task: Task) -> None:
 
 
 @functools.cache  # tasks are made by the thousand
-def _hidden_in(kit: type[Toolkit]) -> tuple[str, ...]:
+def _hidden_in(kit: Any) -> tuple[str, ...]:
     return tuple(name for one in members(kit) for name in one.hidden)
 
 

@@ -4,7 +4,7 @@ import asyncio
 import threading
 
 import pytest
-from helpers import agent_file, always, cli, submit
+from helpers import agent_file, always, checklist, cli, question, submit
 
 import harness
 from harness import Secret, Task, UsageError
@@ -137,6 +137,18 @@ def test_samplemath_passes_the_gate_and_follows_its_seed():
         for answer in ("nan", "1 2", ""):
             env.reset()
             assert submit(env, answer)["score"] == 0
+
+
+def test_a_surrender_scores_0_and_replays_so(tmp_path):
+    (tmp_path / "bank").mkdir()
+    path = question(tmp_path / "bank", **checklist("artifact_exists", "done.txt"))
+    body = """
+        env.step({"tool": "bash", "args": {"command": "echo x >done.txt"}})
+        env.unwrapped.finish("surrendered" if context.trial else "stopped")
+    """
+    results = evaluate(path, agent_file(tmp_path, body), tmp_path / "run", trials=2)
+    assert [row["score"] for row in results.episodes] == [1, 0]
+    assert cli("replay", tmp_path / "run", "--json").json["summary"]["same"] == 2
 
 
 class Halfway:

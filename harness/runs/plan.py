@@ -53,7 +53,7 @@ class Plan:
             else:
                 sandbox = runner.prepare(tasks, sandbox)
             store = held.enter_context(Store(self.out or new_folder(identity["name"]), write=True))
-            fixed = {"agent": identity, "model": self.model.name}
+            fixed: dict[str, Any] = {"agent": identity, "model": self.model.name}
             fixed |= {"protocol": self.protocol, "seed": self.seed, **self.settings}
             portable = [catalog.portable(one) for one in self.selectors]
             store.plan(fixed, portable, hashes, self.trials)
@@ -61,7 +61,7 @@ class Plan:
             yield Run(tasks, self.agent, self.model, store, sandbox, *how)
 
 
-def grading(judge: Choice, host: Host | None, verbosity: str | None) -> dict[str, Any]:
+def grading(judge: Choice | str, host: Host | None, verbosity: str | None) -> dict[str, Any]:
     """These choices as a run stores them: without keys."""
     fields = ("model", "temperature", "max_tokens")
     return {
