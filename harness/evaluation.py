@@ -127,10 +127,10 @@ def _results(summary: dict[str, Any], rows: list[dict[str, Any]], folder: Path) 
 
 
 def _source(agent: Any, arguments: dict[str, Any]) -> AgentSource:
+    kind: Any
     if isinstance(agent, str):
         return agents.load(agent, arguments)
-    make: functools.partial[Any]
-    if inspect.isclass(agent):
+    if isinstance(agent, type):
         kind, make, settings = agent, functools.partial(agent, **arguments), arguments
     elif arguments:
         raise UsageError("agent_args are for an agent's name or class, not for an instance.")

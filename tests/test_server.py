@@ -6,7 +6,6 @@ import json
 import os
 import sqlite3
 import tempfile
-import threading
 from pathlib import Path
 
 import pytest
@@ -77,9 +76,9 @@ def test_a_run_reopens_while_a_starting_child_has_its_lock(tmp_path):
     with server.runs.writing(run):  # a copy, as each sandbox has between its fork and its exec
         held = [fd for fd in Path("/proc/self/fd").iterdir() if fd.resolve() == run.folder / "lock"]
         copy = os.dup(int(held[0].name))
-    threading.Timer(0.2, os.close, [copy]).start()
     with server.runs.writing(run) as store:
         assert store.settings()["api"] == "bench"
+    os.close(copy)
 
 
 def test_a_store_of_format_1_opens(tmp_path):

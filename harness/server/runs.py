@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.errors import UsageError
 from harness.runs.store import Store
 from harness.server.accounts import Caller
 from harness.server.errors import Rejected
@@ -50,15 +49,6 @@ class _Writer:
     lock: threading.Lock
     store: Store | None = None
     users: int = 0
-
-
-def _open(folder: Path) -> Store:
-    """A sandbox that is starting has a copy of every open file until its exec, locks included."""
-    for _ in range(500):
-        with contextlib.suppress(UsageError):
-            return Store(folder, write=True)
-        time.sleep(0.02)
-    return Store(folder, write=True)
 
 
 class Runs:
@@ -123,7 +113,7 @@ class Runs:
         """A folder takes one writer, so all threads share it while any holds it."""
         writer = self._writers.setdefault(run.id, _Writer(threading.Lock()))
         with writer.lock:
-            store = writer.store = writer.store or _open(run.folder)
+            store = writer.store = writer.store or Store(run.folder, write=True)
             writer.users += 1
         try:
             yield store
