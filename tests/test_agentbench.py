@@ -65,6 +65,8 @@ def test_the_overall_score_needs_all_eight_whole_and_official():
     for arguments, shown in (({}, False), ({"temperature": 0}, True)):
         run = OFFICIAL | {"model": "m", "agent": {"arguments": arguments}}
         assert bool(report.section(run, rows)["overall"]) == shown
+    served = OFFICIAL | {"model": "m", "agent": {"name": "remote"}}  # its settings are unknown
+    assert report.section(served, rows)["overall"] is None
     assert report.section({"protocol": None}, rows)["overall"] is None
     assert report.section(OFFICIAL, [r for r in rows if r["env"] != "os"])["overall"] is None
     assert report.section(OFFICIAL, [episode("questions", 0, 1)]) is None

@@ -102,7 +102,8 @@ def _result(name: str, split: str, rows: list[Row], run: Row) -> Row:
         f"{split} split": split != "test",
         "incomplete": bool(size) and (tasks != size or len(scored) < len(rows)),
         "tool calls": run.get("protocol") != "agentbench",
-        "temperature": bool(run.get("model")) and run["agent"]["arguments"].get("temperature") != 0,
+        "temperature": bool(run.get("model"))
+        and run["agent"].get("arguments", {}).get("temperature") != 0,
         "stand-in": any(row["labels"].get("stand_in") for row in scored),
         "heuristic host": name == "ltp" and any("host_model" not in r["labels"] for r in scored),
         "dependent trials": any(row["dependent"] for row in scored),
