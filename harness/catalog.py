@@ -118,6 +118,13 @@ def _resolve(selector: str | os.PathLike[str]) -> list[Task]:
 
 
 def _search(pattern: str, sources: Mapping[str, Environment]) -> list[Task]:
+    # Most ids begin with the name of their environment or suite, which spares loading the others.
+    absent = without_data()
+    for name, one in sources.items():
+        if name not in absent and pattern.startswith((name, *one.suites)):
+            tasks = _load(name, one, one.splits)
+            if found := [task for task in tasks if task.id == pattern][:1]:
+                return chains.completed(found, tasks)
     known = everything()
     if found := [task for task in known if task.id == pattern or fnmatchcase(task.id, pattern)]:
         return chains.completed(found, known)
