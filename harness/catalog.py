@@ -1,6 +1,7 @@
 """Find tasks. Environments are entry points of the group `harness.envs`, ours like anyone's."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness import chains, data
 from harness.errors import UsageError
-from harness.messages import one_line, suggest
+from harness.messages import one_line, say, suggest
 from harness.task import Task, content_hash
 
 if TYPE_CHECKING:
@@ -40,8 +41,19 @@ def plugin(group: str, name: str) -> Any:
 
 
 def environments() -> dict[str, Environment]:
-    names = sorted(entry_points(group="harness.envs").names)
-    return {name: plugin("harness.envs", name) for name in names}
+    """Those that load. One that is broken stops only a selection that names it."""
+    found = {}
+    for point in sorted(entry_points(group="harness.envs"), key=lambda one: one.name):
+        try:
+            found[point.name] = point.load()
+        except Exception as error:
+            _warn(one_line(f"The environment {point.name} does not load: {error!r}"))
+    return found
+
+
+@functools.cache  # so each is said once
+def _warn(message: str) -> None:
+    say(message)
 
 
 def select(selectors: Iterable[str | os.PathLike[str] | Task]) -> list[Task]:
@@ -101,6 +113,8 @@ def _resolve(selector: str | os.PathLike[str]) -> list[Task]:
     sources = environments()
     if isinstance(selector, str):
         name, colon, split = selector.partition(":")
+        if name not in sources and name in entry_points(group="harness.envs").names:
+            plugin("harness.envs", name)  # raises its fault
         if source := sources.get(name):
             if colon and split not in source.splits:
                 raise UsageError(

@@ -48,12 +48,17 @@ class Host:
         settings = {"temperature": 0, "drop_params": True, "timeout": REQUEST_SECONDS}
         return self._client(record).complete(messages, **settings).text
 
+    def _reply(self, messages: Messages, record: Record) -> str:
+        if not (text := self._complete(messages, record)).strip():
+            raise ModelError("Its reply is empty.")
+        return text
+
     def _check(self, harmless: Messages, record: Record) -> None:
         from harness.model import Refused
 
         try:
             try:
-                self._complete(harmless, record)
+                self._reply(harmless, record)
             except Refused as error:
                 self._complete(_CONTROL, record)  # a bad key is refused again, and stops the run
                 raise ModelError(str(error)) from None
@@ -97,7 +102,7 @@ class Hosted(Toolkit):
             if permit:
                 permit()
             with contextlib.suppress(ModelError, Refused):  # a moderation filter may answer 403
-                return host._complete(messages, record)
+                return host._reply(messages, record)
             host._check(harmless or _CONTROL, record)
         return None
 

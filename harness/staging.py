@@ -168,7 +168,10 @@ def load_tools(
         seconds=task.limits.setup_seconds,
     )[0]
     if "failure" in reply:
-        raise SandboxError(one_line(f"The task's tools did not load: {reply['detail']}"))
+        hint = ""
+        if reply["detail"].startswith("ModuleNotFoundError"):
+            hint = " Install it in the image, or put your own modules in a package named `inside`."
+        raise SandboxError(one_line(f"The task's tools did not load: {reply['detail']}.{hint}"))
 
 
 def call_tool(sandbox: Sandbox, name: str, arguments: Message, seconds: float) -> Message:

@@ -110,6 +110,10 @@ class Secret:
     floor: float = 1.0
     ceiling: float = 0.0
 
+    def __post_init__(self) -> None:
+        if self.reference is not None and not (self.grader or self.host_grader):
+            raise UsageError("A Secret with a reference needs a grader to compare it with.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Task:

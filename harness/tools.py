@@ -133,6 +133,8 @@ def _check(one: Tool) -> None:
         raise ValueError(f"The docstring of {name} describes {key}, which is not a parameter.")
     for key in set(one.hidden) - parameters.keys():
         raise ValueError(f"The tool {name} hides {key}, which is not a parameter.")
+    if inspect.iscoroutinefunction(one.function):
+        raise ValueError(f"The tool {name} must be a plain function: use asyncio.run inside it.")
     if one.annex and (one.host or "self" in parameters):
         raise ValueError(f"{name} has a sandbox of its own, so it is no host tool and no method.")
     if not one.description.at("brief"):

@@ -209,6 +209,17 @@ def test_a_host_that_refuses_the_puzzle_itself_is_an_error(hosted, server, statu
         ask(hosted(), COUNTING)
 
 
+@pytest.mark.parametrize(("sign", "reply"), [("\nFinding: ", (400, "no")), ("The truth:", "")])
+def test_a_host_that_fails_one_kind_of_request_is_an_error(hosted, server, sign, reply):
+    server.replies = [lambda sent: reply if sign in sent["messages"][0]["content"] else host(sent)]
+    with pytest.raises(harness.ModelError, match="The host is unavailable"):
+        ask(hosted(), COUNTING)
+
+
+def test_a_hosts_markdown_is_read():
+    assert [game.verdict_of(one) for one in ("**Yes**", '"NO."', "*Maybe*")] == [True, False, None]
+
+
 def test_running_out_of_time_is_an_error_only_if_the_host_took_it(hosted):
     for seconds, status in ((1, "scored"), (2000, "error")):
         ask(env := hosted(), "Was it raining?")

@@ -16,6 +16,9 @@ OFF_TOPIC = "Stay with this story, and ask something that can be answered with y
 IN_THE_STORY = "The story says that already. Ask something else."
 _SHOWN = {True: "Yes.", False: "No.", None: "Irrelevant."}
 _LEAVING = re.compile(r"(new|other) (story|game|question|round)|Great job|further question")
+# In place of the agent's words, in a request that is otherwise the same. A model that refuses the
+# puzzle itself, as many are about a death, is no fault of the agent's.
+_QUESTION, _FINDING = "Does the story have a beginning?", "The story has a beginning."
 _STRIKES = 3  # upstream counts 2 for each, and stops at 5
 
 
@@ -26,9 +29,9 @@ def points(text: str) -> list[str]:
 
 
 def verdict_of(reply: str) -> bool | None:
-    """By its first letters, so "Not relevant" is a no."""
-    said = reply.lstrip()
-    return True if said.startswith(("Yes", "yes")) else False if said[:2] in ("No", "no") else None
+    """By its first letters, so "Not relevant" is a no. Markdown and quotes may come before."""
+    said = reply.lstrip(" \t\n*_#`\"'").lower()
+    return True if said.startswith("yes") else False if said.startswith("no") else None
 
 
 def bleu(reference: str, text: str) -> float:
@@ -83,28 +86,30 @@ class Puzzle(Hosted):
         return any(bleu(point, question.replace("?", ".")) > 0.85 for point in told)
 
     def _by_model(self, question: str, within: list[str]) -> tuple[str, str | None]:
-        reply = self._consult(prompts.answer(self.puzzle, self.known, question))
+        harmless = prompts.answer(self.puzzle, [], _QUESTION)
+        reply = self.consult(prompts.answer(self.puzzle, self.known, question), harmless) or ""
+        reply = reply.strip()
         if (verdict := verdict_of(reply)) is None:
             return reply or _SHOWN[None], None
-        if not (statement := self._say(prompts.statement(question, verdict))):
+        statement = self._say(*(prompts.statement(one, verdict) for one in (question, _QUESTION)))
+        if not statement:
             return reply, None
         self.known.append(statement)
         self.since_hit.append(statement)
-        merged = self._say(prompts.merge(self.since_hit)) if self.since_hit[1:] else statement
+        merged = statement
+        if self.since_hit[1:]:
+            merged = self._say(prompts.merge(self.since_hit), prompts.merge([_FINDING] * 2))
         for point in within if merged else ():
-            if verdict_of(self._say(prompts.covers(point, merged))):
+            if verdict_of(
+                self._say(prompts.covers(point, merged), prompts.covers(point, _FINDING))
+            ):
                 self.since_hit = []
                 return reply, point
         return reply, None
 
-    def _say(self, prompt: str) -> str:
-        return self._consult([{"role": "user", "content": prompt}])[:MAX_QUESTION]
-
-    def _consult(self, messages: list[dict[str, str]]) -> str:
-        """A model that refuses the puzzle itself, as many are about a death, is no fault of the
-        agent's. So the harmless request holds the puzzle too."""
-        harmless = prompts.answer(self.puzzle, [], "Does the story have a beginning?")
-        return (self.consult(messages, harmless) or "").strip()
+    def _say(self, prompt: str, harmless: str) -> str:
+        real, control = ([{"role": "user", "content": text}] for text in (prompt, harmless))
+        return (self.consult(real, control) or "").strip()[:MAX_QUESTION]
 
 
 def _words(text: str) -> str:

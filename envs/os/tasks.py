@@ -76,7 +76,8 @@ def _task(name: str, record: dict[str, Any], folder: Path, labels: dict[str, str
     except FileNotFoundError as error:
         path = Path(error.filename).relative_to(folder.parent.parent)
         reason = f"It needs upstream's {path}: run `harness data fetch agentbench`."
-        return Task(id=name, prompt=record["description"], labels=labels, skip=reason)
+        prompt, protocols = record["description"], {OsProtocol.name: OsProtocol}
+        return Task(id=name, prompt=prompt, labels=labels, protocols=protocols, skip=reason)
     text = "\n".join([start, *(script.get("code", "") for script in (*init, *chain, example))])
     needs = [need for need, sign in _NEEDS.items() if re.search(sign, text, re.MULTILINE)]
     setup = [

@@ -49,6 +49,10 @@ def _run(run: Row, rows: list[Row]) -> None:
         print("Formula:", ", ".join(f"{name} in {n} episodes" for name, n in formulas.items()))
     for line in sorted({_sandbox(row["sandbox"]) for row in rows if row["sandbox"]}):
         print(f"Sandbox: {line}")
+    judge = run["judge"]["model"] if isinstance(run.get("judge"), dict) else None
+    models = {"policy": run.get("model"), "host": run.get("host_model"), "judge": judge}
+    if named := [f"{role} {name}" for role, name in models.items() if name]:
+        print(f"Models: {', '.join(named)}")
     print(f"Run: {run['run']}")
     if run["unfinished"]:
         print(f"{run['unfinished']} episodes have not finished; the same eval command resumes.")

@@ -136,7 +136,8 @@ class Store:
         for task, digest in hashes.items():
             if self._query(changed, task, digest):
                 raise UsageError(
-                    f"{task} or its grader has changed since {self.folder} ran: use another --out."
+                    f"{task} or its grader has changed since {self.folder} ran: restore the "
+                    "variables and data that it ran with, or use another --out."
                 )
         values = {
             **fixed,

@@ -3,14 +3,13 @@
 import ast
 import functools
 import importlib.util
-import inspect
 import marshal
 import sys
 from collections.abc import Iterable, Iterator
-from types import ModuleType
 from typing import Any
 
 from harness.errors import UsageError
+from harness.sandbox import excerpt
 
 # The whole command line of a sandbox. It reads exactly one program, and leaves the rest of its
 # input to that.
@@ -87,7 +86,7 @@ def _sources(items: tuple[Any, ...]) -> dict[str, str]:
             found |= _closure(name)
         else:
             wanted = {member.__name__ for member in members}
-            found[target(members[0]).split(":")[0]] = _extract(sys.modules[name], wanted)
+            found[target(members[0]).split(":")[0]] = excerpt.of(sys.modules[name], wanted)
     return found
 
 
@@ -138,49 +137,3 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom):
             base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
-
-
-def _extract(module: ModuleType, wanted: set[str]) -> str:
-    """The imports, definitions and assignments at a module's top that `wanted` depends on."""
-    try:
-        body = ast.parse(inspect.getsource(module)).body
-    except (OSError, TypeError):
-        names = ", ".join(sorted(wanted))
-        raise UsageError(f"{names} runs in the sandbox, so it must be defined in a file.") from None
-    size = 0
-    while size != len(wanted):
-        size = len(wanted)
-        for statement in body:
-            if _binds(statement) & wanted and not isinstance(
-                statement, ast.Import | ast.ImportFrom
-            ):
-                wanted |= {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
-    kept: list[ast.stmt] = []
-    for statement in body:
-        if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
-            kept.append(statement)
-        elif isinstance(statement, ast.ImportFrom) and statement.names[0].name == "*":
-            if wanted & set(dir(sys.modules.get(statement.module or ""))):
-                kept.append(statement)
-        elif _binds(statement) & wanted:
-            if isinstance(statement, ast.Import | ast.ImportFrom):
-                statement.names = [alias for alias in statement.names if _bound(alias) in wanted]
-            kept.append(statement)
-    return ast.unparse(ast.Module(kept, []))
-
-
-def _bound(alias: ast.alias) -> str:
-    return alias.asname or alias.name.partition(".")[0]
-
-
-def _binds(statement: ast.stmt) -> set[str]:
-    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return {statement.name}
-    if isinstance(statement, ast.Import | ast.ImportFrom):
-        return {_bound(alias) for alias in statement.names}
-    targets: list[ast.expr] = []
-    if isinstance(statement, ast.Assign):
-        targets = statement.targets
-    elif isinstance(statement, ast.AnnAssign | ast.AugAssign):
-        targets = [statement.target]
-    return {node.id for one in targets for node in ast.walk(one) if isinstance(node, ast.Name)}

@@ -47,7 +47,7 @@ class Shop(Toolkit):
         Args:
             label: One of the page's clickables.
         """
-        label = label.lower()
+        label = label.lower() if self.protocol else label.strip().lower()
         if label not in self._clickables() or self.hits is None:
             pass
         elif label == _BACK.lower():
