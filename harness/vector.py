@@ -10,8 +10,9 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from harness.env import Info, Outcome, Selector, make
+from harness.env import Info, Outcome, Selector, make, tasks_of
 from harness.errors import SandboxError, Skipped, UsageError
+from harness.hosts import Host
 from harness.scoring.judge import Judge
 
 
@@ -22,13 +23,13 @@ def make_vec(
     *,
     protocol: str | None = None,
     judge: Judge | str | None = None,
+    host: Host | str | None = None,
+    tool_verbosity: str | None = None,
 ) -> "ThreadedVectorEnv":
     if n < 1:
         raise UsageError(f"make_vec needs at least one env, not {n}.")
-    first: Any = make(selector, sandbox, protocol=protocol, judge=judge)
-    tasks = list(first.unwrapped.tasks.values())
-    others = [make(tasks, sandbox, protocol=protocol) for _ in range(n - 1)]
-    return ThreadedVectorEnv([first, *others])
+    tasks = tasks_of(selector, judge, host, tool_verbosity)
+    return ThreadedVectorEnv([make(tasks, sandbox, protocol=protocol) for _ in range(n)])
 
 
 class ThreadedVectorEnv(VectorEnv[Any, Any, Any]):

@@ -92,9 +92,29 @@ def test_a_server_whose_client_kills_it_still_grades():
         "mcp", "./q", "--sandbox", "embedded", "--out", "run", stdin=-1, start_new_session=True
     ) as server:
         assert "Serving q" in server.stderr.readline()
+        client = {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {},
+            "clientInfo": {"name": "t", "version": "1"},
+        }
+        for number, call in enumerate(
+            ({"method": "initialize", "params": client}, {"method": "tools/list"})
+        ):
+            print(
+                json.dumps({"jsonrpc": "2.0", "id": number, **call}), file=server.stdin, flush=True
+            )
+            assert "result" in json.loads(server.stdout.readline())
         os.killpg(server.pid, signal.SIGKILL)
         server.stdin.close()
         assert eventually(lambda: scored(1)) == [("q", "stopped", 0)]
+
+
+def test_an_episode_that_no_client_asked_for_has_no_score():
+    question(".")
+    with spawn("mcp", "./q", "--sandbox", "embedded", "--out", "run", stdin=-1) as server:
+        assert "No client asked" in server.communicate(timeout=120)[1]
+    assert server.returncode == 1
+    assert [one.status for one in harness.load_run("run")] == ["error"]
 
 
 def test_http_prints_its_address_and_ends_with_the_episode():

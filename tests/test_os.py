@@ -241,3 +241,7 @@ def test_a_download_that_is_wrong_or_absent_is_not_kept(mirror):
     served.unlink()
     assert "(404)" in cli("data", "fetch", "agentbench").err
     assert not list(data.folder("agentbench/os_interaction").rglob("dev.json"))
+
+
+def test_every_task_of_the_suite_speaks_the_protocol_even_if_it_is_skipped(agentbench):
+    assert all("agentbench" in task.protocols for task in catalog.select(["agentbench"]))

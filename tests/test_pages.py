@@ -6,7 +6,7 @@ import pytest
 from bench_client import BenchRun
 from conftest import available
 from fastapi.testclient import TestClient
-from helpers import checklist, question, submit
+from helpers import checklist, cli, question, submit
 from live_server import LiveServer
 from page_helpers import MARKUP, chromium, fits, follow, rows, tab, text  # noqa: F401
 
@@ -149,7 +149,7 @@ def test_a_question_is_uploaded_as_a_folder(page, people, tmp_path):
     follow(page, "Upload", "button")
     assert text(page, "h1") == "mine" and "deep/in.txt" in text(page, "main")
     assert text(page, ".prose") == MARKUP and not page.locator("#injected").count()
-    assert "all 4 tasks" in page.request.get("/leaderboard").text()
+    assert ">2 of 4<" in page.request.get("/leaderboard").text()
 
 
 def test_uploads_that_are_refused(people, tmp_path):
@@ -178,7 +178,7 @@ def test_the_leaderboard_counts_first_tries_over_all_tasks(page, people):
     ]
     assert observed[4] == "first alice 1.00 0.00" and not page.locator("#injected").count()
     assert "0.500 0.15\N{EN DASH}0.85" in text(page, "#observed")
-    assert rows(page, "#self-reported")[0].startswith("1 uploader · m bob 0.250*")
+    assert rows(page, "#self-reported")[0].startswith("1 uploader · m bob 0.333*")  # of 3 listed
     page.get_by_label("Break down by").select_option("domain")
     follow(page, "Show", "button")
     assert text(page, ".grid thead") == "By domain alloy 3 tasks battery 1 task"
@@ -217,6 +217,16 @@ def test_references_show_to_operators_alone(people):
     for path in ("/tasks/hard", judged, uploads, *(f"{uploads}/episodes/{n}" for n in (1, 2, 3))):
         assert REFERENCE in operator.get(path).text, path
     assert "The operator can see" in bob.get(f"{uploads}/episodes/3").text
+
+
+def test_an_operator_revokes_a_token_from_the_command_line(host, people):
+    secret = cli("token", "lent", "--store-dir", host.store).out.strip()
+    assert host.client(secret).get("/bench/sessions").status_code == 200
+    listed = people[2].get("/tokens").text
+    token = re.search(r'(?s)>lent</td><td>local</td>.*?name="token" value="(\w+)"', listed)[1]
+    assert "lent" not in people[0].get("/tokens").text
+    assert people[2].post("/tokens/revoke", token=token).status_code == 303
+    assert host.client(secret).get("/bench/sessions").status_code == 401
 
 
 def test_a_run_is_its_owners_alone(host, people):

@@ -123,7 +123,7 @@ def test_any_answer_gets_a_verdict_that_keeps_the_secret(text):
         verdict = grader.judge(step, json.dumps([text]) if step == "fragments" else text, ASPIRIN)
         assert verdict.score == 0 or step not in ("structure", "fragments", "formula")
         assert "c1ccccc1" not in verdict.reason
-        assert (verdict.evidence == ASPIRIN) == (step == "structure")
+        assert (verdict.evidence == {"expected": ASPIRIN}) == (step == "structure")
 
 
 @given(st.sampled_from(list(KNOWN)), st.integers(1, 1000))

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import requests
 from conftest import available, eventually
+from fastapi.testclient import TestClient
 from helpers import always, bash, cli, graded
 from page_helpers import MARKUP, chromium, fits, follow, rows, tab, text, viewing  # noqa: F401
 from PIL import Image
@@ -19,6 +20,7 @@ from scripted import ScriptedModel
 
 import harness
 from harness import Contract, Limits, Task, ToolResult, Verdict, tool
+from harness.server.ui import viewer
 
 pytestmark = pytest.mark.xdist_group("view")
 
@@ -288,6 +290,12 @@ def test_a_wrong_address_gets_a_page(page):
     wrong |= {"/episodes/1/answer/picture": 404, "/../../static/..%2Fpages.py": 404}
     assert {end: page.request.get(page.url + end).status for end in wrong} == wrong
     assert page.goto("/compare").status == 400 and "Choose two runs" in text(page, "main")
+
+
+def test_a_folder_of_runs_opens_them_all(folder):
+    listed = TestClient(viewer.create_app([folder]), "http://localhost").get("/runs").text
+    assert all(f">{run.parent.name}<" in listed for run in folder.glob("*/run.db"))
+    assert len(list(folder.glob("*/run.db"))) > 1
 
 
 def test_a_wrong_call(tmp_path, folder):

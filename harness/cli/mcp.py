@@ -14,7 +14,7 @@ from typer import Option
 
 from harness.cli.app import Sandbox, Selectors, app, grouped_options
 from harness.cli.task_options import TaskOptions
-from harness.errors import UsageError
+from harness.errors import HarnessError, UsageError
 from harness.messages import say
 
 if TYPE_CHECKING:
@@ -120,6 +120,9 @@ def _play(episode: "Recorded", port: int | None, folder: Path) -> None:
 
         session.wait(left)
         try:
+            if not session.met:
+                episode.break_off(reason := "No client asked for the tools, so nothing was scored.")
+                raise HarnessError(reason)
             session.finish()
             assert trajectory.score
             with contextlib.suppress(OSError):  # nobody may be left to read it

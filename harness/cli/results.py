@@ -55,14 +55,16 @@ def _run(run: Row, rows: list[Row]) -> None:
         print(f"Models: {', '.join(named)}")
     print(f"Run: {run['run']}")
     if run["unfinished"]:
-        print(f"{run['unfinished']} episodes have not finished; the same eval command resumes.")
+        hint = "" if run.get("api") else "; the same command resumes"
+        print(f"{run['unfinished']} episodes have not finished{hint}.")
 
 
 def _episode(row: Row) -> list[object]:
     star = "*" * bool(row["unofficial"])
     score = row["status"] if row["score"] is None else f"{row['score']:.2f}{star}"
     limit = f"[{row['ending']} limit] " * (row["ending"] in _LIMITS)
-    note = limit + (row["reason"] or "")
+    silent = "[nothing submitted] " * (row["ending"] in ("stopped", "crashed") and not row["score"])
+    note = limit + silent + (row["reason"] or "")
     return [row["task"], row["trial"], score, row["steps"], f"{row['seconds']:.1f}", note]
 
 

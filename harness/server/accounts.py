@@ -38,6 +38,7 @@ class Token:
     agent: str
     created: float
     revoked: float | None
+    owner: str
 
 
 class Accounts:
@@ -115,22 +116,27 @@ class Accounts:
         agent = agent.strip()
         if not (0 < len(agent) <= 100 and agent.isprintable()):
             raise Rejected(400, "An agent's name must be 1 to 100 printable characters.")
-        secret, token = secrets.token_hex(32), Token(new_id("tok"), agent, time.time(), None)
+        secret = secrets.token_hex(32)
+        token = Token(new_id("tok"), agent, time.time(), None, caller.name)
         with self._state.transaction():
-            if sum(not one.revoked for one in self.tokens(caller)) >= MAX_TOKENS:
+            sql = "SELECT count(*) FROM tokens WHERE user = ? AND revoked IS NULL"
+            if self._state.one(sql, caller.user)[0] >= MAX_TOKENS:
                 raise Rejected(400, f"A user may have {MAX_TOKENS} tokens: revoke one.")
             values = token.id, _digest(secret), caller.user, agent, token.created
             self._state.query("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, NULL)", *values)
         return secret, token
 
     def tokens(self, caller: Caller) -> list[Token]:
-        sql = "SELECT id, agent, created, revoked FROM tokens WHERE user = ? ORDER BY rowid DESC"
-        return [Token(*row) for row in self._state.query(sql, caller.user)]
+        """The caller's; for an operator, everyone's."""
+        sql = """SELECT tokens.id, agent, tokens.created, revoked, name FROM tokens
+            JOIN users ON users.id = user WHERE user = ? OR ? ORDER BY tokens.rowid DESC"""
+        return [Token(*row) for row in self._state.query(sql, caller.user, caller.operator)]
 
     def revoke(self, caller: Caller, token: str) -> None:
-        sql = """UPDATE tokens SET revoked = coalesce(revoked, ?) WHERE id = ? AND user = ?
-            RETURNING id"""
-        if not (token.isascii() and self._state.query(sql, time.time(), token, caller.user)):
+        sql = """UPDATE tokens SET revoked = coalesce(revoked, ?)
+            WHERE id = ? AND (user = ? OR ?) RETURNING id"""
+        values = time.time(), token, caller.user, caller.operator
+        if not (token.isascii() and self._state.query(sql, *values)):
             raise Rejected(404, "You have no such token.")
 
     def by_token(self, secret: str | None) -> Caller | None:

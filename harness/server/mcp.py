@@ -33,6 +33,7 @@ class Session:
         self._deadline = time.monotonic() + env.task.limits.seconds
         self._turn = threading.Lock()  # a client may call tools side by side
         self._fault: Exception | None = None
+        self.met = False  # whether a client has asked for anything
         self.server: Server[Any] = Server(
             "mat-harness",
             version=harness.__version__,
@@ -61,6 +62,7 @@ class Session:
         return time.monotonic() >= self._deadline
 
     async def _list_tools(self, context: object, params: object) -> types.ListToolsResult:
+        self.met = True
         functions = (schema["function"] for schema in self._trajectory.tools)
         tools = [
             types.Tool(
@@ -76,6 +78,7 @@ class Session:
     async def _get_prompt(
         self, context: object, params: types.GetPromptRequestParams
     ) -> types.GetPromptResult:
+        self.met = True
         if params.name != _PROMPT.name:
             raise MCPError(types.INVALID_PARAMS, f"The only prompt is {_PROMPT.name!r}.")
         message = types.PromptMessage(role="user", content=_text(self._trajectory.prompt))
@@ -84,6 +87,7 @@ class Session:
     async def _call_tool(
         self, context: object, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        self.met = True
         action = {"tool": params.name, "args": params.arguments}
         return await asyncio.to_thread(self._step, action)
 

@@ -78,6 +78,7 @@ def judge(step: str, answer: str | None, smiles: str) -> Verdict:
     target = target_of(molecule := chemistry.read(smiles))
     # Whoever plays a chain sees each step's score, so only the last may name the molecule.
     evidence = smiles if step == "structure" else None if target is molecule else target
+    evidence = None if evidence is None else {"expected": evidence}
     if not answer or len(answer) > _MAX_ANSWER:
         return Verdict(step, False, "the answer is missing or far too long", evidence)
     try:

@@ -82,6 +82,7 @@ def episode_page(request: Request, run_id: str, attempt: Number, page: PageNumbe
         blamed = " ".join(one.reason for one in why.causes)
         pictures = [one for one in files if one.kind in ("structure", "image")]
         pictures.sort(key=lambda one: (one.file.path not in blamed, one.kind != "structure"))
+        pictures.sort(key=lambda one: one.file.path not in (head.answer or ""))
         return it.render(
             "episode.html",
             why=why,

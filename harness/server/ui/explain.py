@@ -13,6 +13,7 @@ _ENDINGS = {
     "context": "The chat outgrew the model's context, and it was graded as it stood.",
     "stopped": "The agent stopped without submitting, and was graded on what it left.",
     "expired": "Its client went idle for too long, and it was graded as it stood.",
+    "crashed": "The agent's command failed, and it was graded on what it left.",
     "surrendered": "The agent gave up.",
     "invalid_reply": "The model's reply held no valid action, which ended the episode.",
 }
@@ -62,7 +63,9 @@ def explain(trajectory: Trajectory) -> Explanation:
     else:
         headline = _of_criteria(score, lost)
     note = _ENDINGS.get(trajectory.ending or "", "")
-    return Explanation(headline, note, broken + vetoes + lost, unobserved)
+    # Criteria without weight are the parts of one that has some.
+    parts = [c for c in score.criteria if lost and not (c.weight or c.score or _vetoes(score, c))]
+    return Explanation(headline, note, broken + vetoes + lost + parts, unobserved)
 
 
 def _vetoes(score: Score, criterion: Criterion) -> bool:
@@ -77,5 +80,5 @@ def _of_criteria(score: Score, lost: list[Criterion]) -> str:
         return "The work was right, but went over its budget."
     verb = "fell short" if any(one.score for one in lost) else "failed"
     if len(counted) == 1:
-        return f"Its one criterion {verb}."
+        return f"Its one {'weighted ' * (len(score.criteria) > 1)}criterion {verb}."
     return f"{len(lost)} of {count(len(counted), 'criterion', 'criteria')} {verb}."

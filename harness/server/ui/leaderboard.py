@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Any, Literal
 
 from fastapi import HTTPException, Request, Response
 
+from harness.server.bench import catalog
 from harness.server.context import Server
 from harness.server.ui import ranking
 from harness.server.ui.member import TheMember, as_listed
@@ -34,17 +35,14 @@ def leaderboard(
         raise HTTPException(404, "This server has no tasks of that environment.")
     environment = environment or next(iter(environments), "")
     tasks = {task.id: task for task in official if task.env == environment}
-    groups = defaultdict(list)
-    for task in tasks.values():
-        for name in facets(task)[by]:
-            groups[name].append(task.id)
-
+    uploadable = [task for task in catalog.official(server) if task.id in tasks]
     entries = ranking.standings(_attempts(server, tasks))
     boards = {
-        title: ranking.table(
-            [one for one in entries if one.entrant.self_reported == kind], list(tasks), groups
+        title: _board([one for one in entries if one.entrant.self_reported == kind], some, by)
+        for title, kind, some in (
+            ("Observed", False, list(tasks.values())),
+            ("Self-reported", True, uploadable),
         )
-        for title, kind in (("Observed", False), ("Self-reported", True))
     }
     return render(
         request,
@@ -53,10 +51,17 @@ def leaderboard(
         environments=environments,
         environment=environment,
         by=by,
-        groups=dict(sorted(groups.items())),
-        size=len(tasks),
         reasons=sorted({reason for one in entries for reason in one.unofficial}),
     )
+
+
+def _board(entries: list[ranking.Standing], tasks: list[Task], by: str) -> dict[str, Any]:
+    groups = defaultdict(list)
+    for task in tasks:
+        for name in facets(task)[by]:
+            groups[name].append(task.id)
+    rows = ranking.table(entries, [task.id for task in tasks], groups) if tasks else []
+    return {"rows": rows, "groups": dict(sorted(groups.items())), "size": len(tasks)}
 
 
 def _attempts(server: Server, tasks: Mapping[str, Task]) -> Iterator[ranking.Try]:

@@ -63,6 +63,7 @@ def table(
         over(one.counted, tasks)
         | {
             "standing": one,
+            "tried": len(one.own.keys() & tasks),
             "uncapped": over(one.own, tasks)["mean_score"],
             "groups": {name: over(one.counted, some) for name, some in groups.items()},
         }

@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 
 from harness.runs.record import Trajectory
-from harness.runs.store import Store
+from harness.runs.store import FILE, Store
 from harness.server.guard import Guard
 from harness.server.ui import episode, pages, runs
 
@@ -45,8 +45,16 @@ class _Local:
         return reason
 
 
+def _runs_in(folder: Path) -> list[Path]:
+    """A run, a folder of runs, or a server's store."""
+    if (folder / FILE).exists():
+        return [folder]
+    found = (path for pattern in ("*", "runs/*") for path in folder.glob(f"{pattern}/{FILE}"))
+    return sorted((path.parent for path in found), reverse=True) or [folder]
+
+
 def create_app(folders: Sequence[Path]) -> FastAPI:
-    local = _Local(folders)
+    local = _Local([run for folder in folders for run in _runs_in(folder)])
     app = FastAPI(
         openapi_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},

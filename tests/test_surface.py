@@ -1,0 +1,81 @@
+"""What a release has made public stays. `python tests/test_surface.py` prints today's surface:
+save it as tests/samples/surface-VERSION.txt when releasing."""
+
+import importlib
+import inspect
+import tempfile
+from importlib.metadata import entry_points
+from pathlib import Path
+
+import typer
+from helpers import cli
+
+PACKAGES = ("harness", "harness.agents", "harness.training", "harness.genbench")
+
+
+def signature(name, thing):
+    """A line for the callable, one for each parameter, and one for each place that is promised."""
+    yield name
+    try:
+        parameters = inspect.signature(thing).parameters.values()
+    except (TypeError, ValueError):
+        return
+    named = (p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+    for place, one in enumerate(p for p in named if not p.name.startswith("_")):
+        yield f"{name}({one.name})"
+        if one.kind == one.POSITIONAL_OR_KEYWORD:
+            yield f"{name}({one.name} at {place})"
+        if one.default is not one.empty:
+            yield f"{name}({one.name} is optional)"
+
+
+def python():
+    for package in map(importlib.import_module, PACKAGES):
+        for name in package.__all__:
+            yield from signature(f"{package.__name__}.{name}", thing := getattr(package, name))
+            for key, member in vars(thing).items() if inspect.isclass(thing) else ():
+                if not key.startswith(("_", "model_")):
+                    yield from signature(f"{package.__name__}.{name}.{key}", member)
+
+
+def flags(path, command):
+    yield path
+    for parameter in command.params:
+        names = (*parameter.opts, *parameter.secondary_opts)
+        yield from (f"{path} {name}" for name in names if name.startswith("-"))
+    for name, one in getattr(command, "commands", {}).items():
+        yield from flags(f"{path} {name}", one)
+
+
+def routes():
+    from harness.server.app import create_app
+    from harness.server.settings import Settings
+
+    with tempfile.TemporaryDirectory() as folder:
+        paths = create_app(Settings(store=Path(folder))).openapi()["paths"]
+    for path, operations in paths.items():
+        for method, operation in operations.items():
+            yield f"{method.upper()} {path}"
+            queries = (one for one in operation.get("parameters", ()) if one["in"] != "path")
+            yield from (f"{method.upper()} {path} {one['name']}" for one in queries)
+
+
+def surface():
+    from harness.cli.app import app
+
+    cli("--help")  # adds the commands
+    groups = ("harness.envs", "harness.agents", "harness.data")
+    names = (
+        f"{group} entry {name}" for group in groups for name in entry_points(group=group).names
+    )
+    return {*python(), *flags("$ harness", typer.main.get_command(app)), *routes(), *names}
+
+
+def test_no_released_name_argument_flag_or_route_is_gone():
+    samples = Path(__file__).parent.glob("samples/surface-*.txt")
+    released = {line for path in samples for line in path.read_text().splitlines()}
+    assert len(released) > 500 and not sorted(released - surface())
+
+
+if __name__ == "__main__":
+    print(*sorted(surface()), sep="\n")
