@@ -2,6 +2,7 @@ import contextlib
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -119,6 +120,8 @@ def cli(*arguments):
 
 def spawn(*arguments, **options):
     command = [sys.executable, "-m", "harness", *map(str, arguments)]
+    # A shell that starts us in the background has SIGINT ignored, and that is inherited.
+    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     return subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
     )

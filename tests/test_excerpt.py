@@ -1,6 +1,7 @@
 """What is sent of a module that holds both a grader and host code."""
 
 import importlib.util
+import subprocess
 import sys
 
 import pytest
@@ -62,3 +63,20 @@ def test_a_broken_environment_stops_only_itself(tmp_path, monkeypatch):
     others = cli("list", "samplemath")
     assert others.code == 0 and "bad does not load" in others.err
     assert cli("list", "bad").code == 2
+
+
+def test_many_threads_can_hash_new_tasks_at_once():
+    """A collection in the middle of ast.parse lets another thread in, which broke Python 3.11."""
+    script = """
+import gc, sys, time
+from concurrent.futures import ThreadPoolExecutor
+from harness.envs.questions.inside.grader import grade
+from harness.sandbox import bundle
+
+def hash_at(depth):
+    return hash_at(depth - 1) if depth else len(bundle.sources([grade]))
+
+gc.callbacks.append(lambda phase, info: time.sleep(0.0001))
+assert len(set(ThreadPoolExecutor(8).map(hash_at, range(8)))) == 1
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=300)

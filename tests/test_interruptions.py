@@ -39,8 +39,7 @@ def stuck_run(tmp_path, kind, fork=False):
     agent = agent_file(tmp_path, AGENT.format(quick=2, hold=str(hold), marker=marker, fork=fork))
     arguments = ["eval", question(tmp_path), "--agent", agent, "--sandbox", kind, "--json"]
     arguments += ["--trials", 5, "--workers", 2, "--out", tmp_path / "run"]
-    # A shell that starts us in the background has SIGINT ignored, and that is inherited.
-    process = spawn(*arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = spawn(*arguments)
     try:
         eventually(lambda: len(host_processes(marker)) == 2)
         hold.unlink()

@@ -5,6 +5,7 @@ import functools
 import importlib.util
 import marshal
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -39,6 +40,8 @@ def __getattr__(name):
     raise AttributeError(f"harness.{name} is not available inside a sandbox")
 """
 _MAIN_ALIAS = "__harness_main__"
+# Python 3.11's ast.parse can raise a SystemError when two threads are in it at once.
+_parsing = threading.RLock()
 _PORTABLE = 2  # this marshal format is the same in every Python 3
 
 
@@ -52,14 +55,16 @@ def target(item: Any) -> str:
 @functools.cache
 def program(module: str) -> bytes:
     """What to send a fresh interpreter so that it runs `module.main()`."""
-    modules = _closure(module) | _closure("harness.guest.importer")
+    with _parsing:
+        modules = _closure(module) | _closure("harness.guest.importer")
     parts = marshal.dumps(_STARTER.format(module=module), _PORTABLE), _pack(modules)
     return b"".join(b"%10d" % len(part) + part for part in parts)
 
 
 def code(items: Iterable[object]) -> bytes:
     """A bundle with these functions and classes, and the harness's own side of them."""
-    return _code(tuple(items))
+    with _parsing:
+        return _code(tuple(items))
 
 
 @functools.lru_cache(maxsize=256)
@@ -74,7 +79,8 @@ def sources(items: Iterable[object]) -> dict[str, str]:
     Of any other module only the definitions that the items use are sent, so that a tool or a
     grader may share a file with host code.
     """
-    return _sources(tuple(items))
+    with _parsing:
+        return _sources(tuple(items))
 
 
 @functools.lru_cache(maxsize=256)

@@ -17,7 +17,10 @@ _FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.e
 def connect() -> docker.APIClient:
     try:
         version = docker.from_env(timeout=5).api.api_version
-        return docker.from_env(version=version, timeout=120, max_pool_size=64).api
+        api = docker.from_env(version=version, timeout=120, max_pool_size=64).api
+        # A local socket has no proxy, and to look for one fails if a thread edits os.environ.
+        api.trust_env = not api.base_url.startswith("http+docker://")
+        return api
     except _FAILURES as error:
         address = os.environ.get("DOCKER_HOST") or "the default socket"
         fix = "join the docker group" if "Permission" in str(error) else "start one"
