@@ -40,6 +40,7 @@ class Explanation:
     note: str = ""
     causes: list[Criterion] = field(default_factory=list)  # what cost points, the gravest first
     unobserved: list[Criterion] = field(default_factory=list)  # clauses that an upload hides
+    parts: list[Criterion] = field(default_factory=list)  # failed, with no weight of their own
 
 
 def explain(trajectory: Trajectory) -> Explanation:
@@ -63,9 +64,8 @@ def explain(trajectory: Trajectory) -> Explanation:
     else:
         headline = _of_criteria(score, lost)
     note = _ENDINGS.get(trajectory.ending or "", "")
-    # Criteria without weight are the parts of one that has some.
     parts = [c for c in score.criteria if lost and not (c.weight or c.score or _vetoes(score, c))]
-    return Explanation(headline, note, broken + vetoes + lost + parts, unobserved)
+    return Explanation(headline, note, broken + vetoes + lost, unobserved, parts)
 
 
 def _vetoes(score: Score, criterion: Criterion) -> bool:
