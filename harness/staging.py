@@ -61,7 +61,9 @@ def stage(
     sandbox: Sandbox, task: Task, seed: int, needs: list[str], protocol: str | None = None
 ) -> None:
     if missing := needs and sandbox.call("missing", needs=needs)[0]["missing"]:
-        raise Skipped(f"It needs {', '.join(missing)}, which the sandbox lacks.")
+        on_host = sandbox.facts.get("root") == "host"
+        fix = " Install that on this machine, or start a Docker engine." * on_host
+        raise Skipped(f"It needs {', '.join(missing)}, which the sandbox lacks.{fix}")
     for path in task.mounts:
         test = (
             f"[[ -r {shlex.quote(path)} && ( -f {shlex.quote(path)} || -x {shlex.quote(path)} ) ]]"
