@@ -44,7 +44,19 @@ def _folder() -> Path:
 
 
 def names() -> list[str]:
-    return sorted(path.parent.name for path in _folder().glob("*/Dockerfile"))
+    return sorted(path.parent.name for path in _folder().glob("*/needs.txt"))
+
+
+def _dockerfile(name: str) -> str:
+    """An image's own; or else Python, its requirements and its further steps, as layers that
+    such images share."""
+    if (own := _folder() / name / "Dockerfile").exists():
+        return own.read_text()
+    parts = [_folder() / "python.dockerfile"]
+    if (_folder() / _FILES_OF.get(name, name) / "requirements.txt").exists():
+        parts.append(_folder() / "requirements.dockerfile")
+    parts += (_folder() / name).glob("steps.dockerfile")
+    return "\n".join(part.read_text() for part in parts)
 
 
 def host_needs(name: str) -> tuple[str, ...]:
@@ -54,7 +66,7 @@ def host_needs(name: str) -> tuple[str, ...]:
 
 def host_environment(name: str) -> dict[str, str]:
     """What the image's Dockerfile sets for the simulation codes."""
-    text = (_folder() / name / "Dockerfile").read_text()
+    text = _dockerfile(name)
     return dict(re.findall(r"\b((?:ESPRESSO|LAMMPS|OMPI|HWLOC)_\w+)=(\S+)", text))
 
 
@@ -83,29 +95,31 @@ def recipe(name: str, dockerfile: Path | None = None) -> Recipe:
     """One of our images or a Docker reference, or a Dockerfile that has that as its BASE."""
     check_name(name)
     if dockerfile:
-        return _read("custom", dockerfile, dockerfile.parent, recipe(name))
+        parent = recipe(name)
+        files = _context(dockerfile.parent, ours=False)
+        return Recipe("custom", str(dockerfile), dockerfile.read_text("utf-8-sig"), files, parent)
     if name in names():
-        return _read(name, _folder() / name / "Dockerfile", _folder() / _FILES_OF.get(name, name))
+        files = _context(_folder() / _FILES_OF.get(name, name), ours=True)
+        return Recipe(name, str(_folder() / name), _dockerfile(name), files)
     return Recipe("custom", name, f"FROM {name}\n", {})
 
 
-def _read(name: str, dockerfile: Path, folder: Path, parent: Recipe | None = None) -> Recipe:
+def _context(folder: Path, ours: bool) -> dict[str, tuple[bytes, int]]:
     paths = [
         path
         for path in folder.rglob("*")
         if path.is_file()
         and not path.is_symlink()
         and not _NEVER_SENT.fullmatch(path.name)
-        and (parent or path.name != "about.txt")
+        and not (ours and path.name in ("about.txt", "steps.dockerfile"))
         and "__pycache__" not in path.parts
     ]
     if sum(path.stat().st_size for path in paths) > MAX_CONTEXT_BYTES:
         raise UsageError(f"{folder} holds over {MAX_CONTEXT_BYTES >> 20} MiB, too much to build.")
-    files = {
+    return {
         str(path.relative_to(folder)): (
             path.read_bytes(),
             0o755 if path.stat().st_mode & 0o100 else 0o644,
         )
         for path in paths
     }
-    return Recipe(name, str(dockerfile), dockerfile.read_text("utf-8-sig"), files, parent)

@@ -1,3 +1,4 @@
+# How every image without a Dockerfile of its own begins.
 ARG BASE=debian:12.11-slim
 FROM ${BASE}
 

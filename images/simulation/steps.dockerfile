@@ -1,16 +1,3 @@
-ARG BASE=debian:12.11-slim
-FROM ${BASE}
-
-# The vasp image's steps and files, so that the two share these layers.
-RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      ca-certificates procps python3 python3-venv \
- && apt-get clean && rm -rf /var/lib/apt/lists/* \
- && python3 -m compileall -q /usr/lib/python3.11
-COPY requirements.txt /opt/requirements.txt
-RUN python3 -m venv /opt/venv \
- && /opt/venv/bin/pip install --no-cache-dir --disable-pip-version-check -r /opt/requirements.txt
-
 # The questions' references were computed with these versions.
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
@@ -20,7 +7,7 @@ RUN apt-get update \
 
 COPY startup /opt/startup
 RUN python3 -m compileall -q /opt/startup
-ENV PATH=/opt/venv/bin:/opt/startup/bin:$PATH PYTHONPATH=/opt/startup
+ENV PATH=/opt/startup/bin:$PATH PYTHONPATH=/opt/startup
 
 # A host that stands in for the image gets these too. Open MPI would otherwise spend 0.35 s of each
 # launch starting a daemon and looking for a network. An embedded sandbox has no /sys for hwloc,

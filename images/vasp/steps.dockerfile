@@ -1,0 +1,3 @@
+COPY startup /opt/startup
+RUN python3 -m compileall -q /opt/startup
+ENV PATH=/opt/startup/bin:$PATH PYTHONPATH=/opt/startup
