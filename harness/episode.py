@@ -12,7 +12,7 @@ from typing import Any
 
 import harness
 from harness import annex, chains, hosts, staging
-from harness.errors import HarnessError, SandboxError, Skipped
+from harness.errors import HarnessError, SandboxError, Skipped, Undecided
 from harness.guest.output import Output
 from harness.runs.record import ModelCall, Step, Trajectory
 from harness.sandbox.base import ChannelLost, Message, Sandbox
@@ -259,6 +259,7 @@ class Episode:
         except BaseException as error:  # after Ctrl-C too, the channel is out of step
             self.trajectory.status = "skipped" if isinstance(error, Skipped) else "error"
             self.trajectory.reason = str(error) or repr(error)
+            self.trajectory.undecided = isinstance(error, Undecided)
             raise
 
 

@@ -17,5 +17,13 @@ class ModelError(HarnessError):
     """The model's provider failed."""
 
 
+class Undecided(SandboxError):
+    """Grading failed, and nobody can tell whether the agent's work caused it.
+
+    The episode is an error, but it is never played again and it counts as 0 in means and
+    advantages, so that a policy gains nothing by causing one.
+    """
+
+
 class Skipped(HarnessError):
     """Something that the task needs is absent here."""

@@ -115,6 +115,7 @@ class Trajectory(BaseModel):
     ending: str | None = None
     status: Status | None = None  # None until the episode ends
     reason: str | None = None  # why it is an error, or skipped
+    undecided: bool = False  # an error that the agent may have caused, and which counts as 0
     score: Score | None = None
     files: list[ProducedFile] = []
     started: float = 0.0
