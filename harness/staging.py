@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.errors import SandboxError, Skipped
+from harness.errors import SandboxError, Skipped, Undecided
 from harness.messages import one_line
 from harness.sandbox import bundle, mounts, potcar, recipes
 from harness.sandbox.base import Backend, Message, Sandbox, Snapshot
@@ -178,4 +178,13 @@ def load_tools(
 
 def call_tool(sandbox: Sandbox, name: str, arguments: Message, seconds: float) -> Message:
     call = {"handler": "harness.tools:_call", "name": name, "arguments": arguments}
-    return sandbox.call("tool", seconds=seconds, **call)[0]
+    reply = sandbox.call("tool", seconds=seconds, **call)[0]
+    raise_declared(reply, f"The tool {name} failed")
+    return reply
+
+
+def raise_declared(reply: Message, what: str) -> None:
+    """Raise here the error with which a tool or a grader said that the fault is not the agent's."""
+    for kind in (SandboxError, Undecided):
+        if reply.get("failure") == kind.__name__:
+            raise kind(one_line(f"{what}: {reply['detail']}"))

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, overload
 
 from harness import docstrings
+from harness.errors import SandboxError
 from harness.guest import importer
 
 
@@ -96,7 +97,8 @@ def tool(
     The schema comes from the type hints and the docstring's `Args:` section. `hidden_args` are
     filled from the dict `Secret.state`, and the agent never meets them. The tool runs in the
     task's sandbox; with `host=True` in the harness's own process; with `image`, `dockerfile`,
-    `memory_mb` or `gpu` in a sandbox of its own. What it raises is shown to the agent.
+    `memory_mb` or `gpu` in a sandbox of its own. What it raises is shown to the agent, except
+    `harness.SandboxError`, which says that the fault is ours and makes the episode an error.
     """
     for name in sandbox.keys() - vars(Annex()).keys():
         raise TypeError(f"@tool has no option {name!r}.")
@@ -201,7 +203,7 @@ class LiveTools:
         return pickle.dumps({name: kit.snapshot() for name, kit in self.kits.items()})
 
     def call(
-        self, name: str, arguments: dict[str, Any], ours: type[Exception] | tuple[()] = ()
+        self, name: str, arguments: dict[str, Any], ours: type[Exception] = SandboxError
     ) -> dict[str, Any]:
         """The result as JSON. Any exception but `ours` may be the agent's doing, so it is shown."""
         try:

@@ -205,3 +205,33 @@ with harness.make(harness.Task(id="t", prompt="t", tools=[double], secret=secret
 """
     )
     assert subprocess.check_output([sys.executable, script], text=True) == "1.0\n"
+
+
+def _break_down():
+    raise harness.SandboxError("the lamp has burnt out")
+
+
+@tool
+def lamp() -> None:
+    """Fail in the task's sandbox."""
+    _break_down()
+
+
+@tool(host=True)
+def host_lamp() -> None:
+    """Fail on the host."""
+    _break_down()
+
+
+@tool(memory_mb=200)
+def own_lamp() -> None:
+    """Fail in a sandbox of its own."""
+    _break_down()
+
+
+@pytest.mark.parametrize("one", [lamp, host_lamp, own_lamp], ids=lambda one: one.__name__)
+def test_a_tool_can_say_that_the_fault_is_ours(start, one):
+    env = start(tools=[one])
+    with pytest.raises(harness.SandboxError, match="burnt out"):
+        call(env, one.__name__)
+    assert (env.trajectory.status, env.trajectory.undecided) == ("error", False)

@@ -66,7 +66,8 @@ class Worker:
         return self._loop.exits[self.pid] is None
 
     def ask(self, request: Message, blob: bytes, seconds: float) -> tuple[Message, bytes]:
-        """The reply, or {"failure": "timeout" | "died" | "exhausted" | "raised", "detail"}."""
+        """The reply, or {"failure", "detail"}. A failure is "timeout", "died", "raised", or the
+        name of the harness's own error that was raised."""
         processes.send(self.pid, signal.SIGCONT)
         self._loop.send(self._requests, frames.pack(request, blob), self.pid, seconds)
         if not self._loop.wait(lambda: self._inbox.ready() or not self.alive(), seconds):
@@ -111,6 +112,10 @@ def _answer(request: Message, blob: bytes) -> bytes:
         handler = importer.resolve(request["handler"])
         return frames.pack(*handler(request, blob[size:]))  # type: ignore[operator]
     except BaseException as error:
+        kinds = {(kind.__module__, kind.__name__) for kind in type(error).__mro__}
+        for name in ("Undecided", "SandboxError"):
+            if ("harness.errors", name) in kinds:
+                return frames.pack({"failure": name, "detail": str(error)[:2000]})
         trace = error.__traceback__
         while trace and trace.tb_next:
             trace = trace.tb_next

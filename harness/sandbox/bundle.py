@@ -31,8 +31,10 @@ resolve("{module}:main")()
 """
 # What `import harness` gives inside a sandbox.
 _HARNESS = """
-__all__ = ["Submission", "Verdict", "Toolkit", "ToolResult", "tool"]
+__all__ = ["SandboxError", "Submission", "Verdict", "Toolkit", "ToolResult", "tool"]
 def __getattr__(name):
+    if name == "SandboxError":
+        return __import__("harness.errors").errors.SandboxError
     if name in ("Submission", "Verdict"):
         return getattr(__import__("harness.grading").grading, name)
     if name in ("Toolkit", "ToolResult", "tool"):
@@ -70,7 +72,7 @@ def code(items: Iterable[object]) -> bytes:
 @functools.lru_cache(maxsize=256)
 def _code(items: tuple[object, ...]) -> bytes:
     ours = _closure("harness.grading") | _closure("harness.tools") | _closure("harness.docstrings")
-    return _pack(ours | sources(items))
+    return _pack(ours | _closure("harness.errors") | sources(items))
 
 
 def sources(items: Iterable[object]) -> dict[str, str]:
