@@ -143,3 +143,27 @@ def test_deferring_changes_what_is_loaded_and_no_result(start):
     )
     assert lazy[0] == "[]" != eager[0]
     assert lazy[1:] == eager[1:] and "C3v" in lazy
+
+
+IDENTITIES = """
+import importlib, sys
+import ase, pymatgen.io.vasp
+from pymatgen.io.vasp.outputs import Trajectory
+from sitecustomize import DEFERRED, Deferred
+
+assert isinstance(Trajectory, type) and Trajectory is pymatgen.core.trajectory.Trajectory
+assert pymatgen.io.wannier90.Unk is pymatgen.io.vasp.outputs.Unk and ase.io.read
+assert not hasattr(pymatgen.io, "nothing")
+for importer in DEFERRED:
+    values = vars(importlib.import_module(importer)).values()
+    assert Deferred not in map(type, values), importer
+from pymatgen.core.structure_matcher import linear_sum_assignment
+print(linear_sum_assignment is sys.modules["scipy.optimize"].linear_sum_assignment)
+"""
+
+
+def test_no_stand_in_leaves_the_module_that_holds_it():
+    task = harness.Task(id="t", prompt="t", image="vasp", files={"it.py": IDENTITIES.encode()})
+    with harness.make(task, "embedded") as env:
+        env.reset()
+        assert sh(env, "python3 -W ignore it.py") == "True"
