@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from harness.scoring.judge import Choice
 
 Grader = Callable[[Submission, Any], float | Verdict | Sequence[Verdict]]
+# Takes the path and bytes of a file that the oracle wrote, and returns them made wrong, or None.
+Spoiler = Callable[["Task", str, bytes], bytes | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +104,8 @@ class Secret:
     solution: "Callable[[Env], None] | None" = None  # what the oracle does after `reset`
     # {name: a plausible mistake}. `harness verify` wants each to score below the oracle.
     wrong: "Mapping[str, Callable[[Env], None]]" = field(default_factory=dict)
+    spoilers: Mapping[str, Spoiler] = field(default_factory=dict)  # likewise, for spoilt files
+    exempt: Sequence[str] = ()  # the cheats and spoilers that are right answers to this task
     imports: Sequence[str] = ()  # libraries for the grader to load while the agent works
     folders: Sequence[Path] = ()  # host folders with secrets, which no sandbox may show
     # For `harness verify`: what the agent must find out, as text or (low, high). None stands for

@@ -139,6 +139,7 @@ class ContractPart(_Part):
 class GatePart(_Part):
     floor: float = Field(default=1, gt=0, le=1)
     ceiling: float = Field(default=0, ge=0, lt=1)
+    exempt: Texts = []
 
 
 class Question(Header):

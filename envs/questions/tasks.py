@@ -16,6 +16,7 @@ from .criteria import JUDGE, Check, Ungradable, answers, criteria, inside, judge
 from .inside.grader import grade, imports
 from .needs import needs_of
 from .reading import Broken, find, read_text
+from .spoilers import SPOILERS
 
 MAX_DATA_BYTES = 1 << 30
 _AGAIN = 75  # EX_TEMPFAIL
@@ -97,6 +98,7 @@ def _secret(question: schema.Question, checks: list[Check], folder: Path, bank: 
         reference=checks,
         solution=play(script) if script else None,
         wrong={path.name: play(path) for path in names if _WRONG.fullmatch(path.name)},
+        spoilers=SPOILERS,
         imports=imports(checks),
         folders=[bank],
         answers=answers(question, checks),

@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from harness.cli.app import SELECTOR, Json, Sandbox, Selectors, Workers, app, group, grouped_options
+from harness.cli.seeds import parse as parse_seeds
 from harness.cli.task_options import TaskOptions
 from harness.messages import say
 
@@ -41,6 +42,13 @@ def replay(
 def verify(
     selectors: Selectors,
     choice: TaskOptions,
+    seeds: Annotated[
+        str | None,
+        Option(
+            metavar="0-99",
+            help="A range, or a list with commas. If unset, 0-2 for a generated task, else 0.",
+        ),
+    ] = None,
     sandbox: Sandbox = "auto",
     workers: Workers = None,
     as_json: Json = False,
@@ -49,8 +57,9 @@ def verify(
     from harness.cli import display
     from harness.gate import verify as gate
 
+    chosen = None if seeds is None else parse_seeds(seeds)
     with contextlib.redirect_stdout(sys.stderr):
-        document = gate.verify(choice.select(selectors), sandbox, workers, display.progress)
+        document = gate.verify(choice.select(selectors), sandbox, workers, display.progress, chosen)
     display.show(document, as_json, display.verdicts)
     raise typer.Exit(not all(task["ok"] for task in document["tasks"]))
 

@@ -87,11 +87,19 @@ def replays(document: dict[str, Any]) -> None:
 
 def verdicts(document: dict[str, Any]) -> None:
     rows = document["tasks"]
-    lines = ([r["task"], r["verdict"], problem] for r in rows for problem in r["problems"] or [""])
-    table(["task", "verdict", "problem"], lines)
+    seeds: dict[tuple[str, str, str], list[str]] = {}  # seeds that fare alike share a line
+    for row in rows:
+        for problem in row["problems"] or [""]:
+            seeds.setdefault((row["task"], row["verdict"], problem), []).append(str(row["seed"]))
+    lines = (
+        [task, ",".join(some) if len(some) <= 5 else f"{len(some)} seeds", verdict, problem]
+        for (task, verdict, problem), some in seeds.items()
+    )
+    table(["task", "seeds", "verdict", "problem"], lines)
     if any("gives away" in problem for row in rows for problem in row["problems"]):
         print("\nIs a value there on purpose? Set `given: true` on its reference.")
-    print(f"\n{sum(row['ok'] for row in rows)} of {len(rows)} tasks are ok.")
+    names, failed = {row["task"] for row in rows}, {row["task"] for row in rows if not row["ok"]}
+    print(f"\n{len(names - failed)} of {len(names)} tasks are ok.")
     for reason in sorted({row["unofficial"] for row in rows if row["unofficial"]}):
         print(f"Unofficial: {reason}")
 
