@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         budgets,
         calls,
         conduct,
+        confined,
         geometry,
         molecules,
         scripts,
