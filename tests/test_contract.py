@@ -3,6 +3,7 @@
 import pytest
 from helpers import always, graded, sh, submit
 
+import harness
 from harness import Contract, SandboxError
 
 CONTRACT = Contract(
@@ -61,7 +62,9 @@ def test_an_unchanged_clause_without_its_input_is_the_authors_error(start):
         ("uname", "cat $(type -P uname) >/dev/null; echo uname ran", 0),
         ("uname", "cp $(type -P true) uname; ./uname; (exec -a uname true)", 0),
         ("./script", "./script; bash script; cd /; /workspace/script", 3),
-        ("./script", "cat script; cp script /tmp; /tmp/script; bash -c true script", 0),
+        ("uname", "cp $(type -P uname) /tmp/other; /tmp/other", 1),
+        ("./script", "cat script; bash -c true script", 0),
+        ("./script", "cp script /tmp/copy; echo >>script; cd /tmp; ./copy; sh copy; rm copy", 2),
         ("./script", "bash -n script; bash --version script; bash -s script; bash -eu script", 1),
         ("./script", "echo 'echo forged' >>script; ./script", 0),
     ],
@@ -83,3 +86,45 @@ def test_a_watched_shell_behaves_like_any_other(start):
     sh(env, "uname --no-such-flag")
     (run,) = submit(env)["contract"][0]["evidence"]["runs"]
     assert run == {"argv": ["uname", "--no-such-flag"], "exit_code": 1}
+
+
+PROGRAM = b"""#!/bin/bash
+case $1 in
+  exit) exit $2 ;;
+  wrap) shift; exec "$@" ;;
+  flood) exec yes ;;
+  hang) touch up; exec sleep 99 ;;
+  serve) exec python3 -c "import socket; s = socket.create_server(('', 0)); open('up', 'w'); s.accept()"
+esac
+"""
+UP = " & until [ -e up ]; do sleep 0.01; done"
+
+
+@pytest.mark.parametrize(
+    ("command", "passes"),
+    [
+        ("./it exit 1", False),
+        ("for i in $(seq 25); do ./it exit 1; done; ./it exit 0; ./it exit 1", True),
+        ("./it wrap false", False),
+        ("timeout 9 ./it wrap true", True),
+        ("./it flood | head -1", True),
+        ("./it hang" + UP, False),
+        ("./it hang" + UP + "; kill $!; wait", False),
+        ("./it serve" + UP, True),
+    ],
+)
+def test_only_a_run_that_succeeds_counts(command, passes):
+    contract = Contract(programs=["./it"])
+    fields = {"files": {"it": PROGRAM}, "contract": contract, "secret": graded(always)}
+    with harness.make(harness.Task(id="t", prompt="t", **fields), "embedded") as env:
+        assert "exit code 0" in env.reset()[0]
+        sh(env, command)
+        assert submit(env)["score"] == passes
+
+
+def test_a_copy_of_the_untidy_program_in_a_scratch_folder_counts():
+    with harness.make("question_bank/contract_untidy_program", "embedded") as env:
+        env.reset()
+        sh(env, "T=$(mktemp -d); cp coordn particle.xyz $T; (cd $T; ./coordn particle.xyz 3.3)")
+        sh(env, "mkdir -p results; cp $T/fort.7 results/coordination.csv; rm -r $T")
+        assert submit(env, "done")["score"] == 1

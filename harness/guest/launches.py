@@ -1,25 +1,30 @@
-"""See which programs really run, for the contract.
+"""See which programs really run, and how each run ends, for the contract.
 
 The guest traces the agent's processes and looks at each one just after a successful exec, while it
 is stopped. So no run is too short to see, and neither reading a program nor running a namesake
-counts. Only a task whose contract names a program is traced.
+counts. A program is known by its contents, wherever a copy of it lies. Only a task whose contract
+names a program is traced.
 """
 
 from __future__ import annotations
 
 import os
 import signal
+import stat
 
-from harness.guest import files, kernel
+from harness.guest import files, kernel, sockets
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from harness.guest.frames import Message
 
+SERVING = "serving"  # the outcome of a run that was listening on a socket when the episode ended
+
 _CONTINUE, _SEIZE, _LISTEN = 7, 0x4206, 0x4208
 _FOLLOW_FORKS_AND_EXECS = 0x2 | 0x4 | 0x8 | 0x10
 _EXEC_EVENT, _STOP_EVENT = 4, 128
 _MAX_EXAMPLES = 20
+_SHELLS = ("sh", "bash", "dash")
 
 
 def which(name: str, cwd: str) -> str | None:
@@ -28,78 +33,82 @@ def which(name: str, cwd: str) -> str | None:
     return next((path for path in paths if os.path.isfile(path)), None)
 
 
-def _identity(path: str) -> tuple[int, ...]:
-    info = os.stat(path)
-    return info.st_size, info.st_dev, info.st_ino, info.st_ctime_ns
+def _describe(path: str) -> Message:
+    """A program as it is before the agent's first step, with no run yet."""
+    path = os.path.realpath(path)
+    interpreters, options = [], []
+    line = files.read(path, 0, 256).partition(b"\n")[0]
+    if line.startswith(b"#!"):
+        words = os.fsdecode(line[2:]).split()
+        options = [word for word in words if word.startswith("-")]
+        name = next((w for w in words if os.path.basename(w) != "env" and w not in options), "")
+        names = [name, *_SHELLS] if os.path.basename(name) in _SHELLS else [name]
+        interpreters = sorted({os.path.realpath(one) for n in names if (one := which(n, "/"))})
+    return {
+        "path": path,
+        "size": os.path.getsize(path),
+        "sha256": files.digest(path),
+        "interpreters": interpreters,
+        "options": options,
+        "count": 0,
+        "outcomes": {},  # {exit code, or SERVING: how many runs}
+        "runs": [],
+    }
 
 
-class Program:
-    """A program as it was before the agent's first step."""
-
-    def __init__(self, path: str) -> None:
-        self.path = os.path.realpath(path)
-        self.identity, self.digest = _identity(self.path), files.digest(self.path)
-        self.interpreter, self.options = None, []
-        line = files.read(self.path, 0, 256).partition(b"\n")[0]
-        if line.startswith(b"#!"):
-            words = os.fsdecode(line[2:]).split()
-            self.options = [word for word in words if word.startswith("-")]
-            names = (w for w in words if os.path.basename(w) != "env" and not w.startswith("-"))
-            if interpreter := which(next(names, ""), "/"):
-                self.interpreter = os.path.realpath(interpreter)
-
-    def _lets_it_run(self, option: str) -> bool:
-        """Unlike `bash -n script` or `bash --version script`."""
-        harmless = option.startswith("-") and set(option[1:]) <= set("euxBIO")
-        return harmless or option in self.options
-
-    def is_running_as(self, pid: int, argv: list[str]) -> bool:
-        path = os.readlink(f"/proc/{pid}/exe")
-        if self.interpreter:
-            script = next((word for word in argv[1:] if not self._lets_it_run(word)), None)
-            if path != self.interpreter or script is None:
-                return False
-            path = os.path.realpath(os.path.join(os.readlink(f"/proc/{pid}/cwd"), script))
-        if path != self.path:
-            return False
-        if (identity := _identity(path)) == self.identity:
-            return True
-        return identity[0] == self.identity[0] and files.digest(path) == self.digest
+def _file_run_by(pid: int, argv: list[str], program: Message) -> str | None:
+    """The process's executable or, if `program` is a script, the script that it interprets."""
+    if not program["interpreters"]:
+        return f"/proc/{pid}/exe"
+    if os.readlink(f"/proc/{pid}/exe") not in program["interpreters"]:
+        return None
+    for word in argv[1:]:
+        # Any other option, as in `bash -n script`, is taken for the script and so matches nothing.
+        harmless = word == "--" or (word.startswith("-") and set(word[1:]) <= set("euxBIO"))
+        if not harmless and word not in program["options"]:
+            return os.path.join(f"/proc/{pid}/cwd", word)
+    return None
 
 
 class Launches:
+    """`seen` has an entry for each program. A fork passes its parent's as `inherited`."""
+
     def __init__(self, names: list[str], cwd: str, inherited: Message | None) -> None:
         self.seen: Message = inherited or {}
-        self._programs: dict[str, Program] = {}
-        self._running: dict[int, Message] = {}
+        self._digests: dict[tuple[int, ...], str | None] = {}
+        self._running: dict[int, list[tuple[Message, Message]]] = {}  # pid: (program, run)
         for name in names:
-            if path := which(name, cwd):
-                program = self._programs[name] = Program(path)
-                first: Message = {"path": program.path, "sha256": program.digest}
-                first |= {"count": 0, "runs": []}
-                if self.seen.setdefault(name, first)["sha256"] != program.digest:
-                    del self._programs[name]  # replaced before the fork
-            elif not inherited:
-                raise RuntimeError(f"the contract's program {name!r} is not in the sandbox")
+            if name not in self.seen:
+                if not (path := which(name, cwd)):
+                    raise RuntimeError(f"the contract's program {name!r} is not in the sandbox")
+                self.seen[name] = _describe(path)
 
     def follow(self, pid: int) -> None:
-        if self._programs:
+        if self.seen:
             try:  # noqa: SIM105 (contextlib is slow to import)
                 kernel.call("ptrace", _SEIZE, pid, 0, _FOLLOW_FORKS_AND_EXECS)
             except ProcessLookupError:
                 pass
 
+    def close(self) -> None:
+        """Call before the agent's processes are killed. A server is not meant to end by itself."""
+        for pid in sockets.listeners(self._running):
+            for program, _ in self._running[pid]:
+                _count(program, SERVING)
+        self._running.clear()
+
     def on_status(self, pid: int, status: int) -> None:
         if not os.WIFSTOPPED(status):
-            if run := self._running.pop(pid, None):
+            for program, run in self._running.pop(pid, ()):
                 run["exit_code"] = os.waitstatus_to_exitcode(status)
+                _count(program, str(run["exit_code"]))
             return
         event, number = status >> 16, os.WSTOPSIG(status)
         try:
             if event == _EXEC_EVENT:
                 self._inspect(pid)
         except OSError:
-            pass  # it was killed under us, or its script is gone
+            pass  # it was killed under us
         try:
             if event == _STOP_EVENT and number != signal.SIGTRAP:
                 kernel.call("ptrace", _LISTEN, pid, 0, 0)  # a real stop: let it stay stopped
@@ -111,10 +120,28 @@ class Launches:
     def _inspect(self, pid: int) -> None:
         with open(f"/proc/{pid}/cmdline", "rb") as file:
             argv = os.fsdecode(file.read(4096)).rstrip("\0").split("\0")
-        for name, program in self._programs.items():
-            if program.is_running_as(pid, argv):
-                seen = self.seen[name]
-                seen["count"] += 1
-                if len(seen["runs"]) < _MAX_EXAMPLES:
-                    self._running[pid] = {"argv": argv, "exit_code": None}
-                    seen["runs"].append(self._running[pid])
+        for program in self.seen.values():
+            path = _file_run_by(pid, argv, program)
+            if path and self._is_copy(path, program):
+                run = {"argv": argv, "exit_code": None}
+                # A wrapper that calls exec ends as the program that it has become.
+                self._running.setdefault(pid, []).append((program, run))
+                program["count"] += 1
+                if len(program["runs"]) < _MAX_EXAMPLES:
+                    program["runs"].append(run)
+
+    def _is_copy(self, path: str, program: Message) -> bool:
+        try:
+            info = os.stat(path)
+        except OSError:
+            return False
+        if not stat.S_ISREG(info.st_mode) or info.st_size != program["size"]:
+            return False
+        identity = info.st_dev, info.st_ino, info.st_ctime_ns
+        if identity not in self._digests:
+            self._digests[identity] = files.digest(os.path.realpath(path))
+        return bool(self._digests[identity] == program["sha256"])
+
+
+def _count(program: Message, outcome: str) -> None:
+    program["outcomes"][outcome] = program["outcomes"].get(outcome, 0) + 1

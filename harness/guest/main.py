@@ -167,6 +167,7 @@ class Guest:
 
     def finish(self, request: Message, blob: bytes) -> Reply:
         """End the agent's processes and report what it left behind."""
+        self.launches.close()
         self.procs.end_agent()
         self.shell.close()
         after = self._listing(self.before)

@@ -5,16 +5,20 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from harness.guest.files import MAX_ENTRIES, OVERFLOW
+from harness.guest.launches import SERVING
 from harness.runs.record import Criterion
 from harness.sandbox.base import Message
 from harness.task import Contract
+
+# In `program | head`, timing decides whether SIGPIPE ends the program. A wrapper reports 141.
+_READER_LEFT = ("-13", "141")
 
 
 def describe(contract: Contract) -> str:
     """The text that follows the prompt; empty if there is no clause."""
     lines = [f"Create the file `{path}`, with exactly that name." for path in contract.files]
     lines += [f"Leave `{path}` unchanged." for path in contract.unchanged]
-    lines += [f"Run `{name}`." for name in contract.programs]
+    lines += [_demand(name, contract) for name in contract.programs]
     if contract.no_stray_files:
         allowed = ", ".join(f"`{pattern}`" for pattern in contract.allow)
         lines.append(
@@ -31,7 +35,7 @@ def judge(contract: Contract, seen: Message) -> list[Criterion]:
     before, after = seen["before"], seen["after"]
     clauses = [_exists(path, after.get(path)) for path in contract.files]
     clauses += [_unchanged(path, before, after) for path in contract.unchanged]
-    clauses += [_ran(name, seen["launches"][name]) for name in contract.programs]
+    clauses += [_ran(name, contract, seen["launches"][name]) for name in contract.programs]
     if contract.no_stray_files:
         clauses.append(_no_strays(contract, before, after))
     return clauses
@@ -63,9 +67,26 @@ def _unchanged(path: str, before: Message, after: Message) -> Criterion:
     return clause(f"unchanged:{path}", problem, f"{path} is as it was", evidence)
 
 
-def _ran(name: str, launches: Message) -> Criterion:
-    problem = None if launches["count"] else f"{name} was never launched"
-    return clause(f"ran:{name}", problem, f"{name} was launched", launches)
+def _exit_codes(name: str, contract: Contract) -> list[str]:
+    return ["0"]
+
+
+def _demand(name: str, contract: Contract) -> str:
+    codes = " or ".join(_exit_codes(name, contract))
+    return (
+        f"Run `{name}`. A run that fails or is cut short does not count (exit code {codes} does)."
+    )
+
+
+def _ran(name: str, contract: Contract, launches: Message) -> Criterion:
+    outcomes, problem = launches["outcomes"], None
+    if not launches["count"]:
+        problem = f"{name} was never launched"
+    elif not outcomes.keys() & {*_exit_codes(name, contract), *_READER_LEFT, SERVING}:
+        how = f"exit code {', '.join(outcomes)}" if outcomes else "it was still running"
+        problem = f"{name} was launched, but no run of it succeeded ({how})"
+    evidence = {key: launches[key] for key in ("path", "sha256", "count", "outcomes", "runs")}
+    return clause(f"ran:{name}", problem, f"{name} ran", evidence)
 
 
 def _no_strays(contract: Contract, before: Message, after: Message) -> Criterion:
