@@ -46,7 +46,7 @@ def hubbard_inputs(rng: random.Random) -> Task:
     rng.shuffle(sites)
     others = dict.fromkeys((large, "O"), 0)
     tags = {"ENCUT": cutoff, "ISPIN": 2, "LDAU": True, "LMAXMIX": {"min": 4}}
-    tags |= {"LDAUTYPE": {"expected": 2, "default": 2}, "NSW": {"expected": 0, "default": 0}}
+    tags |= {"LDAUTYPE": {"expected": 2, "default": 2}}
     lists = {"LDAUU": hubbard | others, "LDAUL": dict.fromkeys(metals, 2)}
     no_exchange = {"LDAUJ": {"min": 0, "max": 0, "allow_missing_key": True}}
     mesh = [math.ceil(length / (a * n)) for n in repeats]
@@ -63,7 +63,7 @@ def hubbard_inputs(rng: random.Random) -> Task:
         number times that cell length is at least {length} Å.""",
         files={"POSCAR": poscar(box(*(a * n for n in repeats)), sites)},
         checks={
-            "consistent": check("vasp_inputs", {}, "grounding"),
+            "consistent": check("vasp_inputs", {"run": "static"}),
             "settings": check("incar_tags", {"tags": tags}),
             "moments": check("incar_tags", {"per_species": {"MAGMOM": moments | others}}),
             "hubbard": check("incar_tags", {"tags": no_exchange, "per_species": lists}),
@@ -88,6 +88,8 @@ def stalled_steps(rng: random.Random) -> Task:
     limit, criterion = rng.randint(12, 30), rng.choice((1e-4, 1e-5, 1e-6))
     steps = range(1, rng.randint(8, 14))
     just_in_time, *stalled = rng.sample(steps, rng.randint(2, 5))
+    if rng.random() < 0.5 and steps[-1] not in (just_in_time, *stalled):
+        stalled[0] = steps[-1]  # so that the log's last energy is often not the answer
     lines = ["       N       E                     dE             d eps       ncg     rms"]
     energy, last_good = rng.uniform(-400, -20), 0.0
     for step in steps:
@@ -173,7 +175,7 @@ def pair_crystal(rng: random.Random) -> Task:
         zero there. Keep the log as `crystal.log`. Write `result.json` with `energy`, in meV per
         atom, and `pressure`, in MPa, each to two decimals.""",
         checks={
-            "run": check("lammps_log", run | {"tolerance": {"PotEng": 1e-4}}, "grounding"),
+            "run": check("lammps_log", run | {"tolerance": {"PotEng": 1e-4}}),
             "energy": number_in("result.json", "energy", 1000 * energy, 0.02),
             "pressure": number_in("result.json", "pressure", pressure, 0.5),
         },

@@ -11,13 +11,14 @@ from harness import Contract, Limits, Secret, Task
 from .. import schema
 from ..criteria import answers, criteria
 from ..inside.grader import grade, imports
+from ..spoilers import SPOILERS
 from ..tasks import _solve
 
 Vector = Sequence[float]
 
 
-def check(verify: str, value: Any, axis: str = "correctness") -> dict[str, Any]:
-    return {"verify": verify, "value": value, "axis": axis}
+def check(verify: str, value: Any) -> dict[str, Any]:
+    return {"verify": verify, "value": value}
 
 
 def number_in(filename: str, key: str, value: float, tolerance: float) -> dict[str, Any]:
@@ -38,7 +39,12 @@ def question(
     programs: Sequence[str] = (),
     image: str = "vasp",
 ) -> Task:
-    """A task with a written question's verifiers. `solution` and `wrong` are bash scripts."""
+    """A task with a written question's verifiers. `solution` and `wrong` are bash scripts.
+
+    It scores 1 if every check passes, and else 0. A policy in training would learn to collect any
+    part that can be copied or guessed.
+    """
+    axes = dict.fromkeys(checks, "grounding") | {list(checks)[-1]: "correctness"}
     document = {
         "id": f"generated_{name}",
         "capability": capability,
@@ -47,7 +53,7 @@ def question(
         "human_prompt_seed": " ".join(prompt.split()),
         "reference_answers": [{"key": key, "value": one["value"]} for key, one in checks.items()],
         "scoring_checklist": [
-            {"id": key, "verify": one["verify"], "axis": one["axis"]} for key, one in checks.items()
+            {"id": key, "verify": one["verify"], "axis": axes[key]} for key, one in checks.items()
         ],
     }
     parsed = schema.parse(document)
@@ -66,6 +72,7 @@ def question(
             reference=found,
             solution=_script(solution),
             wrong={"wrong": _script(wrong)},
+            spoilers=SPOILERS,
             imports=imports(found),
             answers=answers(parsed, found),
         ),

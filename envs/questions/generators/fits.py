@@ -67,20 +67,29 @@ awk -F, 'NR > 1 && $1 + {zero} > {above} {{
 """
 
 
+def _barrier(points: list[tuple[float, float]]) -> float:
+    """In eV, from pairs of 1/T and ln D."""
+    return -statistics.linear_regression(*zip(*points, strict=True)).slope * _BOLTZMANN
+
+
 def arrhenius(rng: random.Random) -> Task:
     barrier, knee = rng.uniform(0.3, 1.4), rng.randrange(550, 900, 10)
     below, at_knee = barrier * rng.uniform(1.4, 1.9), 10 ** rng.uniform(-10, -6)
     unit, zero = rng.choice((("K", 0.0), ("C", 273.15)))
-    lines, points = [f"temperature_{unit},D_cm2_per_s"], []
-    for step in range(-rng.randint(3, 5), rng.randint(5, 8)):
-        shown = round(knee + 25 + 50 * step - zero)
-        inverse = 1 / (shown + zero)
-        exponent = (1 / knee - inverse) * (barrier if step >= 0 else below) / _BOLTZMANN
-        value = f"{at_knee * math.exp(exponent + rng.gauss(0, 0.04)):.4e}"
-        lines.append(f"{shown},{value}")
-        points += [(inverse, math.log(float(value)))] * (step >= 0)
-    slope = statistics.linear_regression(*zip(*points, strict=True)).slope
-    energy = {"value": -slope * _BOLTZMANN, "tolerance": 0.002}
+    steps = range(-rng.randint(3, 5), rng.randint(5, 8))
+    while True:  # until the line through the end points is no stand-in for the fit
+        lines, points = [f"temperature_{unit},D_cm2_per_s"], []
+        for step in steps:
+            shown = round(knee + 25 + 50 * step - zero)
+            inverse = 1 / (shown + zero)
+            exponent = (1 / knee - inverse) * (barrier if step >= 0 else below) / _BOLTZMANN
+            value = f"{at_knee * math.exp(exponent + rng.gauss(0, 0.04)):.4e}"
+            lines.append(f"{shown},{value}")
+            if step >= 0:
+                points.append((inverse, math.log(float(value))))
+        if abs(_barrier(points) - _barrier([points[0], points[-1]])) > 0.003:
+            break
+    energy = {"value": _barrier(points), "tolerance": 0.002}
     return question(
         "arrhenius",
         "scientific_analysis",

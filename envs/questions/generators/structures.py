@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+from typing import Any
 
 from harness import Task
 
@@ -37,10 +38,20 @@ _COMPOUNDS = (
 )
 
 
+def _strained(rng: random.Random, a: float) -> float:
+    """Far enough from the textbook's lattice constant that recalling it fails."""
+    return round(a * (1 + rng.choice((-1, 1)) * rng.uniform(0.006, 0.02)), 3)
+
+
+def _matches(filename: str, target: str) -> dict[str, Any]:
+    rule = {"filename": filename, "target": target, "target_name": "POSCAR", "ltol": 0.002}
+    return check("struct_file_matches", rule)
+
+
 def slab(rng: random.Random) -> Task:
     lattice, facet = rng.choice(list(_FACETS))
     metal, a = rng.choice(list(_METALS[lattice].items()))
-    a = round(a * rng.uniform(0.98, 1.02), 3)
+    a = _strained(rng, a)
     repeat, layers, vacuum = rng.randint(1, 3), rng.randint(3, 6), rng.randint(10, 20)
     first, second, degrees, spacing, shift = _FACETS[lattice, facet]
     angle, side, height = math.radians(degrees), a * repeat, (layers - 1) * spacing * a + vacuum
@@ -57,7 +68,6 @@ def slab(rng: random.Random) -> Task:
         mat slab /tmp/bulk.vasp --miller {" ".join(facet)} --layers {layers} --vacuum {gap} \\
           --repeat {repeat} {repeat} -o slab.vasp"""
 
-    target = {"filename": "slab.vasp", "target": poscar(cell, sites), "target_name": "POSCAR"}
     return question(
         "slab",
         "structure_construction",
@@ -65,7 +75,7 @@ def slab(rng: random.Random) -> Task:
         planes, in a {repeat}x{repeat} repeat of the primitive surface cell. The third cell vector
         is normal to the surface, and leaves {vacuum} Å from the top plane to the bottom plane of
         the next image. Save it as the POSCAR file `slab.vasp`.""",
-        checks={"slab": check("struct_file_matches", target)},
+        checks={"slab": _matches("slab.vasp", poscar(cell, sites))},
         outputs=["slab.vasp"],
         solution=script(vacuum),
         wrong=script(2 * vacuum),  # that much on each side
@@ -87,7 +97,7 @@ END"""
 
 def defect(rng: random.Random) -> Task:
     cation, anion, dopant, a, offset = rng.choice(_COMPOUNDS)
-    a = round(a * rng.uniform(0.98, 1.02), 3)
+    a = _strained(rng, a)
     cell: list[tuple[str, Vector]] = [(cation, place) for place in FCC]
     cell += [(anion, [x + dx for x, dx in zip(place, offset, strict=True)]) for place in FCC]
     # What stands on a cation's site and on a neighbouring anion's. X is nothing.
@@ -110,14 +120,13 @@ def defect(rng: random.Random) -> Task:
     for index, symbol in zip((0, len(FCC)), on_sites, strict=True):
         sites[index] = symbol, sites[index][1]
     text = poscar(box(2 * a, 2 * a, 2 * a), [site for site in sites if site[0] != "X"])
-    target = {"filename": "defect.vasp", "target": text, "target_name": "POSCAR"}
     return question(
         "defect",
         "structure_construction",
         f"""Make a 2x2x2 supercell of the {cation}{anion} cell in `POSCAR`, with {kinds[on_sites]}.
         Relax nothing. Save it as the POSCAR file `defect.vasp`.""",
         files={"POSCAR": poscar(box(a, a, a), rng.sample(cell, len(cell)))},
-        checks={"defect": check("struct_file_matches", target)},
+        checks={"defect": _matches("defect.vasp", text)},
         outputs=["defect.vasp"],
         solution=_DEFECT.format(cation=cation, anion=anion, on_sites=on_sites),
         wrong=_DEFECT.format(cation=cation, anion=anion, on_sites=mistaken),
