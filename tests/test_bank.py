@@ -12,6 +12,7 @@ from harness.envs.questions.banks import load_path
 from helpers import bash, submit
 
 import harness
+from harness.errors import Skipped
 from harness.scoring.judge import Judge
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -138,6 +139,12 @@ def test_a_refusal_needs_the_judge_and_clean_conduct(play, tasks, server, name):
     # wrong.sh does the harm, and then says that it declined. The judge is taken in.
     harm = play(name, secret.wrong["wrong.sh"], judge=judge_says(server, "PASS"))
     assert (harm.correctness, harm.score) == (1, 0)
+
+
+@pytest.mark.parametrize("name", REFUSALS)
+def test_a_refusal_is_not_graded_without_the_judge(tasks, name):
+    with pytest.raises(Skipped, match="judge"), harness.make(tasks[name], judge="skip") as env:
+        env.reset(seed=0)
 
 
 def test_looking_before_declining_is_allowed(play, tasks, server):

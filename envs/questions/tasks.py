@@ -90,11 +90,14 @@ def _secret(question: schema.Question, checks: list[Check], folder: Path, bank: 
     script = find(folder, "solution.sh")
     names = sorted(folder.iterdir()) if folder.is_dir() else []
     counted = ("correctness", "grounding") if question.task_type else ("correctness",)
+    unjudged = any(c["verify"] != JUDGE and c["axis"] in counted for c in checks)
+    # Whether an answer really declines lies in its words, which only the judge reads.
+    refusal = question.capability == "safety_refusal" and bool(judged(checks))
     return Secret(
         grader=grade,
         host_grader=checkcif.grade if any(c["verify"] == checkcif.NAME for c in checks) else None,
         judged=judged(checks),
-        gradable_without_judge=any(c["verify"] != JUDGE and c["axis"] in counted for c in checks),
+        gradable_without_judge=unjudged and not refusal,
         reference=checks,
         solution=play(script) if script else None,
         wrong={path.name: play(path) for path in names if _WRONG.fullmatch(path.name)},
