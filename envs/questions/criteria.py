@@ -49,6 +49,7 @@ def criteria(question: Question, folder: Path) -> list[Check]:
     if late:
         raise late[0]
     _introduce_siblings(found)
+    _allow_asked_tags(found)
     return found
 
 
@@ -67,6 +68,19 @@ def _introduce_siblings(checks: list[Check]) -> None:
     own = [one for one in own if not isinstance(one["value"], str)]
     for one in own if len(own) > 1 else ():
         one["siblings"] = [[x["value"], x.get("tolerance", 0)] for x in own if x is not one]
+
+
+def _allow_asked_tags(checks: list[Check]) -> None:
+    """A tag that another criterion pins down is the author's choice, however unusual."""
+    asked: list[str] = []
+    for given in (check["parameters"] for check in checks if check["verify"] == "incar_tags"):
+        asked += given.get("per_species") or ()
+        for tag, rule in (given.get("tags") or {}).items():
+            keys = rule.keys() if isinstance(rule, dict) else {"expected"}
+            if {"expected", "allowed_values"} & keys or {"min", "max"} <= keys:
+                asked.append(tag)
+    for given in (check["parameters"] for check in checks if check["verify"] == "vasp_inputs"):
+        given["asked"] = [*(given.get("asked") or ()), *asked]
 
 
 def _parameters(

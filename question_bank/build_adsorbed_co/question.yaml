@@ -20,11 +20,17 @@ reference_answers:
     value: {filename: POSCAR, target_path: expected.vasp}
   - key: frozen
     value: {species: [Pt, C, O], counts: [16, 1, 1], fixed: 8}
+  - key: face
+    value: {target_path: check.py, function: frozen_base}
 scoring_checklist:
   - id: structure
     criterion: CO stands over an atom of the second layer, at the right height.
     verify: struct_file_matches
-    weight: 3
   - id: frozen
-    criterion: The two lowest layers are fixed.
+    criterion: The two lowest layers are fixed. This is needed, but earns nothing alone.
     verify: poscar_sites
+    axis: grounding
+  - id: face
+    criterion: CO is not on the frozen face.
+    verify: python_check
+    axis: grounding

@@ -29,7 +29,13 @@ reference_answers:
         NSW: 0
         NPAR: {absent: true}
         LREAL: {absent: true}
+  - key: sound
+    value: {folder: job, run: static, optional: [POSCAR, KPOINTS]}
 scoring_checklist:
   - id: settings
     criterion: Every tag has the value of the layer that wins.
     verify: incar_tags
+  - id: sound
+    criterion: No other setting spoils the calculation.
+    verify: vasp_inputs
+    axis: grounding

@@ -31,6 +31,8 @@ reference_answers:
         NUPDOWN: {max: 0, default: -1}
         ICHARG: {max: 9, default: 2}
         LCHARG: {allowed_values: [true], default: true}
+  - key: sound
+    value: {run: static, optional: [KPOINTS]}
 scoring_checklist:
   - id: order
     criterion: The moments follow the layers, not the file's order.
@@ -40,4 +42,8 @@ scoring_checklist:
       U is on iron, and the density keeps the d occupancies. This is needed, but earns nothing
       alone.
     verify: incar_tags
+    axis: grounding
+  - id: sound
+    criterion: No other setting spoils the calculation.
+    verify: vasp_inputs
     axis: grounding

@@ -32,6 +32,8 @@ reference_answers:
         ICHARG: {max: 9, default: 2}
   - key: basis
     value: {tags: {ENCUT: 370, NBANDS: 192}}
+  - key: sound
+    value: {run: relaxation, optional: [KPOINTS]}
 scoring_checklist:
   - id: electrons
     criterion: A positive cell has one electron fewer, and is a doublet.
@@ -39,3 +41,7 @@ scoring_checklist:
   - id: basis
     criterion: The cutoff and the bands follow the potentials in use.
     verify: incar_tags
+  - id: sound
+    criterion: No other setting spoils the calculation.
+    verify: vasp_inputs
+    axis: grounding

@@ -30,6 +30,8 @@ reference_answers:
         DIPOL: {expected: 0.5 0.9460 0.5, tolerance: 0.006}
   - key: mesh
     value: {mesh: [5, 1, 8], style: gamma}
+  - key: sound
+    value: {run: static}
 scoring_checklist:
   - id: dipole
     criterion: The correction is along the vacuum, and centred on the unwrapped slab.
@@ -38,3 +40,7 @@ scoring_checklist:
   - id: mesh
     criterion: The single point is along the vacuum.
     verify: kpoints_mesh
+  - id: sound
+    criterion: No other setting spoils the calculation.
+    verify: vasp_inputs
+    axis: grounding

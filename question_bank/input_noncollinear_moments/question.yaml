@@ -25,7 +25,13 @@ reference_answers:
         NSW: {max: 1, default: 0}
         SAXIS: {allowed_values: [0 0 1], default: 0 0 1}
         MAGMOM: {expected: 0 0 0 -1.102 -1.102 2.205 2.205 -1.102 -1.102 -1.102 2.205 -1.102, tolerance: 0.006}
+  - key: sound
+    value: {run: static, optional: [KPOINTS]}
 scoring_checklist:
   - id: moments
     criterion: The three moments are 120° apart, in the order of the atoms.
     verify: incar_tags
+  - id: sound
+    criterion: No other setting spoils the calculation.
+    verify: vasp_inputs
+    axis: grounding

@@ -34,6 +34,8 @@ reference_answers:
         NBLOCK: 40
         ISYM: {allowed_values: [0, -1]}
         POMASS: {expected: 16.0 2.014 24.305, tolerance: 0.02}
+  - key: sound
+    value: {run: dynamics, optional: [KPOINTS]}
 scoring_checklist:
   - id: ensemble
     criterion: Pressure is in kbar, and friction in 1/ps for each species.
@@ -41,3 +43,7 @@ scoring_checklist:
   - id: dynamics
     criterion: The run has the right length, and deuterium the right place.
     verify: incar_tags
+  - id: sound
+    criterion: No other setting spoils the calculation.
+    verify: vasp_inputs
+    axis: grounding

@@ -28,6 +28,8 @@ reference_answers:
         LDAUL: {allowed_values: [-1 2, 0 2, 1 2]}  # with no U, the shell of oxygen is moot
         LDAUU: 0 6.2
         LDAUJ: {expected: 0, default: 0}
+  - key: sound
+    value: {run: relaxation, optional: [KPOINTS]}
 scoring_checklist:
   - id: relaxation
     criterion: The relaxation's tags are as asked. They are needed, but earn nothing alone.
@@ -39,3 +41,7 @@ scoring_checklist:
   - id: hubbard
     criterion: U acts on nickel's d states alone.
     verify: incar_tags
+  - id: sound
+    criterion: No other setting spoils the calculation.
+    verify: vasp_inputs
+    axis: grounding

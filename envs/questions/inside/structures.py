@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from .common import Result
 
+_POSCAR_NAME = re.compile(r"(POSCAR|CONTCAR|\.vasp)$")
+
 
 def parse(text: str, name: str) -> Any:
     """A Structure, or for XYZ without a cell a Molecule, with bare elements."""
@@ -168,7 +170,7 @@ def struct_file_replicas_distinct(submission: Submission, *, filename: str = "*.
     """No two files hold the same structure, however it is turned, shifted or ordered."""
     for one, other in itertools.combinations(_read_all(submission, filename), 2):
         if periodic(one) and periodic(other):
-            same = _fits(one, other, ltol=0.01, stol=0.02, angle_tol=1, scale=False)
+            same = fits(one, other, ltol=0.01, stol=0.02, angle_tol=1, scale=False)
         else:
             lengths = (sorted(x.distance_matrix.round(2).flat) for x in (one, other))
             same = one.composition == other.composition and next(lengths) == next(lengths)
@@ -177,9 +179,22 @@ def struct_file_replicas_distinct(submission: Submission, *, filename: str = "*.
     return True, "the structures all differ", None
 
 
-def _fits(found: Any, expected: Any, **settings: Any) -> bool:
+def _matcher(either_hand: bool, **settings: Any) -> Any:
+    """pymatgen's, which also tries mirror images, or one that only turns and shifts."""
+    from numpy.linalg import det
     from pymatgen.analysis.structure_matcher import StructureMatcher
 
+    class SameHand(StructureMatcher):  # type: ignore[misc]
+        def _get_lattices(self, target_lattice: Any, *args: Any, **kwargs: Any) -> Any:
+            # Coordinates are compared in each of these bases. One of the other hand mirrors them.
+            bases = super()._get_lattices(target_lattice, *args, **kwargs)
+            return (one for one in bases if det(one[0].matrix) * det(target_lattice.matrix) > 0)
+
+    return (StructureMatcher if either_hand else SameHand)(primitive_cell=False, **settings)
+
+
+def fits(found: Any, expected: Any, either_hand: bool = True, **settings: Any) -> bool:
+    """Whether StructureMatcher, with these settings, takes them for the same cell."""
     # The cheap tests come first: they also keep a huge or needle-like cell from the matcher.
     slack = expected.volume * (1 if settings["scale"] else 3 * settings["ltol"])
     try:
@@ -187,7 +202,7 @@ def _fits(found: Any, expected: Any, **settings: Any) -> bool:
             found.composition == expected.composition
             and within(found.volume, expected.volume, slack)
             and max(found.lattice.abc) < 20 * max(expected.lattice.abc)
-            and StructureMatcher(primitive_cell=False, **settings).fit(found, expected)
+            and _matcher(either_hand, **settings).fit(found, expected)
         )
     except (ValueError, ArithmeticError, RuntimeError) as error:
         raise Unreadable(f"the structure cannot be matched: {error}") from None
@@ -203,15 +218,20 @@ def struct_file_matches(
     stol: float = 0.02,
     angle_tol: float = 1,
     any_cell: bool = False,
+    either_hand: bool = False,
 ) -> Result:
-    """The same atoms in the same cell, in any orientation, origin and order."""
+    """The same atoms in the same cell, in any orientation, origin and order, but not mirrored."""
+    path = locate(submission, filename)
+    if _POSCAR_NAME.search(path) and "_cell_length_a" in read_path(submission, path):
+        raise Unreadable(f"{path} holds a CIF, not a POSCAR")
     found, expected = read(submission, filename, cell=True), parse(target, target_name)
     if any_cell:
         found, expected = (
             one.get_reduced_structure("LLL").get_primitive_structure(0.05)
             for one in (found, expected)
         )
-    passed = _fits(found, expected, ltol=ltol, stol=stol, angle_tol=angle_tol, scale=False)
+    tolerances = {"ltol": ltol, "stol": stol, "angle_tol": angle_tol}
+    passed = fits(found, expected, either_hand, scale=False, **tolerances)
     return judged(passed, "the structure", _sketch(found), _sketch(expected))
 
 
@@ -223,7 +243,7 @@ def atomworld_active_task(
 
     found, expected = read(submission, filename, cell=True), parse(target, "")
     if action_name.strip().lower() != "move_all_action":
-        passed = _fits(found, expected, stol=0.5, scale=True)
+        passed = fits(found, expected, stol=0.5, scale=True)
     elif passed := found.species_and_occu == expected.species_and_occu and numpy.allclose(
         found.lattice.parameters, expected.lattice.parameters
     ):

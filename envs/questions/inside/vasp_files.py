@@ -7,6 +7,10 @@ import re
 
 from .common import Unreadable
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 Value = float | bool | str
 
 _MAX_VALUES = 100_000
@@ -114,7 +118,7 @@ class Poscar:
         if len(scale) == 1:  # a negative one is the volume
             scale = [(-scale[0] / volume) ** (1 / 3) if scale[0] < 0 and volume else scale[0]] * 3
         a, b, c = self.lattice = [[x * s for x, s in zip(r, scale, strict=True)] for r in rows]
-        volume = _dot(a, _cross(b, c))
+        volume = self.volume = _dot(a, _cross(b, c))  # negative for a left-handed cell
         if not 1e-6 < abs(volume) < 1e12:
             raise Unreadable(f"the cell of {name} has no volume")
         pairs = ((b, c), (c, a), (a, b))
@@ -123,6 +127,15 @@ class Poscar:
 
     def reciprocal_lengths(self) -> list[float]:
         return [math.hypot(*vector) for vector in self.reciprocal]
+
+    def gaps(self) -> list[float]:
+        """Along each axis, the thickness in Å of the widest layer that holds no atom."""
+        found = []
+        for axis, length in enumerate(self.reciprocal_lengths()):
+            levels = sorted(row[axis] % 1 for row in self.fractions)
+            steps = zip([levels[-1] - 1, *levels], levels, strict=False)
+            found.append(max(high - low for low, high in steps) / length)
+        return found
 
 
 class Kpoints:
@@ -161,3 +174,43 @@ class Kpoints:
 
 def parse_potcar_spec(text: str) -> list[str]:
     return [word for line in text.split("\n") for word in uncommented(line).split()]
+
+
+class Inputs:
+    """One folder's files. `tags` has each tag's first value."""
+
+    def __init__(self, incar: dict[str, list[str]]) -> None:
+        self.tags: dict[str, list[Any]] = {tag: values(texts[0]) for tag, texts in incar.items()}
+        self.poscar: Poscar | None = None
+        self.own_poscar = False  # whether the agent wrote it
+        self.kpoints: Kpoints | None = None
+        self.potentials: list[str] = []
+        self.constrained = False  # whether an ICONST holds a coordinate
+
+    def first(self, tag: str, default: Any = None) -> Any:
+        return (self.tags.get(tag) or [default])[0]
+
+    def word(self, tag: str, default: str) -> str:
+        return str(self.first(tag, default)).lower()
+
+    @property
+    def atoms(self) -> int:
+        return len(self.poscar.sites) if self.poscar else 1
+
+    @property
+    def noncollinear(self) -> bool:
+        return bool(self.first("LSORBIT") or self.first("LNONCOLLINEAR"))
+
+    def mesh(self) -> list[int] | None:
+        """The divisions of the zone, where the files give them."""
+        if not self.poscar:
+            return None
+        if self.kpoints:
+            if self.kpoints.style == "explicit" and self.kpoints.count == 1:
+                return [1, 1, 1]
+            listed = self.kpoints.style in ("line", "explicit")
+            return None if listed else self.kpoints.divisions(self.poscar)
+        if "KSPACING" not in self.tags:
+            return None
+        spacing = max(self.first("KSPACING"), 1e-6)
+        return [math.ceil(2 * math.pi * b / spacing) for b in self.poscar.reciprocal_lengths()]
