@@ -13,6 +13,7 @@ import signal
 import stat
 
 from harness.guest import files, kernel, sockets
+from harness.guest.recorder import Recorder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,8 +21,9 @@ if TYPE_CHECKING:
 
 SERVING = "serving"  # the outcome of a run that was listening on a socket when the episode ended
 
-_CONTINUE, _SEIZE, _LISTEN = 7, 0x4206, 0x4208
-_FOLLOW_FORKS_AND_EXECS = 0x2 | 0x4 | 0x8 | 0x10
+_CONTINUE, _TO_NEXT_SYSCALL, _SEIZE, _LISTEN = 7, 24, 0x4206, 0x4208
+_FOLLOW_FORKS_AND_EXECS = 0x1 | 0x2 | 0x4 | 0x8 | 0x10  # and mark the stops at system calls
+_AT_SYSCALL = signal.SIGTRAP | 0x80
 _EXEC_EVENT, _STOP_EVENT = 4, 128
 _MAX_EXAMPLES = 20
 _SHELLS = ("sh", "bash", "dash")
@@ -73,7 +75,10 @@ def _file_run_by(pid: int, argv: list[str], program: Message) -> str | None:
 class Launches:
     """`seen` has an entry for each program. A fork passes its parent's as `inherited`."""
 
-    def __init__(self, names: list[str], cwd: str, inherited: Message | None) -> None:
+    def __init__(
+        self, names: list[str], cwd: str, inherited: Message | None, recorder: Recorder
+    ) -> None:
+        self._recorder = recorder
         self.seen: Message = inherited or {}
         self._digests: dict[tuple[int, ...], str | None] = {}
         self._running: dict[int, list[tuple[Message, Message]]] = {}  # pid: (program, run)
@@ -102,25 +107,29 @@ class Launches:
             for program, run in self._running.pop(pid, ()):
                 run["exit_code"] = os.waitstatus_to_exitcode(status)
                 _count(program, str(run["exit_code"]))
+            self._recorder.end(pid, os.waitstatus_to_exitcode(status))
             return
         event, number = status >> 16, os.WSTOPSIG(status)
         try:
             if event == _EXEC_EVENT:
                 self._inspect(pid)
+            elif number == _AT_SYSCALL:
+                self._recorder.on_syscall(pid)
         except OSError:
             pass  # it was killed under us
         try:
             if event == _STOP_EVENT and number != signal.SIGTRAP:
                 kernel.call("ptrace", _LISTEN, pid, 0, 0)  # a real stop: let it stay stopped
             else:
-                kernel.call("ptrace", _CONTINUE, pid, 0, 0 if event else number)
+                how = _TO_NEXT_SYSCALL if self._recorder.listens_to(pid) else _CONTINUE
+                kernel.call("ptrace", how, pid, 0, 0 if event or number == _AT_SYSCALL else number)
         except OSError:
             pass
 
     def _inspect(self, pid: int) -> None:
         with open(f"/proc/{pid}/cmdline", "rb") as file:
             argv = os.fsdecode(file.read(4096)).rstrip("\0").split("\0")
-        for program in self.seen.values():
+        for name, program in self.seen.items():
             path = _file_run_by(pid, argv, program)
             if path and self._is_copy(path, program):
                 run = {"argv": argv, "exit_code": None}
@@ -129,6 +138,7 @@ class Launches:
                 program["count"] += 1
                 if len(program["runs"]) < _MAX_EXAMPLES:
                     program["runs"].append(run)
+                self._recorder.start(name, pid)
 
     def _is_copy(self, path: str, program: Message) -> bool:
         try:

@@ -13,6 +13,7 @@ from harness.guest.disk import Disk
 from harness.guest.launches import Launches, which
 from harness.guest.loop import Loop
 from harness.guest.processes import AGENT_ID, Processes, User
+from harness.guest.recorder import Recorder
 from harness.guest.shell import Shell
 
 TYPE_CHECKING = False
@@ -100,7 +101,10 @@ class Guest:
             self.shell.restore(resume["shell"])
         self.shell.begin("" if resume else request["typed"], request["output"])
         self.procs.protect(processes.pids() - self.shell.own_pids())
-        self.launches = Launches(request["programs"], self.workdir, resume.get("launches"))
+        self.recorder = Recorder(resume.get("recorded"))
+        self.launches = Launches(
+            request["programs"], self.workdir, resume.get("launches"), self.recorder
+        )
         self.loop.on_status, self.shell.on_start = self.launches.on_status, self.launches.follow
         self.launches.follow(self.shell.pid)
         self.before = resume["before"] if resume else self._listing(None)
@@ -159,7 +163,7 @@ class Guest:
         self.procs.freeze()
         guard = self.guard.differences() if self.guard else None
         resume = {"shell": self.shell.snapshot(), "launches": self.launches.seen, "guard": guard}
-        return resume | {"before": self.before}, self.tool_state
+        return resume | {"before": self.before, "recorded": self.recorder.launches}, self.tool_state
 
     def thaw(self, request: Message, blob: bytes) -> Reply:
         self.procs.thaw()
@@ -177,6 +181,8 @@ class Guest:
         return reply | {"tampering": self.guard.findings() if self.guard else None}, contents
 
     def grade(self, request: Message, blob: bytes) -> Reply:
+        if "submission" in request:  # these stay in the sandbox: they can be long, or licensed
+            request["submission"]["launches"] = self.recorder.by_program(self.launches.seen)
         arguments = request, blob + self.tool_state, request["seconds"]
         if self.grader and self.grader.alive():
             reply, _ = self.grader.ask(*arguments)
