@@ -66,6 +66,25 @@ def test_the_next_step_works_after(start, command):
         assert sh(env, "echo $kept $PWD") == "1 /tmp"
 
 
+def test_a_redirection_of_the_shell_ends_with_its_step(start):
+    env = start()
+    for command in (
+        "exec >/dev/null 2>&1",
+        "exec &>log",
+        "exec >&-",
+        "exec 2>&-",
+        "exec >&- 2>&- <&-",
+        "exec > >(cat >/dev/null)",
+        "exec 3>&1 4>&2 >/dev/null 2>&1",
+        "f() { exec 1</dev/null; }; f",
+        "exec >/dev/null 2>&1; sleep 9",
+    ):
+        bash(env, f"kept=1; {command}", timeout=0.3 if "sleep" in command else 60)
+        assert sh(env, "echo out $kept; echo err >&2") == "out 1\nerr", command
+    assert sh(env, "exec 5>five >one; echo hidden") == ""
+    assert sh(env, "echo later >&5; cat one five") == "hidden\nlater"
+
+
 def test_timeout_cannot_exceed_the_tasks_limit(start):
     env = start(limits=harness.Limits(command_seconds=0.3))
     assert sh(env, "sleep 50", timeout=1000).endswith("[stopped after 0.3 s]")

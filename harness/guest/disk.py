@@ -1,4 +1,8 @@
-"""Hold a sandbox to its disk limit. Neither Docker's overlay nor ours has a quota."""
+"""Hold a sandbox to its disk limit. Neither Docker's overlay nor ours has a quota.
+
+It also tells when the host's disk has less room than the limit promises, and a write may have
+failed for that. A full disk can be empty again before the next check, so that takes evidence.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +10,10 @@ import os
 import time
 
 from harness.guest import files, processes
+from harness.guest.clock import read
 
 _FULL_BYTES = 1 << 20
+_COMPLAINTS = ("No space left on device", "Disk quota exceeded", "ENOSPC")
 _ENTRY_BYTES = 4096  # what an empty file counts as, since a disk runs out of inodes too
 _MAX_PATH_BYTES = 4096 - 257
 
@@ -19,12 +25,30 @@ class Disk:
         self._used = 0
         self.exceeded = False  # by this sandbox
         self.host_full = False
+        self._room = limit
+        self._written: int | None = None  # counted only while the room is below the limit
         self._free = self._free_now()
 
     def _free_now(self) -> int:
         usage = os.fstatvfs(self._fd)
-        self.host_full |= usage.f_bavail * usage.f_frsize < _FULL_BYTES
-        return usage.f_bavail * usage.f_frsize + usage.f_favail * _ENTRY_BYTES
+        room = usage.f_bavail * usage.f_frsize
+        self._watch_room(min(room, usage.f_favail * _ENTRY_BYTES) if usage.f_files else room)
+        return room + usage.f_favail * _ENTRY_BYTES
+
+    def _watch_room(self, room: int) -> None:
+        earlier, least, self._room = self._written, min(room, self._room), room
+        self._written = _bytes_written() if room < self._limit else None
+        self.host_full |= room < _FULL_BYTES
+        if earlier is not None and self._written is not None:
+            self._suspect(self._written - earlier > least - _FULL_BYTES)
+
+    def hear(self, text: str) -> None:
+        """Take note of a program's output. It counts only if the room is really short."""
+        self._suspect(self._room < self._limit and any(word in text for word in _COMPLAINTS))
+
+    def _suspect(self, evidence: bool) -> None:
+        if evidence and not (self.host_full or self.exceeded):
+            self.host_full = self._room + self._measure() < self._limit
 
     def check(self) -> None:
         """Cheap until the disk has lost enough room that this sandbox could be over its limit."""
@@ -57,3 +81,14 @@ class Disk:
                 if not info.st_nlink:
                     blocks[info.st_ino] = info.st_blocks
         return 512 * sum(blocks.values())
+
+
+def _bytes_written() -> int:
+    """By every process so far, to files and pipes alike. A parent inherits its children's count."""
+    total = 0
+    for pid in (1, *sorted(processes.pids())):
+        try:
+            total += int(read(f"/proc/{pid}/io").split()[3])
+        except (OSError, IndexError):
+            continue
+    return total

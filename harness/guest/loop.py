@@ -1,5 +1,8 @@
 """The guest's one place to wait. Whatever it waits for, it also drains output, reaps children and
-watches the channel, so that the sandbox ends the moment that the host goes away."""
+watches the channel, so that the sandbox ends the moment that the host goes away.
+
+Every `seconds` here is by the sandbox's clock, which leaves out waits for a processor.
+"""
 
 from __future__ import annotations
 
@@ -9,18 +12,27 @@ import signal
 import time
 
 from harness.guest import frames
+from harness.guest.clock import Clock
+from harness.guest.timers import Timers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
 TICK_SECONDS = 0.05
+_LEAST_SECONDS = 0.01
+_BEAT_SECONDS = 2.0  # between two signs of life
+_BEAT_CPU_SECONDS = 0.05  # between two chances to give one, while the guest itself computes
+_BEAT = frames.pack({"alive": True})
 _THREADS_TOO = 0x40000000  # __WALL
 
 
 class Loop:
     def __init__(self) -> None:
         self.inbox = frames.Inbox()
+        self.clock = Clock()
+        self._timers = Timers(self.clock)
+        self._next_beat = self._cpu_allowed = 0.0
         self.exits: dict[int, int | None] = {}  # children that someone will ask about
         self.on_status: Callable[[int, int], None] = lambda pid, status: None
         self.on_tick: Callable[[], None] = lambda: None
@@ -32,6 +44,24 @@ class Loop:
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
         self.watch(wake, lambda data: self.reap())
         self.watch(0, self.inbox.data.extend)
+        signal.signal(signal.SIGPROF, lambda number, frame: self._beat())
+        signal.setitimer(signal.ITIMER_PROF, _BEAT_CPU_SECONDS, _BEAT_CPU_SECONDS)
+
+    def begin(self, patience: float) -> None:
+        """An operation starts. The host hears that it goes on, however slow the machine is, until
+        the guest blocks or has itself computed for `patience` seconds."""
+        self.clock.begin()
+        self._next_beat = time.monotonic() + _BEAT_SECONDS
+        self._cpu_allowed = time.thread_time() + patience
+
+    def end(self) -> None:
+        self._cpu_allowed = 0.0
+        self.clock.rest()
+
+    def _beat(self) -> None:
+        if time.monotonic() >= self._next_beat and time.thread_time() < self._cpu_allowed:
+            self._next_beat = time.monotonic() + _BEAT_SECONDS
+            frames.write(1, _BEAT)
 
     def watch(self, fd: int, reader: Callable[[bytes], None]) -> None:
         """Hand `reader` whatever arrives on `fd`, and close `fd` once the other end has."""
@@ -48,12 +78,15 @@ class Loop:
                 return
             if pid in self.exits and not os.WIFSTOPPED(status):
                 self.exits[pid] = os.waitstatus_to_exitcode(status)
-            self.on_status(pid, status)
+            if not self._timers.holds(pid, status):
+                self.on_status(pid, status)
         signal.raise_signal(signal.SIGCHLD)
 
     def turn(self, seconds: float) -> None:
-        """Handle what is ready, waiting at most `seconds` for it."""
-        for fd, _ in self._poll.poll(seconds * 1000):
+        """Handle what is ready, waiting no longer than `seconds` for it."""
+        ready = self._poll.poll(max(0, min(seconds, self.clock.due())) * 1000)
+        began = time.thread_time()
+        for fd, _ in ready:
             if data := os.read(fd, 1 << 16):
                 self._readers[fd](data)
             elif fd == 0:
@@ -62,29 +95,36 @@ class Loop:
                 del self._readers[fd]
                 self._poll.unregister(fd)
                 os.close(fd)
+        if ready:
+            self.clock.serving += time.thread_time() - began
+        if self.clock.due() <= 0:
+            self._timers.look()
         if time.monotonic() >= self._next_tick:
             self._next_tick = float("inf")  # a tick may itself wait
+            self._beat()
+            self._timers.release()
             self.on_tick()
             self._next_tick = time.monotonic() + TICK_SECONDS
 
     def wait(self, done: Callable[[], object], seconds: float) -> bool:
         """Whether `done()` came true in time."""
-        deadline = time.monotonic() + seconds
+        deadline = self.clock.now() + seconds
         while not done():
-            left = deadline - time.monotonic()
-            if left <= 0:
-                return False
-            self.turn(min(left, TICK_SECONDS))
+            if self.clock.now() >= deadline:  # so far that is an estimate
+                self._timers.look()
+                if self.clock.counted() >= deadline:
+                    return False
+            self.turn(min(max(deadline - self.clock.now(), _LEAST_SECONDS), TICK_SECONDS))
         return True
 
     def send(self, fd: int, data: bytes, pid: int, seconds: float) -> bool:
         """Write to a child through a non-blocking `fd`. The child may be dead, stopped or deaf."""
-        view, deadline = memoryview(data), time.monotonic() + seconds
+        view, deadline = memoryview(data), self.clock.now() + seconds
         while view:
             try:
                 view = view[os.write(fd, view) :]
             except BlockingIOError:
-                if self.exits.get(pid) is not None or time.monotonic() > deadline:
+                if self.exits.get(pid) is not None or self.clock.now() > deadline:
                     return False
                 self.turn(0.001)
             except BrokenPipeError:

@@ -41,6 +41,8 @@ class Guest:
         """Fix who the agent is and what it may use, and start its shell."""
         self.root, self.procs.rlimits = request["root"], request["rlimits"]
         self.disk_limit = request["disk_bytes"]
+        clock = self.loop.clock
+        clock.cpus = min(clock.cpus, request["cpus"] or clock.cpus)
         _harden(self.root, request["many_ids"], request["filtered"])
         bash = which("bash", "/")
         if not bash:
@@ -86,9 +88,9 @@ class Guest:
         """Start a service and wait until it is ready."""
         start, ready = ([self.bash_path, "-c", request[key]] for key in ("start", "ready"))
         pid, output = self.procs.start(start, self.admin, self.workdir)
-        deadline = time.monotonic() + request["seconds"]
+        deadline = self.loop.clock.now() + request["seconds"]
         while self.procs.run(ready, self.admin, self.workdir, request["seconds"])[0] != 0:
-            if self.loop.exits[pid] or time.monotonic() > deadline:
+            if self.loop.exits[pid] or self.loop.clock.now() > deadline:
                 raise RuntimeError(f"it did not become ready: {output.take()}")
             self.loop.wait(lambda: False, 0.02)
         return {}, b""
@@ -128,7 +130,7 @@ class Guest:
 
     def bash(self, request: Message, blob: bytes) -> Reply:
         reply = self.shell.run(request["command"], request["seconds"])
-        return reply | self._health(), b""
+        return self._stepped(reply), b""
 
     def load(self, request: Message, blob: bytes) -> Reply:
         """Start the tool worker. The request and its code are kept for starting it again."""
@@ -156,7 +158,7 @@ class Guest:
             self.tools, reply = None, {"failure": "died", "detail": "no process can be started"}
         if self.tools and "failure" not in reply:
             reply = self._ask_tools(self.tools, request, b"")
-        return reply | self._health(), b""
+        return self._stepped(reply), b""
 
     def freeze(self, request: Message, blob: bytes) -> Reply:
         """Stop every process, so that the files can be copied, and say what else a fork needs."""
@@ -181,6 +183,13 @@ class Guest:
         return reply | {"tampering": self.guard.findings() if self.guard else None}, contents
 
     def grade(self, request: Message, blob: bytes) -> Reply:
+        reply, rest = self._grade(request, blob)
+        self.disk.hear(reply.get("detail", ""))
+        if self._health()["host_full"]:
+            raise RuntimeError("the disk that holds the sandboxes is full: free some room.")
+        return reply, rest
+
+    def _grade(self, request: Message, blob: bytes) -> Reply:
         if "submission" in request:  # these stay in the sandbox: they can be long, or licensed
             request["submission"]["launches"] = self.recorder.by_program(self.launches.seen)
         arguments = request, blob + self.tool_state, request["seconds"]
@@ -200,6 +209,11 @@ class Guest:
 
     def _listing(self, before: Message | None) -> Message:
         return {} if self.workdir == "/" else files.listing(self.workdir, before)
+
+    def _stepped(self, reply: Message) -> Message:
+        spent = self.loop.clock.spent()
+        self.disk.hear(reply.get("output") or reply.get("text") or reply.get("detail") or "")
+        return reply | self._health() | {"spent": spent}
 
     def _health(self) -> Message:
         self.disk.check()
@@ -246,8 +260,10 @@ def main() -> None:
     while True:
         guest.loop.wait(guest.loop.inbox.ready, float("inf"))
         request, blob = guest.loop.inbox.pop()
+        guest.loop.begin(request.pop("patience"))
         try:
             reply = frames.pack(*getattr(guest, request["op"])(request, blob))
         except Exception as error:
             reply = frames.pack({"guest_error": f"{error}" or repr(error)})
+        guest.loop.end()
         frames.write(1, reply)

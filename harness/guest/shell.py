@@ -94,7 +94,8 @@ class Shell:
         earlier = processes.pids() - self.own_pids()
         line = (
             f"\\builtin source /proc/self/fd/{_COMMAND} {_COMMAND}<<<{_quote(command)}"
-            f" <&{_NULL} {_STATUS}>&- {_STATE}>&-\n"
+            # Bash puts back whatever is redirected here, so an `exec >file` ends with its step.
+            f" <&{_NULL} >&2 2>&1 {_STATUS}>&- {_STATE}>&-\n"
         )
         timed_out = not self._exchange(line, seconds)
         if timed_out:

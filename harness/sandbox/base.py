@@ -4,7 +4,6 @@ import atexit
 import contextlib
 import os
 import threading
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -22,6 +21,8 @@ START_SECONDS = 60.0
 _SLACK_SECONDS = 60.0  # on top of the time that an operation may take in the guest
 _CHUNK_BYTES = 8 << 20
 _PASSED_ON = ("HARNESS_EAGER_IMPORTS",)
+# On a busy machine, a rank or thread that spins while its partner waits would burn its time limit.
+_NO_SPINNING = {"OMPI_MCA_mpi_yield_when_idle": "1", "OMP_WAIT_POLICY": "passive"}
 _live: set["Sandbox"] = set()
 _exiting = threading.Event()
 
@@ -121,19 +122,17 @@ class Sandbox(ABC):
     def call(self, op: str, blob: bytes = b"", /, **arguments: Any) -> tuple[Message, bytes]:
         """Run one of the guest's operations (harness.guest.main.Guest)."""
         seconds = 2 * arguments.get("seconds", 0) + _SLACK_SECONDS
-        reply = self._exchange(frames.pack({"op": op, **arguments}, blob), seconds)
+        request = {"op": op, "patience": seconds, **arguments}
+        reply = self._exchange(frames.pack(request, blob), seconds)
         return self._licensed.reply(op, *reply)
 
     def _exchange(self, data: bytes, seconds: float) -> tuple[Message, bytes]:
-        deadline = time.monotonic() + seconds
+        """`seconds` bounds a silence: a guest that is merely slow gives signs of life."""
         try:
             self._send(data, seconds)
-            while not self._inbox.ready():
-                chunk = self._receive(max(deadline - time.monotonic(), 0.001))
-                if not chunk:
-                    raise ConnectionError("it has ended")
-                self._inbox.data += chunk
-            reply, blob = self._inbox.pop()
+            reply, blob = self._next_frame(seconds)
+            while reply == {"alive": True}:
+                reply, blob = self._next_frame(seconds)
         except (OSError, ValueError) as error:
             cause = f"no answer in {seconds:g} s" if isinstance(error, TimeoutError) else error
             raise ChannelLost(one_line(f"Lost the sandbox: {cause}. {self.log()}")) from None
@@ -141,13 +140,23 @@ class Sandbox(ABC):
             raise SandboxError(one_line(f"In the sandbox: {reply['guest_error']}"))
         return reply, blob
 
+    def _next_frame(self, seconds: float) -> tuple[Message, bytes]:
+        while not self._inbox.ready():
+            if not (chunk := self._receive(seconds)):
+                raise ConnectionError("it has ended")
+            self._inbox.data += chunk
+        return self._inbox.pop()
+
     def greet(self, *, many_ids: bool, filtered: bool, rlimits: dict[str, int]) -> None:
         """Send the guest its code and harden it."""
         threads = str(self.spec.cpus)  # or numpy starts one for each of the host's cores
         env = {"OPENBLAS_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
+        env |= _NO_SPINNING
         env |= {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         hello = {
             "op": "hello",
+            "patience": START_SECONDS,
+            "cpus": self.facts["limits"]["cpus"],
             "root": self.spec.root,
             "workdir": self.spec.workdir,
             "many_ids": many_ids,
