@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import mmap
 import os
+import signal
 import struct
 import time
 
@@ -38,6 +39,8 @@ class Census:
         self.names: dict[int, bytes] = {}
         self.used: dict[int, tuple[int, int]] = {}  # pid: jiffies, its own and its ended children's
         self.threads: dict[str, tuple[int, int]] = {}  # tid: nanoseconds run, and waited to run
+        self.careless: set[int] = set()  # they ignore SIGCHLD, so inherit no child's time
+        self.unaccountable: set[int] = set()  # their runnable children
         self.runnable = self.traced = self.guest_waited = 0
         began = time.monotonic() - time.thread_time()
         self.torn = False  # work may have passed from one process to another unseen
@@ -58,6 +61,10 @@ class Census:
             self.guest_waited = int(read("/proc/1/schedstat").split()[1])
             return
         self.used[int(pid)] = own, children
+        if int(fields[30]) >> signal.SIGCHLD - 1 & 1:
+            self.careless.add(int(pid))
+        if fields[0] == b"R" and int(fields[1]) in self.careless:
+            self.unaccountable.add(int(pid))
         self.names[int(pid)] = head.partition(b"(")[2]
         for tid in [pid] if fields[17] == b"1" else os.listdir(f"/proc/{pid}/task"):
             if tid != pid:
@@ -147,6 +154,8 @@ class Clock:
         owed = self._carry + self._computing(before, after)
         if still:
             owed += passed
+        elif after.unaccountable - before.used.keys():  # more may have come and gone unseen
+            owed += min(passed, self._period)
         elif not (after.runnable or after.torn):
             # A look is a sample: what it finds stands for its period. While the guest waited for a
             # processor, though, others may have waited with it, or for it.
