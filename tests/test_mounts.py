@@ -135,15 +135,27 @@ def test_a_potcar_can_be_used_and_reaches_no_observation_or_record(start, licens
     assert "ENMAX  =  250.000" in sh(env, "grep ENMAX POTCAR")
     looks = ["cat POTCAR", "sed -n 10,14p POTCAR", "cat -n POTCAR", "grep -rn . /opt/vasp/Si"]
     looks += ["grep -H RCORE POTCAR", "grep -n -A1 PSCTR POTCAR", "tail -n 2 POTCAR"]
+    looks += [
+        "tail -n 9 POTCAR | tr -s ' \\n' ,",
+        "python3 -c 'print(open(0).read().split()[40:])' <POTCAR",
+    ]
     for look in [*looks, "diff POTCAR /dev/null", "sed 's/$/\\r/' POTCAR"]:
         assert potcar.MARK in sh(env, look), look
     sh(env, "cp POTCAR renamed.txt; gzip <POTCAR >run.gz; echo Si >POTCAR.spec")
+    sh(env, r"printf '\x89PNG\r\n\x1a\n' >plot.png")
     assert submit(env)["score"] == 1  # the grader saw the real file
     files = {one.path: one.content for one in env.trajectory.files}
     assert (files["POTCAR"], files["run.gz"], files["POTCAR.spec"]) == (None, None, b"Si\n")
-    assert b"TITEL" in files["OUTCAR"]
+    assert b"TITEL" in files["OUTCAR"] and files["plot.png"].startswith(b"\x89PNG")
     everything = repr(env.trajectory.model_dump())
     assert [secret for secret in [*digits, "1.987"] if secret in everything] == []
+
+
+def test_the_tables_of_a_potcar_among_the_inputs_are_withheld():
+    task = harness.Task(id="t", prompt="t", files={"POTCAR": made_up_potcar()[0].encode()})
+    with harness.make(task, "embedded") as env:
+        env.reset()
+        assert sh(env, "sed -n 10,14p P*") == potcar.MARK
 
 
 def test_a_mounted_potcar_reaches_no_model_judge_store_or_export(kind, licensed, tmp_path, server):

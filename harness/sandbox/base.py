@@ -77,7 +77,7 @@ class Sandbox(ABC):
 
     def __init__(self, spec: Spec, origin: Snapshot | None) -> None:
         self.spec = spec
-        self._licensed = potcar.filter_for(spec.mounts)
+        self.licensed = potcar.filter_for(spec.mounts)
         self.origin = origin.hold() if origin else None
         self.facts: Message = {}  # the root and the limits that are really in force
         self._inbox = frames.Inbox()
@@ -124,7 +124,8 @@ class Sandbox(ABC):
         seconds = 2 * arguments.get("seconds", 0) + _SLACK_SECONDS
         request = {"op": op, "patience": seconds, **arguments}
         reply = self._exchange(frames.pack(request, blob), seconds)
-        return self._licensed.reply(op, *reply)
+        self.licensed = self.licensed.after(arguments)
+        return self.licensed.reply(op, *reply)
 
     def _exchange(self, data: bytes, seconds: float) -> tuple[Message, bytes]:
         """`seconds` bounds a silence: a guest that is merely slow gives signs of life."""
@@ -184,7 +185,7 @@ class Sandbox(ABC):
             data += chunk
             if len(chunk) < size:
                 break
-        shown = self._licensed.data(path, data)
+        shown = self.licensed.data(path, data)
         return potcar.MARK.encode() if shown is None else shown
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,22 +23,31 @@ _NAME = re.compile(r"potcar(?!\.spec)|psctr|potpaw", re.IGNORECASE)
 _SIGNS = ("parameters from PSCTR", "End of Dataset")
 # The tables are in Fortran's E16.8 and E20.12. No line of an OSZICAR or CHGCAR has three of those.
 _NUMBER = r"-?0?\.(?:\d{8}|\d{12})E[-+]\d\d"
-_TABLE = re.compile(rf"{_NUMBER}(?:(?:\s|\\n){{0,20}}{_NUMBER}){{2,}}")
+_TABLE = re.compile(rf"{_NUMBER}(?:(?:[\s,;|'\"\[\]]|\\[nrt]){{0,20}}{_NUMBER}){{2,}}")
 _NOT_A_ROW = re.compile(rf"^(?! *{_NUMBER} *{_NUMBER} *{_NUMBER}).{{12,}}", re.MULTILINE)
 # What names a potential, and what choosing ENCUT and NELECT takes.
 _PUBLIC = re.compile(r"(PAW\w*|US) \w\S* \S+$|(TITEL|VRHFIN|LEXCH|POMASS|ZVAL|ENMAX) ?=")
 _PREFIX = re.compile(r"(?:\S+?[:-])??(?:\d+[:-])|\S+?:|\d+ |[<>+-]")  # of grep, cat -n and diff
 _REPEATS = re.compile(rf"{re.escape(MARK)}(?:\s*{re.escape(MARK)})+")
+_PICTURES = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"GIF8")
 _OPENERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
 
 @dataclass(frozen=True)
 class Filter:
     lines: frozenset[str] = frozenset()  # of the mounted POTCARs, but for their tables
-    mounted: bool = False  # if not, only a text that shows a POTCAR's own signs is touched
+    mounted: bool = False
+    # Whether a POTCAR has been named, which may be an input or part of the image. With neither
+    # this nor a mount, only a text that shows a POTCAR's own signs is touched.
+    named: bool = False
+
+    def after(self, request: dict[str, Any]) -> "Filter":
+        """The filter for the reply to this request, and for all later ones."""
+        words = str([request.get(key) for key in ("command", "script", "path", "arguments")])
+        return replace(self, named=True) if not self.named and _NAME.search(words) else self
 
     def text(self, text: str) -> str:
-        if not self.mounted and not any(sign in text for sign in _SIGNS):
+        if not (self.mounted or self.named or any(sign in text for sign in _SIGNS)):
             return text
         lines = (MARK if self._knows(line) else line for line in text.split("\n"))
         return _REPEATS.sub(MARK, _TABLE.sub(MARK, "\n".join(lines)))
@@ -50,12 +59,13 @@ class Filter:
 
     def data(self, path: str, data: bytes) -> bytes | None:
         """A file as it may be kept. None for a POTCAR, and for binary data that may hold one."""
-        if not self.mounted and not any(sign.encode() in data for sign in _SIGNS):
+        signed = any(sign.encode() in data for sign in _SIGNS)
+        if not (self.mounted or self.named or signed):
             return data
         try:
             text = data.decode()
         except UnicodeDecodeError:
-            return None
+            return None if signed or (self.mounted and not data.startswith(_PICTURES)) else data
         if _NAME.search(os.path.basename(path)) and self.mounted:
             return None
         return self.text(text).encode()
