@@ -214,6 +214,13 @@ def test_a_secret_folder_inside_a_shown_one_is_hidden():
         assert sh(env, "python3 -c 'import sys, yaml; print(sys.prefix)'") == sys.prefix
 
 
+def test_keys_in_the_environments_start_script_are_hidden(tmp_path, monkeypatch):
+    (script := tmp_path / "venv/bin/activate").parent.mkdir(parents=True)
+    script.write_text("export OPENAI_API_KEY=made-up")
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / "venv"))
+    assert ("hide", str(script), "") in hostroot.mounts(Spec(), False)
+
+
 def test_results_say_what_was_in_force(start, kind):
     facts = start(limits=harness.Limits(memory_mb=300)).trajectory.sandbox
     assert facts["sandbox"] == kind and facts["root"] in ("host", "image")

@@ -21,6 +21,11 @@ _COPIED = (
     *("alternatives", "ld.so.cache", "nsswitch.conf", "login.defs", "pam.d", "skel", "shells"),
     *("os-release", "debian_version", "localtime", "mime.types", "protocols", "services"),
 )
+# Where people keep API keys and registry passwords inside a Python environment.
+_SETTINGS = (
+    *("pip.conf", "uv.toml", ".env", ".condarc", "condarc", "conda-meta", "etc/conda"),
+    *("bin/activate", "bin/activate.csh", "bin/activate.fish", "bin/postactivate"),
+)
 _WRITTEN = {
     "passwd": "root:x:0:0:root:/root:/bin/bash\nnobody:x:65534:65534::/:/usr/sbin/nologin\n",
     "group": "root:x:0:\ndaemon:x:1:\nbin:x:2:\nsys:x:3:\nsudo:x:27:\nnogroup:x:65534:\n",
@@ -122,7 +127,7 @@ def _private(spec: Spec) -> set[Path]:
         paths.append(package.parent)
     for prefix in (sys.prefix, sys.base_prefix):
         packages = sysconfig.get_path("purelib", vars={"base": prefix, "platbase": prefix})
-        paths += [Path(packages, "harness"), Path(prefix, "pip.conf")]
+        paths += [Path(packages, "harness"), *(Path(prefix, name) for name in _SETTINGS)]
     for point in entry_points(group="harness.envs"):
         found = importlib.util.find_spec(point.module.partition(".")[0])
         if found and found.submodule_search_locations:
