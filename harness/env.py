@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 Info = dict[str, Any]
 Outcome = tuple[str, float, bool, bool, Info]
 Selector = str | PathLike[str] | Task | Sequence[str | PathLike[str] | Task]
+Solution = Callable[["Env"], None]
 T = TypeVar("T")
 
 _MAX_DRAWS = 20
@@ -194,7 +196,8 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
         trajectory.inputs = inputs
         chosen: Info = {name: getattr(task, name) for name in ("judge", "host", "verbosity")}
         instance = replace(task.instance(seed), **chosen) if task.instance else task
-        episode = Episode(instance, trajectory, self._lease.pool, self._listener)
+        oracle = partial(_play_oracle, self._lease.pool, trajectory, self._permit)
+        episode = Episode(instance, trajectory, self._lease.pool, self._listener, oracle)
         episode.permit = self._permit
         self._lease.begin(episode)
         self._guarded(episode.start)
@@ -281,6 +284,19 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
         info |= {"score": score.model_dump(), "ending": ending}
         terminated = ending in _TERMINAL
         return result["text"], score.score - episode.paid, terminated, not terminated, info
+
+
+def _play_oracle(
+    pool: Pool, like: Trajectory, permit: hosts.Permit | None, task: Task, solution: Solution
+) -> Trajectory:
+    """An unrecorded episode of `task`, which starts as `like` did."""
+    with Env([replace(task, instance=None)], pool.backend.name) as env:
+        env._protocol, env._permit = like.protocol, permit
+        env._start(env.tasks[task.id], like.seed, like.inputs)
+        solution(env)
+        if not env.trajectory.status:
+            env.finish()
+    return env.trajectory
 
 
 def _pool(name: str) -> Pool:

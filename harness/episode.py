@@ -14,10 +14,11 @@ import harness
 from harness import annex, chains, hosts, staging
 from harness.errors import HarnessError, SandboxError, Skipped, Undecided
 from harness.guest.output import Output
+from harness.guest.values import Unloadable
 from harness.runs.record import ModelCall, Step, Trajectory
 from harness.sandbox.base import ChannelLost, Message, Sandbox
 from harness.sandbox.pool import Pool, machine_slots
-from harness.scoring import contract, grade, judge
+from harness.scoring import contract, grade, graders, judge
 from harness.task import Task, spec_of
 from harness.toolbox import Malformed, Toolbox, bash, submit
 from harness.tools import LiveTools, Tool, Toolkit
@@ -26,10 +27,20 @@ Listener = Callable[[Trajectory, ModelCall | Step | None], None]
 
 
 class Episode:
-    """`listener` hears of the start (with None) and of each event, as it happens."""
+    """`listener` hears of the start (with None) and of each event, as it happens.
 
-    def __init__(self, task: Task, trajectory: Trajectory, pool: Pool, listener: Listener | None):
-        self.task, self.trajectory = task, trajectory
+    `oracle` plays the task's solution in an episode of its own, should the grader fail on this one.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        trajectory: Trajectory,
+        pool: Pool,
+        listener: Listener | None,
+        oracle: graders.Oracle,
+    ) -> None:
+        self.task, self.trajectory, self._oracle = task, trajectory, oracle
         self.toolbox = Toolbox(task)
         self.sandbox: Sandbox | None = None
         self.paid = 0.0  # reward that the env has handed out
@@ -59,6 +70,7 @@ class Episode:
             staging.stage(self.sandbox, task, trajectory.seed, needs, trajectory.protocol)
             self._host_tools = self._load_host_tools(b"")
             trajectory.prompt += self._opening()
+            graders.try_loading(task, self._live(), self.control)
         self._pool.order(spec_of(task))
         trajectory.timings["reset"] = time.time() - trajectory.started
         self._began = time.monotonic()
@@ -124,7 +136,7 @@ class Episode:
                     raise grade.Wrecked("the agent surrendered", name="attempted")
                 with self._blaming_memory():
                     trajectory.score = grade.grade(
-                        self.task, self._live(), trajectory, self.control, self.record
+                        self.task, self._live(), trajectory, self.control, self._oracle, self.record
                     )
             except grade.Wrecked as error:
                 trajectory.score = grade.score_of(self.task, [], [error.clause])
@@ -256,6 +268,11 @@ class Episode:
     def _recording_faults(self) -> Iterator[None]:
         try:
             yield
+        except Unloadable as error:  # a wrong call, which every episode would meet
+            if self.sandbox:
+                self.sandbox.close()
+            self.sandbox = None
+            raise Unloadable(f"{self.task.id}: {error}") from None
         except BaseException as error:  # after Ctrl-C too, the channel is out of step
             self.trajectory.status = "skipped" if isinstance(error, Skipped) else "error"
             self.trajectory.reason = str(error) or repr(error)

@@ -6,7 +6,7 @@ from __future__ import annotations
 import json
 import os
 
-from harness.guest import files, importer
+from harness.guest import files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ class Verdict:
 
     `score` is a bool or a number from 0 to 1. `axis` is correctness, grounding or efficiency.
     `reason` may be shown to an agent, so reference values belong in `evidence`.
+    `raised` says that the check gave its 0 because it failed with an exception. The harness then
+    finds out whose fault that is, as it does when the whole grader raises.
     """
 
     def __init__(
@@ -34,9 +36,10 @@ class Verdict:
         *,
         axis: str = "correctness",
         weight: float = 1.0,
+        raised: bool = False,
     ) -> None:
         self.name, self.score, self.reason, self.evidence = name, float(score), reason, evidence
-        self.axis, self.weight = axis, weight
+        self.axis, self.weight, self.raised = axis, float(weight), raised
 
 
 class Submission:
@@ -75,23 +78,46 @@ class Submission:
 
     def toolkit(self, kind: type[Kit]) -> Kit:
         """The final state of one of the task's toolkits that ran in the sandbox."""
-        from harness.tools import LiveTools
+        import pickle
 
-        items: list[Any] = [kind]
-        kit: Any = LiveTools(items, None, 0, self._tool_state).kits[kind.__name__]
+        kit: Any = kind.__new__(kind)
+        kit.protocol = self.protocol
+        kit.restore(pickle.loads(self._tool_state)[kind.__name__])
         return kit  # type: ignore[no-any-return]
+
+
+def plain(value: Any) -> Any:
+    """For `json.dumps`: numpy's numbers and arrays as Python's, and anything else as text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def verdicts_of(result: Any) -> list[dict[str, Any]]:
+    """What a grader returned, as JSON. It raises if that is no number and no verdicts."""
+    if hasattr(result, "__float__"):
+        result = Verdict("grader", result)
+    if result is None or isinstance(result, str | dict):
+        raise TypeError(f"a grader returns a number or verdicts, not {result!r:.100}")
+    found = [dict(vars(one)) for one in ([result] if isinstance(result, Verdict) else result)]
+    for verdict in found:  # reason and evidence may quote the agent, at any length
+        if not 0 <= verdict["score"] <= 1:
+            raise ValueError(f"{verdict['name']} scores {verdict['score']}, outside 0 to 1")
+        verdict["reason"] = str(verdict["reason"])[:_MAX_TEXT]
+        try:
+            text = json.dumps(verdict["evidence"], default=plain)
+        except (TypeError, ValueError):  # a tuple as a key, or a cycle
+            text = json.dumps(repr(verdict["evidence"]))
+        short = len(text) <= _MAX_TEXT
+        verdict["evidence"] = json.loads(text, parse_constant=str) if short else text[:_MAX_TEXT]
+    return found
 
 
 def _grade(request: dict[str, Any], tool_state: bytes) -> tuple[dict[str, Any], bytes]:
     """In the grader's process."""
-    grader: Any = importer.resolve(request["grader"])
-    result = grader(Submission(request["submission"], tool_state), request["reference"])
-    if isinstance(result, int | float):
-        result = Verdict("grader", result)
-    verdicts = [vars(verdict) for verdict in ([result] if isinstance(result, Verdict) else result)]
-    for verdict in verdicts:  # both may quote the agent, at any length
-        verdict["reason"] = str(verdict["reason"])[:_MAX_TEXT]
-        text = json.dumps(verdict["evidence"], default=str)
-        short = len(text) <= _MAX_TEXT
-        verdict["evidence"] = json.loads(text, parse_constant=str) if short else text[:_MAX_TEXT]
-    return {"verdicts": verdicts}, b""
+    grader, reference = request["values"]
+    result = grader(Submission(request["submission"], tool_state), reference)
+    return {"verdicts": verdicts_of(result)}, b""
+
+
+def _only_load(request: dict[str, Any], tool_state: bytes) -> tuple[dict[str, Any], bytes]:
+    """To get this far is to have loaded."""
+    return {}, b""

@@ -40,6 +40,11 @@ def scrub(text: str, settings: Mapping[str, Any]) -> str:
     return _IN_ADDRESS.sub("", text)
 
 
+def any_in(data: bytes) -> bool:
+    """Whether a key of the environment's stands in `data`."""
+    return any(os.fsencode(key) in data for key in _keys({}, _SHORTEST_IN_RECORDS))
+
+
 def scrubbed_json(value: Any, settings: Mapping[str, Any]) -> Any:
     # Half a surrogate pair, as in a reply that was cut off, could be neither sent nor exported.
     text = json.dumps(value, default=str, ensure_ascii=False).encode(errors="replace").decode()

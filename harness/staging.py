@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import SandboxError, Skipped, Undecided
+from harness.guest.values import Unloadable
 from harness.messages import one_line
-from harness.sandbox import bundle, mounts, potcar, recipes
+from harness.sandbox import mounts, potcar, recipes, shipping
 from harness.sandbox.base import Backend, Message, Sandbox, Snapshot
-from harness.task import Task, spec_of
+from harness.task import Task, for_tools, spec_of
 from harness.tools import Tool, Toolkit
 
 # What `requires` may name besides programs and `python:module`.
@@ -156,24 +157,21 @@ def load_tools(
     seed: int,
     protocol: str | None = None,
 ) -> None:
-    code = bundle.code(items)
+    package = shipping.pack(for_tools(items, task.secret.state), for_tools=True)
     reply = sandbox.call(
         "load",
-        code,
-        code_bytes=len(code),
+        package.data,
+        **package.sizes,
         handler="harness.tools:_load",
-        items=[bundle.target(item) for item in items],
-        secret=task.secret.state,
         seed=seed,
         protocol=protocol,
         workdir=task.workdir,
         seconds=task.limits.setup_seconds,
     )[0]
+    if reply.get("failure") == "Unloadable" and (package.has_code or package.imports):
+        raise Unloadable(one_line(reply["detail"]))
     if "failure" in reply:
-        hint = ""
-        if reply["detail"].startswith("ModuleNotFoundError"):
-            hint = " Install it in the image, or put your own modules in a package named `inside`."
-        raise SandboxError(one_line(f"The task's tools did not load: {reply['detail']}.{hint}"))
+        raise SandboxError(one_line(f"The task's tools did not load: {reply['detail']}"))
 
 
 def call_tool(sandbox: Sandbox, name: str, arguments: Message, seconds: float) -> Message:

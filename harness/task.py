@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from harness import docstrings
 from harness.errors import UsageError
 from harness.grading import Submission, Verdict
-from harness.sandbox import bundle
+from harness.sandbox import shipping
 from harness.sandbox.base import Spec
 from harness.tools import Tool, Toolkit, members
 
@@ -95,12 +95,12 @@ class Judged:
 @dataclass(frozen=True, kw_only=True)
 class Secret:
     grader: Grader | None = None  # runs in the sandbox; without one, the tools' rewards are summed
-    reference: Any = None  # JSON for the grader; it goes in after the agent's processes have ended
+    reference: Any = None  # for the grader; it goes in after the agent's processes have ended
     # For a check that needs an outside service: it runs on the host, and gets `reference` too.
     host_grader: "Callable[[Trajectory, Any], Sequence[Verdict]] | None" = None
     judged: Sequence[Judged] = ()
     gradable_without_judge: bool = True  # whether the other criteria can say that it is right
-    state: Any = None  # JSON for each Toolkit; it stays in memory that the agent cannot read
+    state: Any = None  # for each Toolkit; it stays in memory that the agent cannot read
     solution: "Callable[[Env], None] | None" = None  # what the oracle does after `reset`
     # {name: a plausible mistake}. `harness verify` wants each to score below the oracle.
     wrong: "Mapping[str, Callable[[Env], None]]" = field(default_factory=dict)
@@ -256,6 +256,37 @@ def _not_default(record: Any) -> dict[str, Any]:
     return {name: value for name, value in vars(record).items() if value != defaults[name]}
 
 
+def for_grader(task: Task) -> dict[str, Any]:
+    """What a sandbox needs for grading, under the names that an error gives them."""
+    return {"The grader": task.secret.grader, "The reference": task.secret.reference}
+
+
+def for_tools(items: Sequence[Tool | type[Toolkit]], state: Any) -> dict[str, Any]:
+    """The same for tools. The state comes last."""
+    return {f"The tool {n + 1}, {one.__name__},": one for n, one in enumerate(items)} | {
+        "Secret.state": state
+    }
+
+
+def _digests(task: Task) -> list[str]:
+    """Raises UsageError for anything that cannot be sent to a sandbox."""
+    secret = task.secret
+    inside, on_host = ([one for one in task.tools if one.host == side] for side in (False, True))
+    found = [one.__name__ for one in task.tools]
+    try:
+        if inside:
+            found.append(shipping.digest(for_tools(inside, secret.state), for_tools=True))
+        if secret.grader:
+            found.append(shipping.digest(for_grader(task)))
+    except UsageError as error:
+        raise type(error)(f"{task.id}: {error}") from None
+    if on_host:
+        found.append(shipping.host_digest(for_tools(on_host, secret.state)))
+    if secret.host_grader:
+        found.append(shipping.host_digest({"code": secret.host_grader, "data": secret.reference}))
+    return found
+
+
 def content_hash(task: Task) -> str:
     """Changes with anything that could change a score, and not with where the task is stored."""
 
@@ -270,11 +301,7 @@ def content_hash(task: Task) -> str:
         return dict(value) if isinstance(value, Mapping) else value.__qualname__
 
     secret = task.secret
-    code = bundle.sources((*task.tools, *filter(None, [secret.grader])))
-    parts = _not_default(task) | {"secret": [secret.reference, secret.state]}
-    parts["code"] = sorted(code.values())
-    if secret.judged or secret.host_grader:
-        parts["on the host"] = [secret.judged, secret.host_grader]
+    parts = _not_default(task) | {"secret": secret.judged, "tools": _digests(task)}
     for name in ("labels", "skip", "judge", "host", "instance", "protocols", "mounts", "verbosity"):
         parts.pop(name, None)
     for name, one in {"": task, **annexes(task)}.items():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import copy
 import functools
 import inspect
 import json
@@ -14,7 +15,7 @@ from typing import Any, overload
 
 from harness import docstrings
 from harness.errors import SandboxError
-from harness.guest import importer
+from harness.grading import plain
 
 
 @dataclass(frozen=True)
@@ -190,9 +191,7 @@ class LiveTools:
             if state:
                 kit.restore(saved[item.__name__])
             else:
-                item.__init__(
-                    kit, json.loads(json.dumps(secret)), seed
-                )  # a copy that it may change
+                item.__init__(kit, copy.deepcopy(secret), seed)  # a copy that it may change
             self.kits[item.__name__] = kit
             self._functions |= {one.__name__: getattr(kit, one.__name__) for one in members(item)}
 
@@ -207,7 +206,7 @@ class LiveTools:
     ) -> dict[str, Any]:
         """The result as JSON. Any exception but `ours` may be the agent's doing, so it is shown."""
         try:
-            hidden = json.loads(json.dumps(self._hidden[name]))  # a copy that it may change
+            hidden = copy.deepcopy(self._hidden[name])  # a copy that it may change
             result = self._functions[name](**arguments, **hidden)
         except ours:
             raise
@@ -215,7 +214,7 @@ class LiveTools:
             return {"text": f"{name} failed: {type(error).__name__}: {error}", "failed": True}
         if not isinstance(result, ToolResult):
             result = ToolResult(
-                result if isinstance(result, str) else json.dumps(result, default=str)
+                result if isinstance(result, str) else json.dumps(result, default=plain)
             )
         images = [
             f"data:image/png;base64,{base64.b64encode(one).decode()}" for one in result.images
@@ -232,8 +231,8 @@ def _load(request: dict[str, Any], state: bytes) -> tuple[dict[str, Any], bytes]
     global _live
     if os.path.isdir(request["workdir"]):
         os.chdir(request["workdir"])
-    items: list[Any] = [importer.resolve(target) for target in request["items"]]
-    _live = LiveTools(items, request["secret"], request["seed"], state, request["protocol"])
+    *items, secret = request["values"]
+    _live = LiveTools(items, secret, request["seed"], state, request["protocol"])
     return {}, _live.snapshot()
 
 

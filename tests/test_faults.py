@@ -125,49 +125,10 @@ def test_a_crowd_of_busy_jobs_does_not_starve_the_guest(start, tmp_path):
     assert submit(env, "42")["score"] == 1
 
 
-def dies(submission, reference):
-    import os
-
-    os.kill(os.getpid(), 9)
-
-
-def raises(submission, reference):
-    return {}["bug"]
-
-
 def hangs(submission, reference):
     import time
 
     time.sleep(999)
-
-
-def gives_nan(submission, reference):
-    return float("nan")
-
-
-@pytest.mark.parametrize("root", [False, True], ids=["agent", "root"])
-@pytest.mark.parametrize("grader", [dies, raises, hangs, gives_nan])
-def test_a_broken_grader_is_an_error_with_no_reward(start, grader, root):
-    env = start(root=root, limits=Limits(grading_seconds=1), secret=graded(grader))
-    with pytest.raises(SandboxError, match="The grader"):
-        submit(env)
-    assert (env.trajectory.status, env.trajectory.score) == ("error", None)
-
-
-def trusting(submission, reference):
-    import os
-
-    return os.path.exists("/workspace/answer.txt") and open("/workspace/answer.txt").read() == "42"
-
-
-@pytest.mark.parametrize(
-    "command", ["mkfifo answer.txt", "ln -s /dev/zero answer.txt", "mkdir answer.txt"]
-)
-def test_a_grader_that_the_agent_has_jammed_gives_0(start, command):
-    env = start(limits=Limits(grading_seconds=3, memory_mb=200), secret=graded(trusting))
-    sh(env, command)
-    score = submit(env)
-    assert score["score"] == 0 and "untouched sandbox" in score["contract"][0]["reason"]
 
 
 def test_a_scorer_killed_from_outside_is_an_error(start):

@@ -31,9 +31,13 @@ class Importer:
             code = marshal.loads(bytecode)
         else:
             code = compile(source, module.__name__, "exec")
-        # For `dockerfile=Path(__file__)...` in a decorator. Nothing can exist at this path.
-        module.__file__ = f"/dev/null/{module.__name__.replace('.', '/')}.py"
+        module.__file__ = nowhere(module.__name__)
         exec(code, module.__dict__)
+
+
+def nowhere(module: str) -> str:
+    """A `__file__`, for `Path(__file__)` in a decorator. Nothing can exist at this path."""
+    return f"/dev/null/{module.replace('.', '/')}.py"
 
 
 def install(bundle: bytes) -> None:

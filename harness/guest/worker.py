@@ -22,6 +22,12 @@ if TYPE_CHECKING:
     from harness.guest.frames import Message
 
 _REQUESTS, _REPLIES = 3, 4
+_DECLARED = {  # errors that say whose fault a failure is
+    "harness.errors.SandboxError": "SandboxError",
+    "harness.guest.values.Unloadable": "Unloadable",
+    "harness.errors.Undecided": "Undecided",
+    "harness.guest.values.Unsent": "Undecided",
+}
 _packages_enabled = False
 
 
@@ -109,17 +115,18 @@ def _answer(request: Message, blob: bytes) -> bytes:
             importer.install(blob[:size])
         for name in request.get("hidden", ()):
             sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+        if more := request.get("values_bytes", 0):
+            load: Any = importer.resolve("harness.guest.values:load")
+            request["values"], size = load(blob[size : size + more]), size + more
         handler = importer.resolve(request["handler"])
         return frames.pack(*handler(request, blob[size:]))  # type: ignore[operator]
     except BaseException as error:
-        kinds = {(kind.__module__, kind.__name__) for kind in type(error).__mro__}
-        for name in ("Undecided", "SandboxError"):
-            if ("harness.errors", name) in kinds:
+        for kind in type(error).__mro__:
+            if name := _DECLARED.get(f"{kind.__module__}.{kind.__name__}"):
                 return frames.pack({"failure": name, "detail": str(error)[:2000]})
         trace = error.__traceback__
         while trace and trace.tb_next:
             trace = trace.tb_next
         where = f" ({trace.tb_frame.f_code.co_filename}, line {trace.tb_lineno})" if trace else ""
-        exhausted = isinstance(error, MemoryError | RecursionError | OSError)
         detail = f"{type(error).__name__}: {error}"[:2000] + where
-        return frames.pack({"failure": "exhausted" if exhausted else "raised", "detail": detail})
+        return frames.pack({"failure": "raised", "detail": detail})

@@ -1,16 +1,16 @@
-"""Pack Python code for the guest: the guest itself, and each task's tools and grader."""
+"""Pack Python code for the guest: the guest itself, and modules that go as their source."""
 
 import ast
 import functools
+import hashlib
 import importlib.util
 import marshal
+import os
 import sys
 import threading
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
-
-from harness.errors import UsageError
-from harness.sandbox import excerpt
 
 # The whole command line of a sandbox. It reads exactly one program, and leaves the rest of its
 # input to that.
@@ -41,64 +41,62 @@ def __getattr__(name):
         return getattr(__import__("harness.tools").tools, name)
     raise AttributeError(f"harness.{name} is not available inside a sandbox")
 """
-_MAIN_ALIAS = "__harness_main__"
+_OURS = tuple(
+    f"harness.{name}" for name in ("grading", "tools", "docstrings", "errors", "guest.values")
+)
+_readings: dict[str, tuple[object, Any, str, tuple[str, ...]]] = {}
 # Python 3.11's ast.parse can raise a SystemError when two threads are in it at once.
-_parsing = threading.RLock()
+PARSING = threading.RLock()
 _PORTABLE = 2  # this marshal format is the same in every Python 3
-
-
-def target(item: Any) -> str:
-    """The `module:name` under which the guest finds a function or class."""
-    if "." in item.__qualname__ or item.__name__ == "<lambda>":
-        raise UsageError(f"{item.__qualname__} runs in the sandbox: define it at a module's top.")
-    return f"{_MAIN_ALIAS if item.__module__ == '__main__' else item.__module__}:{item.__name__}"
 
 
 @functools.cache
 def program(module: str) -> bytes:
     """What to send a fresh interpreter so that it runs `module.main()`."""
-    with _parsing:
-        modules = _closure(module) | _closure("harness.guest.importer")
-    parts = marshal.dumps(_STARTER.format(module=module), _PORTABLE), _pack(modules)
+    found = sources([module, "harness.guest.importer"])
+    parts = marshal.dumps(_STARTER.format(module=module), _PORTABLE), _pack(tuple(found.items()))
     return b"".join(b"%10d" % len(part) + part for part in parts)
 
 
-def code(items: Iterable[object]) -> bytes:
-    """A bundle with these functions and classes, and the harness's own side of them."""
-    with _parsing:
-        return _code(tuple(items))
+def goes_whole(module: str) -> bool:
+    """Whether the module is written to run in a sandbox, and so is sent as its source."""
+    return module in _OURS or module.startswith("harness.guest.") or "inside" in module.split(".")
 
 
-@functools.lru_cache(maxsize=256)
-def _code(items: tuple[object, ...]) -> bytes:
-    ours = _closure("harness.grading") | _closure("harness.tools") | _closure("harness.docstrings")
-    return _pack(ours | _closure("harness.errors") | sources(items))
+def exists(module: str) -> bool:
+    return module in sys.modules or _spec(module) is not None
 
 
-def sources(items: Iterable[object]) -> dict[str, str]:
-    """{module: source}. A package named `inside` goes whole, as far as it is imported.
-
-    Of any other module only the definitions that the items use are sent, so that a tool or a
-    grader may share a file with host code.
-    """
-    with _parsing:
-        return _sources(tuple(items))
+def modules(names: Iterable[str]) -> bytes:
+    """A bundle of these modules, and of the harness's own side of tools and graders."""
+    return _pack(tuple(sources([*_OURS, *names]).items()))
 
 
-@functools.lru_cache(maxsize=256)
-def _sources(items: tuple[Any, ...]) -> dict[str, str]:
+def digest(names: Iterable[str]) -> str:
+    """Of the sources of these modules, less the harness's own side."""
+    theirs = [name for name in names if "inside" in name.split(".")]
+    return _digest(tuple(sources(theirs).values()))
+
+
+def sources(names: Iterable[str]) -> dict[str, str]:
+    """{module: source}, of these and of every module that they import and that goes whole."""
     found: dict[str, str] = {}
-    for name in sorted({item.__module__ for item in items}):
-        members = [item for item in items if item.__module__ == name]
-        if "inside" in name.split("."):
-            found |= _closure(name)
-        else:
-            wanted = {member.__name__ for member in members}
-            found[target(members[0]).split(":")[0]] = excerpt.of(sys.modules[name], wanted)
+    todo = sorted(getattr(one, "__module__", one) for one in names)
+    for name in todo:
+        if name not in found and goes_whole(name):
+            found[name], imports = _read(name)
+            todo += imports
     return found
 
 
-def _pack(modules: dict[str, str]) -> bytes:
+@functools.lru_cache(maxsize=256)
+def _digest(texts: tuple[str, ...]) -> str:
+    return hashlib.sha256(marshal.dumps(sorted(texts), _PORTABLE)).hexdigest()
+
+
+@functools.lru_cache(maxsize=256)
+def _pack(texts: tuple[tuple[str, str], ...]) -> bytes:
+    modules = dict(texts)
     packages = {name.rsplit(".", n)[0] for name in modules for n in range(1, name.count(".") + 1)}
     everything = dict.fromkeys(packages, "") | modules | {"harness": _HARNESS}
     entries = {
@@ -113,29 +111,30 @@ def _compile(name: str, source: str) -> bytes:
     return marshal.dumps(compile(source, name, "exec", dont_inherit=True))
 
 
-@functools.cache
-def _closure(name: str) -> dict[str, str]:
-    """A module, and what it imports from the guest, its own `inside` package or one of ours."""
-    head, inside, _ = name.partition(".inside")
-    families = ("harness.guest.", head + inside + "." if inside else "harness.guest.")
-    found: dict[str, str] = {}
-    todo = [name]
-    for module in todo:
-        try:
-            spec = None if module in found else importlib.util.find_spec(module)
-        except ModuleNotFoundError:  # `from module import function`
-            continue
-        if spec and spec.origin:
-            with open(spec.origin, "rb") as file:
-                found[module] = importlib.util.decode_source(file.read())
-            imports = _imports(ast.parse(found[module]), spec.parent or "")
-            todo += [
-                other
-                for other in imports
-                if (other + ".").startswith(families)
-                or (other.startswith("harness.") and "inside" in other.split("."))
-            ]
-    return found
+def _read(name: str) -> tuple[str, tuple[str, ...]]:
+    """A module's source and what it imports. A reload makes a new spec, and so a new reading."""
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    if spec:
+        edition: object = spec
+    else:
+        spec = _readings[name][1] if name in _readings else _spec(name)
+        edition = spec.origin and os.stat(spec.origin).st_mtime_ns
+    known = _readings.get(name)
+    if not known or not (known[0] is edition or (type(edition) is int and known[0] == edition)):
+        data = Path(spec.origin).read_bytes() if spec.origin else b""
+        text = importlib.util.decode_source(data)
+        with PARSING:
+            wanted = dict.fromkeys(_imports(ast.parse(text), spec.parent or ""))
+        imports = tuple(one for one in wanted if goes_whole(one) and exists(one))
+        known = _readings[name] = edition, spec, text, imports
+    return known[2:]
+
+
+def _spec(name: str) -> Any:
+    try:
+        return importlib.util.find_spec(name)
+    except ModuleNotFoundError:  # `from module import function`
+        return None
 
 
 def _imports(tree: ast.AST, package: str) -> Iterator[str]:

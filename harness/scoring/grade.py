@@ -1,24 +1,14 @@
-"""The grading phase, and whose fault it is when that fails.
+"""The grading phase: end the agent's turn, look at what it left, and have that graded."""
 
-What the agent causes must be a 0, or failing on purpose would dodge a bad reward. What we cause
-must be an error, or it would be counted against the agent. Where the failure alone does not say
-which it is, an untouched sandbox of the same task serves as the control.
-"""
-
-import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from pydantic import ValidationError
-
-from harness.errors import SandboxError
+from harness.errors import SandboxError, Undecided
 from harness.guest import frames
-from harness.messages import one_line
 from harness.runs.record import Criterion, ModelCall, ProducedFile, Score, Trajectory
-from harness.sandbox import bundle
 from harness.sandbox.base import Message, Sandbox
-from harness.scoring import contract, formula, judge
+from harness.scoring import contract, formula, graders, judge
 from harness.task import Task
 
 Control = Callable[[], AbstractContextManager[Sandbox]]
@@ -48,6 +38,7 @@ def grade(
     sandbox: Sandbox,
     trajectory: Trajectory,
     control: Control,
+    oracle: graders.Oracle,
     record: Callable[[ModelCall], None],
 ) -> Score:
     """End the agent's processes, keep its files in `trajectory`, and run graders and judge."""
@@ -58,12 +49,13 @@ def grade(
         check_disk(task, seen)
         if seen["tampering"]:
             _check_tampering(seen["tampering"], control)
-        criteria = _criteria(task, sandbox, _facts(task, trajectory, seen), seen, control)
+        criteria = _criteria(task, sandbox, trajectory, seen, oracle)
     except Wrecked as wreck:
         return score_of(task, [], [*clauses, wreck.clause])
-    if task.secret.host_grader:
-        verdicts = task.secret.host_grader(trajectory, task.secret.reference)
-        criteria += [Criterion(**vars(verdict)) for verdict in verdicts]
+    except Undecided:
+        if all(clause.passed for clause in clauses):
+            raise
+        return score_of(task, [], clauses)  # 0, whatever the grader would have said
     return score_of(task, criteria + judge.rule(task, trajectory, record), clauses)
 
 
@@ -124,48 +116,16 @@ def _facts(task: Task, trajectory: Trajectory, seen: Message) -> Message:
 
 
 def _criteria(
-    task: Task, sandbox: Sandbox, facts: Message, seen: Message, control: Control
+    task: Task, sandbox: Sandbox, trajectory: Trajectory, seen: Message, oracle: graders.Oracle
 ) -> list[Criterion]:
-    if not task.secret.grader:
-        if task.secret.judged or task.secret.host_grader:
-            return []
+    secret, facts = task.secret, _facts(task, trajectory, seen)
+    if not (secret.grader or secret.judged or secret.host_grader):
         share = min(1.0, max(0.0, facts["reward"]))
         return [Criterion(name="rewards", score=share, reason="the sum of the tools' rewards")]
-    reply = _run_grader(task, sandbox, facts, (seen["tampering"] or {}).get("hidden", []))
-    if "failure" not in reply:
-        try:
-            return [Criterion(**verdict) for verdict in reply["verdicts"]]
-        except ValidationError as error:
-            raise SandboxError(one_line(f"The grader gave an invalid verdict: {error}")) from None
-    # With the agent's processes gone, a kill is its doing only through the kernel's OOM killer, or
-    # through a program that it left, as root, for the grader to run.
-    killed = not task.root and reply.get("code") in (-signal.SIGKILL, -signal.SIGTERM)
-    ours = reply["failure"] == "raised" or (killed and not sandbox.ran_out_of_memory())
-    if not ours:
-        with control() as untouched:
-            blank: Message = facts | {
-                "answer": None,
-                "files": [],
-                "actions": [],
-                "outputs": [],
-                "failed": [],
-            }
-            ours = "failure" in _run_grader(task, untouched, blank, [])
-    if ours:
-        raise SandboxError(one_line(f"The grader failed: {reply['detail']}"))
-    raise Wrecked("the grader works in an untouched sandbox, and failed in this", reply["detail"])
-
-
-def _run_grader(task: Task, sandbox: Sandbox, facts: Message, hidden: list[str]) -> Message:
-    code = bundle.code([task.secret.grader])
-    return sandbox.call(
-        "grade",
-        code,
-        code_bytes=len(code),
-        handler="harness.grading:_grade",
-        grader=bundle.target(task.secret.grader),
-        submission=facts,
-        reference=task.secret.reference,
-        hidden=hidden,
-        seconds=task.limits.grading_seconds,
-    )[0]
+    hidden = (seen["tampering"] or {}).get("hidden", [])
+    try:
+        found = graders.in_sandbox(task, sandbox, facts, hidden, oracle) if secret.grader else []
+        return found + (graders.on_host(task, trajectory, oracle) if secret.host_grader else [])
+    except graders.Ungradable as failure:
+        reason = "the grader works on the oracle's work, and failed on this"
+        raise Wrecked(reason, str(failure), name="grader_ran") from None

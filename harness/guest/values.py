@@ -1,0 +1,291 @@
+"""Rebuild the functions, classes and values that the host sent (harness.sandbox.shipping).
+
+They arrive as one pickle, which calls the functions below. It first makes functions and classes
+empty, and then fills them one variable at a time, so they may refer to each other in any way.
+"""
+
+from __future__ import annotations
+
+import marshal
+import sys
+from _pickle import loads
+from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+
+from harness.errors import UsageError
+from harness.guest import importer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_variable = ""  # the one that is being loaded
+_kept: list[Any] = []
+
+
+class Unloadable(UsageError):
+    """A task's tools or grader, or a value that they refer to, cannot exist in its sandbox."""
+
+
+class Unsent(BaseException):
+    """Code used something that stayed on the host. No `except Exception` may make that a score."""
+
+
+class Absent:
+    """Stands in for a value that could not be sent, and that no code seemed to need."""
+
+    def __init__(self, problem: str) -> None:
+        object.__setattr__(self, "problem", problem)
+
+    def _refuse(self, *args: object, **kwargs: object) -> Any:
+        raise Unsent(object.__getattribute__(self, "problem"))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):  # as `inspect` asks of everything that it meets
+            raise AttributeError(name)
+        return self._refuse()
+
+    __call__ = __bool__ = __eq__ = __str__ = __getitem__ = __iter__ = __len__ = _refuse
+
+
+def load(data: bytes) -> list[Any]:
+    """The values that were given to `shipping.pack`."""
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = ModuleType("__main__")  # the host's script takes the guest's place
+    sys.modules["__guest_main__"] = main
+    try:
+        found: list[Any] = loads(data)[-1]
+    except Exception as error:
+        hint = ". Install it in the task's image." if isinstance(error, ImportError) else ""
+        cause = f"{type(error).__name__}: {error}{hint}"
+        raise Unloadable(f"{_variable} does not load in the sandbox: {cause}") from None
+    return found
+
+
+def begin(variable: str) -> None:
+    global _variable
+    _variable = variable
+
+
+def find(module: str, name: str, needed: bool) -> Any:
+    """A module that the sandbox can import, or something in it."""
+    try:
+        __import__(module)
+        found: Any = sys.modules[module]
+        for part in name.split(".") if name else ():
+            found = getattr(found, part)
+    except (ImportError, AttributeError):
+        if needed:
+            raise
+        return Absent(f"{module}.{name} is not in the sandbox")
+    return found
+
+
+def module(name: str, package: str | None, on_host: list[str]) -> ModuleType:
+    """An empty module, which `import` finds. `on_host` has the names that it has there."""
+
+    def missing(key: str) -> Any:
+        if key in on_host:
+            raise Unsent(f"{name}.{key} was not sent, as no code names it")
+        raise AttributeError(f"module {name!r} has no attribute {key!r}")
+
+    made = _registered(name)
+    vars(made).update(__package__=package, __getattr__=missing)
+    return made
+
+
+def _registered(name: str) -> ModuleType:
+    if name not in sys.modules:
+        made = sys.modules[name] = private_module(name, None)
+        made.__path__ = []
+        if parent := name.rpartition(".")[0]:
+            vars(_registered(parent)).setdefault(name.rpartition(".")[2], made)
+    return sys.modules[name]
+
+
+def private_module(name: str, package: str | None) -> ModuleType:
+    """For a namespace that `import` does not find on the host either."""
+    made = ModuleType(name)
+    made.__package__, made.__file__ = package, importer.nowhere(name)
+    return made
+
+
+def code(magic: bytes, bytecode: bytes, source: tuple[Any, ...] | None) -> CodeType:
+    """The host's own bytecode if this Python can run it, and else the same compiled afresh."""
+    if magic == importer.MAGIC:
+        return marshal.loads(bytecode)  # type: ignore[no-any-return]
+    if not source:
+        raise RuntimeError(
+            f"the sandbox has Python {sys.version.split()[0]}, and so needs the source, which is "
+            "missing or has changed since it was imported"
+        )
+    return compile_function(*source)
+
+
+def compile_function(
+    text: str,
+    filename: str,
+    line: int,
+    qualname: str,
+    free: tuple[str, ...],
+    flags: int,
+    *,
+    imported: tuple[str, ...] = (),
+) -> CodeType:
+    """One `def` or lambda, in scopes that give its names the meaning that they had in its file."""
+    import ast
+
+    *outer, name = qualname.split(".")
+    lambda_, indented = name == "<lambda>", text[0].isspace()
+    node: Any = ast.parse(f"({text})" if lambda_ else f"if 1:\n{text}" if indented else text)
+    node = node.body[0].body[0] if indented and not lambda_ else node.body[0]
+    ast.increment_lineno(node, line - node.lineno)
+    # The host has evaluated the signature's expressions already.
+    function = node.value if lambda_ else node
+    arguments = function.args
+    arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)
+    for one in ast.walk(arguments):
+        one.annotation = None  # type: ignore[attr-defined]
+    function.name, function.returns, function.type_params = "<function>", None, []
+    # Within a class, a name that begins with two underscores gets the class's name too.
+    classes = [a for a, b in zip(outer, [*outer, ""][1:], strict=True) if "<" not in a + b]
+    owner = classes[-1] if classes else "_"
+    header = "".join(f"import {one}\n" for one in imported)
+    tree: Any = ast.parse(f"{header}class {owner}:\n def _({', '.join(free)}): pass")
+    tree.body[-1].body[0].body = [node]
+    made: CodeType = compile(tree, filename, "exec", flags, dont_inherit=True)
+    for _ in range(3):
+        made = next(one for one in made.co_consts if isinstance(one, CodeType))
+    return made.replace(co_name=name)
+
+
+def same(value: object) -> object:
+    return value
+
+
+def cell() -> CellType:
+    return CellType()
+
+
+def function(
+    body: CodeType, home: ModuleType, cells: dict[str, CellType], about: dict[str, Any]
+) -> FunctionType:
+    closure = tuple(cells[name] for name in body.co_freevars)
+    made = FunctionType(body, vars(home), None, None, closure)
+    for name, value in about.items():
+        setattr(made, name, value)
+    return made
+
+
+def lru_cache(wrapped: Any, parameters: dict[str, Any]) -> Any:
+    import functools
+
+    return functools.lru_cache(**parameters)(wrapped)
+
+
+def read_only(mapping: Any) -> Any:
+    return MappingProxyType(mapping)
+
+
+def method(function: Any, owner: object) -> MethodType:
+    return MethodType(function, owner)
+
+
+def view(mapping: dict[Any, Any], name: str) -> Any:
+    return getattr(mapping, name)()
+
+
+def numpy_scalar(kind: str, plain: object) -> object:
+    """A reference that was computed with numpy does not oblige the image to have numpy."""
+    numpy = find("numpy", "", False)
+    return plain if isinstance(numpy, Absent) else getattr(numpy, kind)(plain)
+
+
+def plain_class(maker: Any, meta: type, bases: tuple[type, ...], body: dict[str, Any]) -> type:
+    """`maker` is the nearest metaclass that is a library's: the author's own has run already."""
+    name = body.pop("__name__")
+    return _placed(maker.__new__(meta, name, bases, body), body)
+
+
+def enum_class(
+    maker: Any, meta: type, bases: tuple[type, ...], body: dict[str, Any], members: dict[str, Any]
+) -> type:
+    name = body.pop("__name__")
+    namespace = maker.__prepare__(name, bases)
+    for key, value in (body | members).items():
+        namespace[key] = value
+    return _placed(maker.__new__(meta, name, bases, namespace), body)
+
+
+def tuple_class(body: dict[str, Any], fields: tuple[str, ...], defaults: list[Any]) -> type:
+    import collections
+
+    made = collections.namedtuple(body.pop("__name__"), fields, rename=True, defaults=defaults)  # type: ignore[misc]
+    return _placed(made, body)
+
+
+def dict_class(body: dict[str, Any], required: list[str], optional: list[str]) -> type:
+    import typing
+
+    maker: Any = typing.TypedDict
+    keys = dict.fromkeys(required, object) | dict.fromkeys(optional, typing.NotRequired[object])
+    return _placed(maker(body.pop("__name__"), keys), body)
+
+
+def _placed(made: type, body: dict[str, Any]) -> type:
+    """Put a class where pickle looks for it, since a toolkit's state may hold its instances."""
+    for name in ("__module__", "__qualname__", "__doc__"):
+        type.__setattr__(made, name, body[name])
+    if "." not in made.__qualname__:
+        vars(_registered(made.__module__)).setdefault(made.__qualname__, made)
+    return made
+
+
+def assign(owner: Any, name: str, value: object) -> None:
+    if isinstance(owner, type):
+        type.__setattr__(owner, name, value)  # an author's metaclass has had its say on the host
+    else:
+        setattr(owner, name, value)
+
+
+def overwrite(owner: Any, name: str, value: Any) -> None:
+    """Change a variable of a module that has run here. A table is refilled, as it may be shared."""
+    old = vars(owner).get(name)
+    if type(old) is type(value) and isinstance(old, dict | set | list) and old is not value:
+        old.clear()
+        (old.extend if isinstance(old, list) else old.update)(value)
+    else:
+        assign(owner, name, value)
+
+
+def make_dataclass(owner: Any, name: str, value: tuple[dict[str, Any], dict[str, Any]]) -> None:
+    """Have this Python write the methods that `@dataclass` wrote on the host."""
+    import dataclasses
+    import typing
+
+    options, fields = value
+    kinds = {"_FIELD_CLASSVAR": typing.ClassVar, "_FIELD_INITVAR": dataclasses.InitVar}
+    before = {key: vars(owner)[key] for key in fields if key in vars(owner)}
+    annotations = {}
+    for key, (kind, settings) in fields.items():
+        annotations[key] = kinds.get(kind, object)
+        assign(owner, key, dataclasses.field(**settings))
+    assign(owner, "__annotations__", annotations)
+    dataclasses.dataclass(owner, **options)
+    for key, kept in before.items():
+        assign(owner, key, kept)
+
+
+def annotate(owner: Any, name: str, annotations: dict[str, Any]) -> None:
+    assign(owner, name, annotations)
+    for key, field in vars(owner).get("__dataclass_fields__", {}).items():
+        field.type = annotations.get(key, field.type)
+
+
+def register(owner: Any, name: str, subclasses: list[type]) -> None:
+    for one in subclasses:
+        owner.register(one)
+
+
+def keep(owner: Any, name: str, things: list[Any]) -> None:
+    """For what has only to exist: a module, or a subclass, which its base holds weakly."""
+    _kept.extend(things)

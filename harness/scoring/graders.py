@@ -1,0 +1,147 @@
+"""Run a task's graders, and find out whose fault it is when one fails.
+
+What the agent causes must be a 0, or failing on purpose would dodge a bad reward. What we cause
+must be an error, or it would count against the agent. The failure does not say which it is, so the
+grader is tried on the oracle's work. A task without an oracle leaves the episode undecided.
+"""
+
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+import requests
+from pydantic import ValidationError
+
+from harness import staging
+from harness.errors import HarnessError, SandboxError, Undecided
+from harness.grading import verdicts_of
+from harness.guest.values import Unloadable
+from harness.messages import one_line
+from harness.runs.record import Criterion, Trajectory
+from harness.sandbox import shipping
+from harness.sandbox.base import Message, Sandbox
+from harness.task import Task, content_hash, for_grader, spec_of
+
+# Plays a solution in an episode of the task that starts as the agent's did.
+Oracle = Callable[[Task, Any], Trajectory]
+
+_PYTHON = "{}.{}.".format(*sys.version_info)
+_loadable: set[tuple[object, ...]] = set()
+_work_on_oracle: set[tuple[object, ...]] = set()
+
+
+class Ungradable(Exception):
+    """The grader failed through the agent's work."""
+
+
+class _NoOracle(Undecided):
+    """The grader failed, and there is no oracle's work to try it on."""
+
+
+def try_loading(
+    task: Task, sandbox: Sandbox, control: Callable[[], AbstractContextManager[Sandbox]]
+) -> None:
+    """Raise Unloadable now, and not after the agent's work. The agent's sandbox gets nothing."""
+    if not task.secret.grader:
+        return
+    package = shipping.pack(for_grader(task))
+    other_python = package.has_code and not sandbox.facts["python"].startswith(_PYTHON)
+    key = spec_of(task), sandbox.facts["sandbox"], package.imports, package.variables
+    if (package.imports or other_python) and key not in _loadable:
+        with control() as untouched:
+            reply = _call(untouched, package, "_only_load", seconds=task.limits.grading_seconds)
+        if reply.get("failure") == "Unloadable":
+            raise Unloadable(one_line(reply["detail"]))
+        _loadable.add(key)
+
+
+def in_sandbox(
+    task: Task, sandbox: Sandbox, facts: Message, hidden: list[str], oracle: Oracle
+) -> list[Criterion]:
+    try:
+        package = shipping.pack(for_grader(task))
+    except Unloadable as error:  # one of its variables has changed since the start
+        raise SandboxError(str(error)) from None
+    seconds = task.limits.grading_seconds
+    reply = _call(sandbox, package, "_grade", submission=facts, hidden=hidden, seconds=seconds)
+    staging.raise_declared(reply, "The grader failed")
+    if reply.get("failure") == "Unloadable" and not task.root:
+        raise SandboxError(one_line(reply["detail"]))
+    # With the agent's processes gone, a kill is its doing only through the kernel's OOM killer, or
+    # through a program that it left, as root, for the grader to run.
+    killed = not task.root and reply.get("code") in (-signal.SIGKILL, -signal.SIGTERM)
+    if killed and not sandbox.ran_out_of_memory():
+        raise SandboxError(one_line(f"The grader failed: {reply['detail']}"))
+    if failure := _failure(reply):
+        alone = replace(task, secret=replace(task.secret, host_grader=None))
+        # With no network, a grader has nothing that could break between one episode and the next.
+        key = content_hash(alone), spec_of(task), sandbox.facts["sandbox"]
+        if key not in _work_on_oracle or "network" in task.requires:
+            _try_on_oracle(alone, failure, oracle)
+            _work_on_oracle.add(key)
+    return _criteria(reply)
+
+
+def on_host(task: Task, trajectory: Trajectory, oracle: Oracle) -> list[Criterion]:
+    reply = _call_on_host(task, trajectory)
+    if failure := _failure(reply):
+        _try_on_oracle(task, failure, oracle)
+        reply = _call_on_host(task, trajectory)  # its service may have been down for a moment
+    return _criteria(reply)
+
+
+def _call(sandbox: Sandbox, package: shipping.Package, handler: str, **request: Any) -> Message:
+    request |= {"handler": f"harness.grading:{handler}", **package.sizes}
+    return sandbox.call("grade", package.data, **request)[0]
+
+
+def _call_on_host(task: Task, trajectory: Trajectory) -> Message:
+    assert task.secret.host_grader
+    try:
+        return {"verdicts": verdicts_of(task.secret.host_grader(trajectory, task.secret.reference))}
+    except HarnessError:
+        raise
+    except (ConnectionError, requests.ConnectionError) as error:
+        raise SandboxError(one_line(f"The grader could not reach its service: {error}")) from None
+    except Exception as error:
+        return {"failure": "raised", "detail": f"{type(error).__name__}: {error}"}
+
+
+def _failure(reply: Message) -> str | None:
+    if "failure" in reply:
+        return str(reply["detail"])
+    raised = (one for one in reply["verdicts"] if one["raised"])
+    return next((f"{one['name']}: {one['evidence']}" for one in raised), None)
+
+
+def _criteria(reply: Message) -> list[Criterion]:
+    if "failure" in reply:
+        raise Ungradable(reply["detail"])
+    try:
+        return [Criterion(**verdict) for verdict in reply["verdicts"]]
+    except ValidationError as error:
+        raise SandboxError(one_line(f"The grader gave an invalid verdict: {error}")) from None
+
+
+def _try_on_oracle(task: Task, failure: str, oracle: Oracle) -> None:
+    """Returns only if the grader works there."""
+    if not (solution := task.secret.solution):
+        raise _NoOracle(one_line(f"The grader failed, and the task has no oracle: {failure}"))
+    try:
+        played = oracle(
+            replace(task, secret=replace(task.secret, solution=None, judged=())), solution
+        )
+    except _NoOracle:
+        raise SandboxError(
+            one_line(f"The grader fails on the oracle's work too: {failure}")
+        ) from None
+    except Exception as error:
+        problem = f"{type(error).__name__}: {error}"
+    else:
+        if played.score and played.score.criteria:
+            return
+        problem = "its work was not graded"
+    raise Undecided(one_line(f"The grader failed: {failure}. So did the oracle: {problem}"))

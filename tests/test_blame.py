@@ -1,0 +1,131 @@
+"""When a grader fails, the oracle's work tells whose fault that is."""
+
+import os
+import time
+
+import pytest
+from helpers import graded, sh, submit
+
+import harness
+from harness import Contract, Limits, SandboxError, Secret, Task, Verdict
+
+
+def answers(text):
+    return lambda env: env.step({"tool": "submit", "args": {"answer": text}})
+
+
+def number(submission, reference):
+    return float(submission.answer)
+
+
+def misses_its_own_file(submission, reference):
+    if submission.answer is None:  # so a blank control would work
+        return 0
+    with open("/opt/tolerances.json") as file:
+        return len(file.read())
+
+
+BROKEN = {
+    "dies": lambda submission, reference: os.kill(os.getpid(), 9),
+    "raises": lambda submission, reference: {}["bug"],
+    "hangs": lambda submission, reference: time.sleep(999),
+    "gives nan": lambda submission, reference: float("nan"),
+    "misses its own file": misses_its_own_file,
+    "says so": lambda submission, reference: Verdict("it", 0, "", "KeyError", raised=True),
+}
+
+
+def outcome(env):
+    played = env.trajectory
+    return played.status, played.undecided, played.score and played.score.score
+
+
+@pytest.mark.parametrize("root", [False, True], ids=["agent", "root"])
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_grader_that_fails_on_the_oracles_work_too_is_our_error(start, name, root):
+    secret = graded(BROKEN[name], solution=answers("1"))
+    env = start(root=root, limits=Limits(grading_seconds=0.5), secret=secret)
+    with pytest.raises(SandboxError, match="The grader"):
+        submit(env, "1")
+    assert outcome(env) == ("error", False, None)
+
+
+@pytest.mark.parametrize("field", ["grader", "host_grader"])
+def test_garbage_that_breaks_a_working_grader_scores_0(field):
+    task = Task(id="t", prompt="t", secret=Secret(**{field: number}, solution=answers("1")))
+    scores = []
+    with harness.make(task, "embedded") as env:
+        for answer in ("1", "0.9", "I give up", "no idea", None, "7", "nan"):
+            env.reset()
+            scores.append(submit(env, answer)["score"])
+        assert "oracle's work" in env.trajectory.score.contract[0].reason
+    assert scores == [1, 0.9, 0, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "command", ["mkfifo answer.txt", "ln -s /dev/zero answer.txt", "mkdir answer.txt", "true"]
+)
+def test_a_grader_that_the_agent_has_jammed_gives_0(start, command):
+    def trusting(submission, reference):
+        with open("/workspace/answer.txt") as file:
+            return file.read() == "42"
+
+    secret = graded(trusting, solution=lambda env: sh(env, "printf 42 >answer.txt"))
+    env = start(limits=Limits(grading_seconds=2, memory_mb=200), secret=secret)
+    sh(env, command)
+    assert submit(env)["score"] == 0
+
+
+@pytest.mark.parametrize("solution", [None, lambda env: 1 / 0], ids=["no oracle", "broken oracle"])
+def test_where_nobody_can_tell_the_episode_is_undecided(start, solution):
+    env = start(secret=graded(number, solution=solution))
+    with pytest.raises(SandboxError, match="could not convert"):
+        submit(env, "no idea")
+    assert outcome(env) == ("error", True, None)
+
+
+def test_a_broken_contract_leaves_nothing_to_decide(start):
+    env = start(contract=Contract(files=["out"]), secret=graded(number))
+    assert submit(env, "no idea")["score"] == 0
+
+
+def test_a_check_that_raised_costs_only_itself(start):
+    def grade(submission, reference):
+        fine = submission.answer == "1"
+        return [Verdict("a", 1), Verdict("b", fine, raised=not fine)]
+
+    assert submit(start(secret=graded(grade, solution=answers("1"))), "x")["score"] == 0.5
+
+
+@pytest.mark.parametrize("outage", [RuntimeError("503"), ConnectionError("refused")])
+def test_a_host_graders_passing_outage_is_never_a_0(outage):
+    faults = [outage]
+
+    def grade(trajectory, reference):
+        if faults:
+            raise faults.pop()
+        return [Verdict("it", 1)]
+
+    task = Task(id="t", prompt="t", secret=Secret(host_grader=grade, solution=answers("1")))
+    with harness.make(task, "embedded") as env:
+        env.reset()
+        if isinstance(outage, ConnectionError):
+            with pytest.raises(SandboxError, match="could not reach"):
+                submit(env, "1")
+            assert outcome(env) == ("error", False, None)
+        else:
+            assert submit(env, "1")["score"] == 1
+
+
+def test_the_oracle_plays_the_same_instance_unrecorded(tmp_path):
+    def make(draw):
+        word = str(draw.random())
+        grade = lambda submission, reference: {word: 1}[submission.answer]  # noqa: E731
+        return Task(id="t", prompt="t", secret=graded(grade, solution=answers(word)))
+
+    results = harness.evaluate(
+        harness.generated(make, "test"), "null", trials=2, out=tmp_path, sandbox="embedded"
+    )
+    played = list(harness.load_run(tmp_path))
+    assert [(one.status, one.score.score) for one in played] == [("scored", 0)] * 2
+    assert results.summary["passed"] == 0
