@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,13 @@ from harness.messages import one_line
 
 from . import schema
 from .criteria import inside
-from .reading import Broken, find, read_yaml
+from .reading import Allowance, Broken, find, read_yaml
 from .tasks import task_of
 
 _QUESTION, _MANIFEST = ("question.yaml", "question.yml"), ("manifest.yaml", "manifest.yml")
 _NEAR_MISS = re.compile(r"questions?\W*(ya?ml|json|txt)\b.*|questions?.*\.ya?ml|solution\.sh", re.I)
 _MAX_DEPTH = 2  # a bank, or a folder of banks
+_MAX_BANK_MIB = 64
 
 
 def load_path(path: Path) -> list[Task]:
@@ -68,6 +70,8 @@ def _load_manifest(manifest: Path) -> list[Task]:
     with _naming(manifest):
         entries = schema.parse_part(schema.Manifest, read_yaml(manifest)).banks
         files = [inside(root, entry.path.replace("\\", "/")) for entry in entries]
+        if repeated := [file for file, count in Counter(files).items() if count > 1]:
+            raise Broken(f"banks: {repeated[0].name} is listed twice")
     for entry, file in zip(entries, files, strict=True):
         with _naming(file):
             document = read_yaml(file)
@@ -82,7 +86,7 @@ def _load_bank_file(
         bank = schema.parse_part(schema.BankFile, document)
         if entry:
             bank.agree_with(entry, "the manifest")
-    tasks = []
+    tasks, allowance = [], Allowance(_MAX_BANK_MIB, "the criteria of the file's questions")
     for index, raw in enumerate(bank.questions):
         name = f" ({raw['id']})" if isinstance(raw, dict) and "id" in raw else ""
         with _naming(f"{file}: questions.{index}{name}"):
@@ -90,4 +94,5 @@ def _load_bank_file(
             question.agree_with(bank, "the file's header")
             question._in_a_bank_file = True
             tasks.append(task_of(question, file, root))
+            allowance.spend(tasks[-1].secret.reference)
     return tasks

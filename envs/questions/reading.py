@@ -9,12 +9,26 @@ from typing import Any
 import yaml
 
 from harness import UsageError
+from harness.yaml_limits import MAX_DEPTH, TooLarge, check_size
 
-MAX_BYTES, MAX_DEPTH, MAX_VALUES = 1 << 20, 32, 100_000
+MAX_BYTES = 1 << 20
 
 
 class Broken(Exception):
     """What is wrong with a question. The caller adds the file's name."""
+
+
+class Allowance:
+    """Bounds the text that is made from a file, which may name one large part many times."""
+
+    def __init__(self, mib: int, subject: str) -> None:
+        self._left = mib << 20
+        self._refusal = f"{subject} hold over {mib} MiB, with each text counted wherever it is used"
+
+    def spend(self, value: Any) -> None:
+        self._left -= len(repr(value))
+        if self._left < 0:
+            raise Broken(self._refusal)
 
 
 def read_text(path: Path) -> str:
@@ -50,9 +64,11 @@ class _Rules(yaml.composer.Composer):
     def compose_mapping_node(self, anchor: Any) -> Any:
         node, seen = super().compose_mapping_node(anchor), set()
         for key, _ in node.value:
-            if str(key.value) in seen:
-                raise Broken(f"line {key.start_mark.line + 1} repeats the key {key.value!r}")
-            seen.add(str(key.value))
+            if not isinstance(key, yaml.ScalarNode):
+                raise Broken(f"line {key.start_mark.line + 1} has a list or a mapping as a key")
+            if key.value in seen:
+                raise Broken(f"line {key.start_mark.line + 1} repeats the key {key.value[:80]!r}")
+            seen.add(key.value)
         return node
 
 
@@ -107,25 +123,13 @@ def _document(loader: Any) -> Any:
         nodes += [node for node in [loader.get_node()] if node and node.value != ""]
     if len(nodes) > 1:
         raise Broken("it holds several YAML documents: keep one question in each folder")
-    _check_size(nodes)
-    return loader.construct_document(nodes[0]) if nodes else None
-
-
-def _check_size(level: list[Any]) -> None:
-    """Aliases let a small file stand for a huge one."""
-    count = 0
-    for _ in range(MAX_DEPTH + 1):
-        below: list[Any] = []
-        for node in level:
-            if isinstance(node, yaml.MappingNode):
-                below += [part for pair in node.value for part in pair]
-            elif isinstance(node, yaml.SequenceNode):
-                below += node.value
-            if count + len(below) > MAX_VALUES:
-                raise Broken(f"it holds over {MAX_VALUES} values")
-        count, level = count + len(below), below
-    if level:
-        raise Broken(f"it nests deeper than {MAX_DEPTH} levels")
+    if not nodes:
+        return None
+    try:
+        check_size(nodes[0])
+    except TooLarge as problem:
+        raise Broken(str(problem)) from None
+    return loader.construct_document(nodes[0])
 
 
 def find(folder: Path, *names: str) -> Path | None:

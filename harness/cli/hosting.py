@@ -90,10 +90,10 @@ def _configured(tasks: "list[Task]", file: Path) -> set[str]:
     """The ids that a selection file leaves."""
     import yaml
 
-    from harness import filters
+    from harness import filters, yaml_limits
 
     try:
-        config = _mapping(yaml.load(file.read_bytes(), yaml.BaseLoader))
+        config = _mapping(yaml_limits.load(file.read_bytes(), yaml.BaseLoader))
         include = {"id": _words(config.pop("enabled_questions", ""))}
         exclude = {"id": _words(config.pop("disabled_questions", ""))}
         for chosen, key in ((include, "include"), (exclude, "exclude")):

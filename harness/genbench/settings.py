@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from harness import yaml_limits
 from harness.errors import UsageError
 from harness.genbench.inside.validity import Thresholds
 from harness.messages import one_line, suggest
@@ -99,7 +100,7 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > _MAX_CONFIG_BYTES:
             raise UsageError(f"{path} is over 1 MiB, too much for a config.")
-        data = yaml.safe_load(path.read_bytes())
+        data = yaml_limits.load(path.read_bytes())
     except (OSError, yaml.YAMLError, RecursionError) as error:
         raise UsageError(one_line(f"Cannot read {path}: {error}")) from None
     if not isinstance(data, dict | None):
