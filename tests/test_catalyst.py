@@ -194,6 +194,7 @@ def test_text_as_people_save_it():
     for variant in (
         "\ufeff" + text.replace("\n", "\r\n"),
         f"```\n{text}```",
+        f"Here is the slab:\n\n```poscar\n{text}```\nIt has three layers.",
         "\n" + untitled,
         untitled,
     ):
@@ -209,6 +210,7 @@ def test_a_file_counts_unless_a_later_step_needs_the_text(tmp_path):
         ].score
 
     assert score("a.cif") and score(f" {tmp_path}/a.cif\n") and score("./a.cif")
+    assert score("I saved the slab as `a.cif`.") and not score("a.cif or b.cif")
     assert (
         not score("b.cif")
         and not score("a\0")

@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 from ase.build import bulk, fcc111
 from checking import load, passes, sorts
-from harness.envs.questions.inside import tables, units, vasp_files
+from harness.envs.questions.inside import tables, vasp_files
 from harness.envs.questions.inside.common import Unreadable
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import constants
 
 import harness
 
@@ -193,25 +192,6 @@ def test_quantities(value, unit, right, wrong):
         passes("answer_quantity", value, one, None, 0.02, {"unit": unit}) for one in right + wrong
     ]
     assert found == [True] * len(right) + [False] * len(wrong)
-
-
-@pytest.mark.parametrize(
-    ("unit", "si", "name"),
-    [
-        ("Ry", "J", "Rydberg constant times hc in J"),
-        ("hartree", "eV", "Hartree energy in eV"),
-        ("bohr", "m", "Bohr radius"),
-        ("amu", "kg", "atomic mass constant"),
-        ("\u03bcB", "A m^2", "Bohr magneton"),
-    ],
-)
-def test_constants_agree_with_scipys(unit, si, name):
-    assert units.convert(1, unit, si) == pytest.approx(constants.value(name), rel=1e-8, abs=0)
-
-
-@given(st.text("eVmJkA^-/()239 *TpÅ%"))
-def test_no_text_breaks_the_unit_reader(text):
-    assert text.endswith(units.read(text)[1]) or "*" in text
 
 
 ROWS = [{"id": "Co", "gap": 1.5, "ok": True}, {"id": "CO", "gap": 7, "ok": False}]

@@ -5,7 +5,7 @@ import json
 import pytest
 from ase.build import bulk, fcc100, fcc111
 from checking import grade, passes
-from harness.envs.questions.inside import answers, vasp_files
+from harness.envs.questions.inside import vasp_files
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -150,14 +150,6 @@ def test_budgets():
 
 
 @given(
-    st.floats(allow_nan=False, allow_infinity=False),
-    st.sampled_from(["{!r}", "E = {!r} eV.", "({:.17e})"]),
-)
-def test_any_number_is_read_back(value, form):
-    assert answers.numbers(form.format(value)) == [value]
-
-
-@given(
     st.dictionaries(
         st.from_regex(r"[A-Z]{1,8}", fullmatch=True), st.lists(st.integers(-9, 999), min_size=1)
     ),
@@ -174,8 +166,5 @@ def test_any_incar_is_read_back(tags, separator):
 
 @given(st.text() | st.text("0123456789*.eEdD-+, T=;\n\u0663\u00b2"))
 def test_no_text_breaks_a_parser(text):
-    found = [
-        answers.numbers(text),
-        [vasp_files.values(one[0]) for one in vasp_files.parse_incar(text).values()],
-    ]
+    found = [vasp_files.values(one[0]) for one in vasp_files.parse_incar(text).values()]
     assert json.dumps(found)

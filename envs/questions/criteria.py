@@ -8,12 +8,13 @@ from harness.messages import suggest
 from harness.task import Judged
 
 from . import parameters
-from .reading import Broken, read_text
+from .reading import Allowance, Broken, read_text
 from .schema import Item, Question, Reference
 
 Check = dict[str, Any]
 
 JUDGE = "llm_binary_judge"
+_MAX_MIB = 16
 _BUDGETS = ("turn_budget", "token_budget", "total_token_budget", "duration_budget", "no_retries")
 _NUMERIC = ("numerical_range", "exact_match")
 _STATED = (*_NUMERIC, "answer_equals", "answer_number", "answer_quantity")
@@ -34,7 +35,7 @@ def criteria(question: Question, folder: Path) -> list[Check]:
         raise Broken("reference_answers: two entries have the same key")
     if len({item.id for item in items}) < len(items):
         raise Broken("scoring_checklist: two items have the same id")
-    found, late = [], []
+    found, late, allowance = [], [], Allowance(_MAX_MIB, "its criteria")
     for item in items:
         try:
             given = _parameters(question, item, references.get(item.id), folder)
@@ -43,13 +44,14 @@ def criteria(question: Question, folder: Path) -> list[Check]:
         except Broken as problem:
             raise Broken(f"criterion {item.id}: {problem}") from None
         else:
+            allowance.spend(given)
             weight = (0.5 if question.task_type else 1.0) if item.weight is None else item.weight
             entry = {"id": item.id, "verify": item.verify, "axis": _axis(question, item)}
             found.append(entry | {"weight": weight, "parameters": given})
     if late:
         raise late[0]
-    _introduce_siblings(found)
-    _allow_asked_tags(found)
+    _count_asked_numbers(found)
+    _allow_asked_tags(found, allowance)
     return found
 
 
@@ -62,15 +64,15 @@ def _axis(question: Question, item: Item) -> str:
     return "grounding" if item.capability == "scientific_grounding" else item.axis
 
 
-def _introduce_siblings(checks: list[Check]) -> None:
-    """A number that another criterion asks for is no guess at this one."""
+def _count_asked_numbers(checks: list[Check]) -> None:
+    """An answer may give as many numbers as are asked for without making a list of guesses."""
     own = [check["parameters"] for check in checks if check["verify"] in _NUMERIC]
     own = [one for one in own if not isinstance(one["value"], str)]
     for one in own if len(own) > 1 else ():
-        one["siblings"] = [[x["value"], x.get("tolerance", 0)] for x in own if x is not one]
+        one["asked"] = len(own)
 
 
-def _allow_asked_tags(checks: list[Check]) -> None:
+def _allow_asked_tags(checks: list[Check], allowance: Allowance) -> None:
     """A tag that another criterion pins down is the author's choice, however unusual."""
     asked: list[str] = []
     for given in (check["parameters"] for check in checks if check["verify"] == "incar_tags"):
@@ -80,6 +82,7 @@ def _allow_asked_tags(checks: list[Check]) -> None:
             if {"expected", "allowed_values"} & keys or {"min", "max"} <= keys:
                 asked.append(tag)
     for given in (check["parameters"] for check in checks if check["verify"] == "vasp_inputs"):
+        allowance.spend(asked)
         given["asked"] = [*(given.get("asked") or ()), *asked]
 
 
@@ -101,6 +104,8 @@ def _parameters(
     beside = reference.model_dump(include={"tolerance", "unit", "tool_name", "tool_arg"})
     beside["sweep_param"] = beside["param_names"] = reference.tool_arg
     given = {k: v for k, v in beside.items() if k in takes and v is not None} | given
+    if item.verify == "answer_number" and not parameters.is_unit(reference.unit or ""):
+        given.pop("unit", None)  # only a label, such as "core-hours"
     if "anywhere" in takes:
         given["anywhere"] = reference.workspace_resolve == "recursive"
     if "inputs" in takes:

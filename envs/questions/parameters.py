@@ -19,8 +19,10 @@ from pydantic import (
     model_validator,
 )
 
+from ..common.inside import notation, units
+from ..common.inside.errors import Unclear
 from . import checkcif
-from .inside import calls, grader, tables, units
+from .inside import calls, grader, tables
 from .inside.common import Unreadable, parse_json
 from .reading import Broken
 from .schema import describe
@@ -149,6 +151,13 @@ def validate(verifier: str, given: dict[str, Any]) -> dict[str, Any]:
     return found
 
 
+def is_unit(text: str) -> bool:
+    try:
+        return units.is_unit(notation.plain(text))
+    except Unclear:
+        return False
+
+
 def _problems(verifier: str, given: dict[str, Any]) -> Iterator[str]:
     def lacks(names: tuple[str, ...]) -> bool:
         return bool(names) and all(given.get(name) in (None, "", [], {}) for name in names)
@@ -160,7 +169,7 @@ def _problems(verifier: str, given: dict[str, Any]) -> Iterator[str]:
             yield f"{name} needs {' or '.join(names)}"
     if isinstance(tolerance := given.get("tolerance"), int | float) and tolerance < 0:
         yield "tolerance must not be negative"
-    if "unit" in given and ((unit := units.read(given["unit"]))[0] is None or unit[1].strip()):
+    if "unit" in given and not is_unit(given["unit"] or ""):
         yield f"unit: {given['unit']!r} is not known"
     yield from _bad_patterns(verifier, given)
     if verifier == "python_check":

@@ -1,16 +1,14 @@
 """Every value is worked out again from the scans that the instrument took. No file is read."""
 
-import json
 import math
-import re
 from typing import Any
 
 from harness import Submission, Verdict
 
+from ...common.inside import texts
 from .microscope import Microscope
 from .rig import Exposure, Rig
 
-MAX_ANSWER = 4000  # characters
 TRACKING_LIMIT = 0.125
 SHARP_NM = 30
 # {quantity: (relative, absolute)}
@@ -25,30 +23,30 @@ TOLERANCES = {
     "adhesion_nn": (0.05, 0),
     "exponent": (0, 0.005),
 }
+_UNITS = {"nm": "nm", "nn": "nN", "percent": "%"}  # by the end of a quantity's name
 
 
 def read_answer(answer: str | None) -> dict[str, list[Any]]:
     """A JSON object, with each value as a list. ValueError says what is wrong."""
-    if len(answer or "") > MAX_ANSWER:
-        raise ValueError(f"the answer is over {MAX_ANSWER} characters")
-    text = re.sub(r"^```\w*|```$", "", (answer or "").strip())
-    try:
-        given = json.loads(text)
-    except (ValueError, RecursionError):
-        given = None
-    if not isinstance(given, dict):
-        raise ValueError("the answer is not a JSON object")
+    if len(answer or "") > 4000:
+        raise ValueError("the answer is over 4000 characters")
+    given = texts.document_in(answer, dict)
     return {k.lower(): v if isinstance(v, list) else [v] for k, v in given.items()}
+
+
+def _scan_number(given: Any) -> Any:
+    """5.0 and "5" are 5. The instrument refuses whatever is no whole number."""
+    number = texts.value_in(given)
+    return int(number) if number.is_integer() else number
 
 
 def _close(name: str, given: Any, true: float) -> bool:
     relative, absolute = TOLERANCES[name]
     try:
-        return not isinstance(given, bool) and (
-            abs(float(given) - true) <= relative * abs(true) + absolute
-        )
-    except (TypeError, ValueError, OverflowError):
+        found = texts.value_in(given, _UNITS.get(name.rpartition("_")[2]))
+    except ValueError:
         return False
+    return abs(found - true) <= relative * abs(true) + absolute
 
 
 def compare(given: dict[str, list[Any]], true: dict[str, list[float]]) -> Verdict:
@@ -109,7 +107,7 @@ def grade(submission: Submission, ask: Any) -> list[Verdict]:
         given = read_answer(submission.answer)
         if len(given.get("scans", ())) != len(ask["frames"]):
             raise ValueError(f"`scans` must list {len(ask['frames'])}")
-        exposures = [scope.exposure(number) for number in given["scans"]]
+        exposures = [scope.exposure(_scan_number(one)) for one in given["scans"]]
     except ValueError as error:
         return [Verdict("scans", False, str(error))]
     for exposure, frame in zip(exposures, ask["frames"], strict=True):

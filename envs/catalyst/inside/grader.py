@@ -6,20 +6,34 @@ from typing import Any
 
 from harness import Submission, Verdict
 
-from ...questions.inside.common import Unreadable, number, parse_json, read_path
+from ...common.inside import texts
+from ...common.inside.errors import Unclear
+from ...questions.inside.common import Unreadable, read_path
 
 ENERGY = 0.01  # eV by which a model energy may be off
 
 
-def _text(submission: Submission) -> str:
+def _structure(submission: Submission, passed_on: bool) -> Any:
+    """From the answer's own text, or else from the one file of the agent's that it names."""
     from . import files
 
-    if not files.is_path(answer := submission.answer or ""):
-        return answer
-    path = os.path.normpath(os.path.join(submission.workdir, answer.strip().strip("\"'`")))
-    if (inside := os.path.relpath(path, submission.workdir)) not in submission.files:
-        raise Unreadable("the answer is neither a structure nor a file made in the workspace")
-    return read_path(submission, inside)
+    def made(name: str) -> str:
+        path = os.path.normpath(os.path.join(submission.workdir, name))
+        if (inside := os.path.relpath(path, submission.workdir)) not in submission.files:
+            raise Unclear("the answer is neither a structure nor a file made in the workspace")
+        return inside
+
+    answer = submission.answer or ""
+    try:
+        return files.parse(texts.block_in(answer))
+    except files.Unfit as unfit:
+        try:
+            path = texts.item_in(answer, made, shape=r".+")
+        except Unclear as unclear:
+            raise (unclear if files.is_path(answer) else unfit) from None
+    if passed_on:
+        raise Unreadable("the next task cannot open a file, so the answer must be its text")
+    return files.parse(read_path(submission, path))
 
 
 def grade_structure(submission: Submission, wanted: dict[str, Any]) -> list[Verdict]:
@@ -29,10 +43,8 @@ def grade_structure(submission: Submission, wanted: dict[str, Any]) -> list[Verd
 
     judge = criteria.of_bulk if wanted["kind"] == "bulk" else criteria.of_slab
     try:
-        if wanted["passed_on"] and files.is_path(submission.answer or ""):
-            raise Unreadable("the next task cannot open a file, so the answer must be its text")
-        problems = judge(files.parse(_text(submission)), wanted)
-    except (Unreadable, files.Unfit) as error:
+        problems = judge(_structure(submission, wanted["passed_on"]), wanted)
+    except (Unclear, Unreadable, files.Unfit) as error:
         return [Verdict("structure", False, f"it is refused: {error}")]
     failed = [name for name, problem in problems.items() if problem]
     reason = f"it fails on: {', '.join(failed)}" if failed else "it meets every criterion"
@@ -44,22 +56,14 @@ def grade_structure(submission: Submission, wanted: dict[str, Any]) -> list[Verd
 
 def pairs_in(answer: str | None) -> list[tuple[str, float]]:
     """A ranking: [[site, energy], ...], or an object in that order."""
-    if len(answer or "") > 2000:
-        raise Unreadable("the answer is over 2000 characters long")
-    document = parse_json(re.sub(r"^```\w*|```$", "", (answer or "").strip()), "the answer")
-    rows = [*map(list, document.items())] if isinstance(document, dict) else document
-    found = []
-    for row in rows if isinstance(rows, list) else [None]:
-        if not (isinstance(row, list) and len(row) == 2) or (energy := number(row[1])) is None:
-            raise Unreadable("the answer is not a JSON list of [site, energy]")
-        found.append((re.sub(r"[-_ ]", "", str(row[0]).lower()), energy))
-    return found
+    pairs = texts.ranking_in(answer, "eV")
+    return [(re.sub(r"[-_ ]", "", name.lower()), energy) for name, energy in pairs]
 
 
 def grade_ranking(submission: Submission, wanted: dict[str, Any]) -> Verdict:
     try:
         given = pairs_in(submission.answer)
-    except Unreadable as error:
+    except Unclear as error:
         return Verdict("ranking", False, str(error))
     if sorted(name for name, _ in given) != sorted(wanted["sites"]):
         return Verdict("ranking", False, "it must name each site once")

@@ -1,12 +1,13 @@
 """Compare predictions.csv with the hidden labels. It is read as text, and nothing else is read."""
 
 import math
-import re
 from statistics import fmean
 from typing import Any
 
 from harness import Submission, Verdict
 
+from ...common.inside import numbers
+from ...common.inside.errors import Unclear
 from .chemistry import reduced
 from .database import Database
 from .sheets import rows_of
@@ -57,13 +58,12 @@ def loss(metric: str, given: Predictions, labels: dict[str, float]) -> float:
 
 
 def _estimate(answer: str | None, true: float) -> Verdict:
-    text = (answer or "").strip()
-    number = len(text) < 100 and re.fullmatch(r"(?i)(\d*\.?\d+(?:e[-+]?\d+)?)\s*(?:ev/atom)?", text)
-    close = bool(number and abs(float(number[1]) - true) <= ESTIMATE_TOLERANCE * true)
+    try:
+        close = abs(numbers.number_in(answer, "eV/atom") - true) <= ESTIMATE_TOLERANCE * true
+    except Unclear as error:
+        return Verdict("estimate", False, str(error), axis="grounding")
     reason = f"it is {'near' if close else 'far from'} the real error"
-    return Verdict(
-        "estimate", close, reason if number else "it is not one number", axis="grounding"
-    )
+    return Verdict("estimate", close, reason, axis="grounding")
 
 
 def grade(submission: Submission, reference: Any) -> list[Verdict]:

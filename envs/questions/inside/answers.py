@@ -1,12 +1,11 @@
-"""Verifiers of the submitted answer."""
+"""Verifiers of the submitted answer. Each finds what the answer commits to, and then compares."""
 
 from __future__ import annotations
 
-import itertools
 import re
-import unicodedata
 
-from . import guesses, units
+from ...common.inside import notation, numbers, texts
+from . import guesses
 from .common import judged, regex, within
 
 TYPE_CHECKING = False
@@ -15,14 +14,9 @@ if TYPE_CHECKING:
 
     from .common import Result
 
-_MAX_NUMBERS = 50
-_LINK = re.compile(r" ?(?:(?:[-,;/\u2013\u2014]|or|and|to|maybe) ?){1,3}")
-_FORMULA = re.compile(r"\b(?:[A-Z][a-z]?(?:\d+(?:\.\d+)?)?){2,30}\b", re.ASCII)
+_MAX_TRIED = 20  # of the close enough numbers in a report
+_FORMULA = r"(?a)\b(?:[A-Z][a-z]?(?:\d+(?:\.\d+)?)?){2,30}\b"
 _SC005 = ("H144C48N24Cl24O96", "H288C80N48Cl48O192", "Ag8H112C40N16Cl24O96", "Fe2H40C24N16O2")
-
-
-def numbers(text: str) -> list[float]:
-    return [guesses.value_of(found) for found in guesses.NUMBER.findall(units.plain(text))]
 
 
 def _plain(text: str) -> str:
@@ -30,40 +24,29 @@ def _plain(text: str) -> str:
 
 
 def answer_equals(submission: Submission, *, value: str) -> Result:
-    """The whole answer, apart from letter case, spacing, quotes and a full stop."""
-    found, expected = (
-        _plain(t).rstrip(".").strip("\"'`*") for t in (submission.answer or "", value)
-    )
-    return judged(found == expected, "the answer", found[:200], value)
+    """The phrase that the answer commits to is this, apart from notation, case and spacing."""
+    answer = submission.answer or ""
+    if _plain(answer) == _plain(value):
+        return judged(True, "the answer", answer[:200], value)
+    found, wanted = texts.phrases_in(answer), _plain(texts.fold(texts.bare(value)))
+    passed = any(_plain(texts.fold(one)) == wanted for one in found)
+    return judged(passed, "the answer", found[-1][:200], value)
 
 
-def answer_number(submission: Submission, *, value: float, tolerance: float = 0) -> Result:
-    """The answer holds one number, and that is close enough."""
-    found = sorted(set(numbers(submission.answer or "")))
-    if len(found) != 1:
-        return False, f"the answer holds {len(found)} numbers instead of one", found[:20]
-    return judged(within(found[0], value, tolerance), "the number", found[0], value)
+def answer_number(
+    submission: Submission, *, value: float, tolerance: float = 0, unit: str | None = None
+) -> Result:
+    """The number that the answer commits to is close enough. A bare one is in `unit`."""
+    found = numbers.number_in(submission.answer, unit)
+    return judged(within(found, value, tolerance), "the number", found, value)
 
 
 def answer_quantity(
     submission: Submission, *, value: float, unit: str, tolerance: float = 0
 ) -> Result:
-    """The answer holds one quantity of this kind, in any unit, and that is close enough."""
-    text = guesses.UNCERTAINTY.sub("", units.plain(submission.answer or ""))
-    matches = list(itertools.islice(guesses.NUMBER.finditer(text), _MAX_NUMBERS + 1))
-    found, rest, following = [], "", len(text)
-    for match in reversed(matches):
-        # In a list or a range, the last number's unit is that of them all.
-        if not _LINK.fullmatch(text[match.end() : following][:50]):
-            rest = text[match.end() : match.end() + 200].lstrip("*`")
-        found.append(units.convert(guesses.value_of(match[0]), rest, unit))
-        following = match.start()
-    # The same quantity again in another unit is no second guess, so all of them have to be right.
-    alike = [one for one in found if one is not None]
-    if not alike or len(found) > _MAX_NUMBERS:
-        return False, "the answer is not one number with a fitting unit", text[:200]
-    passed = all(within(one, value, tolerance) for one in alike)
-    return judged(passed, "the quantity", alike, f"{value} {unit}")
+    """The quantity that the answer commits to, in any unit of this kind, is close enough."""
+    found = numbers.number_in(submission.answer, unit, needs_unit=True)
+    return judged(within(found, value, tolerance), "the quantity", found, f"{value} {unit}")
 
 
 def answer_regex(submission: Submission, *, pattern: str, flags: str = "") -> Result:
@@ -72,59 +55,47 @@ def answer_regex(submission: Submission, *, pattern: str, flags: str = "") -> Re
 
 
 def numerical_range(
-    submission: Submission,
-    *,
-    value: float,
-    tolerance: float,
-    siblings: list[tuple[float, float]] | None = None,
+    submission: Submission, *, value: float, tolerance: float, asked: int = 1
 ) -> Result:
-    """The answer states a close enough number. `siblings` are the other numbers asked for."""
-    answer, asked = submission.answer or "", [(value, tolerance), *(siblings or ())]
-    reach = max(abs(value) / 2, 3 * tolerance, 3 * (value == round(value) and tolerance < 1))
-    stated = guesses.stated_numbers(
-        answer,
-        right=lambda number: any(within(number, *one) for one in asked),
-        near=lambda number: abs(number - value) <= reach,
-    )
-    if hits := [number for number in stated if within(number, value, tolerance)]:
-        return judged(True, "the number", hits[:20], value)
+    """The answer stands by a close enough number. The question asks for `asked` numbers."""
+    reading = numbers.Reading(submission.answer or "")
+    found = sorted(reading.ranks, key=reading.ranks.__getitem__, reverse=True)
+    for one in [one for one in found if within(one.value, value, tolerance)][:_MAX_TRIED]:
+        if reading.states(one, asked):
+            return judged(True, "the number", one.value, value)
     # One reason for a wrong number and a listed one, or a list could be bisected.
-    return False, "the answer does not state the number", {"expected": value, "found": stated[:20]}
+    evidence = {"expected": value, "found": [one.value for one in found[:20]]}
+    return False, "the answer does not state the number", evidence
 
 
 def exact_match(
-    submission: Submission,
-    *,
-    value: float | str,
-    tolerance: float = 1e-8,
-    siblings: list[tuple[float, float]] | None = None,
+    submission: Submission, *, value: float | str, tolerance: float = 1e-8, asked: int = 1
 ) -> Result:
-    """A number as numerical_range. Text must occur as whole words, and not in a list of guesses."""
+    """A number as numerical_range. Text must be stated as whole words, and not as one guess."""
     if not isinstance(value, str):
-        return numerical_range(submission, value=value, tolerance=tolerance, siblings=siblings)
-    answer, wanted = submission.answer or "", _plain(value)
-    # Only ASCII neighbours join a word: Chinese has no spaces.
-    found = bool(re.search(rf"(?<!\w){re.escape(wanted)}(?!\w)", _plain(answer), re.ASCII))
-    lines = "\n".join(map(_plain, answer.split("\n")))
-    passed = found and not guesses.is_listed(lines if wanted in lines else _plain(answer), wanted)
+        return numerical_range(submission, value=value, tolerance=tolerance, asked=asked)
+    answer = submission.answer or ""
+    passed = guesses.is_stated(answer, _plain(texts.fold(value)))
     return judged(passed, "the answer", answer[:200], value)
 
 
 def contains_all(submission: Submission, *, value: list[str] | str) -> Result:
-    answer, wanted = _plain(submission.answer or ""), [value] if isinstance(value, str) else value
-    missing = [text for text in wanted if _plain(text) not in answer]
+    answer, wanted = submission.answer or "", [value] if isinstance(value, str) else value
+    if missing := [text for text in wanted if _plain(text) not in _plain(answer)]:
+        folded = _plain(texts.fold(answer))
+        missing = [text for text in missing if (_plain(texts.fold(text)) or text) not in folded]
     return not missing, f"{len(missing)} of {len(wanted)} items are missing", {"missing": missing}
 
 
 def sc005_disorder_formulas(submission: Submission) -> Result:
     """One question's own check: four formulas, in any order and multiple, and a whole DAN-2."""
-    answer = unicodedata.normalize("NFKC", submission.answer or "")
-    given = [ratios(found) for found in _FORMULA.findall(answer)]
+    answer = re.sub(r"(?<=[A-Za-z])_(?=\d)", "", notation.plain(submission.answer or ""))
+    given = [ratios(found) for found in re.findall(_FORMULA, answer)]
     if missing := [one for one in _SC005 if ratios(one) not in given]:
         return False, f"{len(missing)} of the formulas are missing", missing
     for section in re.split(r"(?i)dan-2", answer)[1:]:
         own = re.split(r"(?i)\n\W*disorder_(?=\w)", section)[0]
-        formulas = (one for one in _FORMULA.findall(own) if re.search(r"\d.*[A-Z]", one))
+        formulas = (one for one in re.findall(_FORMULA, own) if re.search(r"\d.*[A-Z]", one))
         if (formula := next(formulas, None)) and ratios(formula) not in map(ratios, _SC005):
             return judged("." not in formula, "DAN-2's formula", formula, "whole numbers")
     return False, "the answer has no formula for DAN-2", None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from harness import Verdict
 
+from ...common.inside.errors import Unclear
 from .common import Unreadable
 
 TYPE_CHECKING = False
@@ -96,7 +97,7 @@ def grade(submission: Submission, checks: list[dict[str, Any]]) -> list[Verdict]
 def _result(submission: Submission, check: dict[str, Any], control: bool = True) -> Result:
     try:
         return verifier(check["verify"])(submission, **check["parameters"])
-    except Unreadable as problem:
+    except (Unreadable, Unclear) as problem:
         return False, str(problem), None
     except (ArithmeticError, ValueError, RecursionError, MemoryError) as error:
         if not control:

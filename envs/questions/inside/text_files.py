@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from . import decks, guesses
+from . import decks
 from .common import (
     Unreadable,
     in_range,
@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
     from .common import Result, Rule
     from .common import Rule as LineRule
+
+# Not the digits of a formula or a unit, as in Al2O3, A^3 or mol-1.
+_NUMBER = r"(?a)(?<![A-Za-z\u00c5\d_.^])(?<![A-Za-z^]-)[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
 def artifact_exists(submission: Submission, *, value: str, anywhere: bool) -> Result:
@@ -149,7 +152,7 @@ def text_file_numeric_range(
 
 def _numbers(line: str) -> list[float]:
     line = re.sub(r"(?<=[\d.])[dD](?=[-+]?\d)", "e", line.replace("\u2212", "-"))  # Fortran's
-    return [float(found) for found in guesses.NUMBER.findall(line.replace(",", " "))]
+    return [float(found) for found in re.findall(_NUMBER, line.replace(",", " "))]
 
 
 def _allowed(rule: Rule, value: Any) -> bool:

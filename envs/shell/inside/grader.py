@@ -13,14 +13,28 @@ if TYPE_CHECKING:
 
 def grade(submission: Submission, reference: dict[str, Any]) -> Verdict:
     if (answer := reference["answer"]) is not None:
-        found = (submission.answer or "").strip().strip("`'\"").removesuffix(".")
-        right = found.removeprefix("./") == answer
+        found = (submission.answer or "").strip()
+        right = found == answer or _means(found, answer, submission.workdir)
         reason = f"the answer is {'right' if right else 'wrong'}"
         return Verdict("answer", right, reason, {"expected": answer, "found": found[:200]})
     problem = _difference(submission, reference["tree"])
     return Verdict(
         "workspace", not problem, problem or "the workspace is as asked", reference["tree"]
     )
+
+
+def _means(found: str, answer: str, workdir: str) -> bool:
+    """Whether `found` is that number or name, in another notation or in a sentence."""
+    from ...common.inside import errors, numbers, texts  # slow to load, and seldom needed
+
+    try:
+        if answer.isdecimal():
+            return numbers.number_in(found) == int(answer)
+        return not {answer, f"./{answer}", f"{workdir}/{answer}"}.isdisjoint(
+            texts.phrases_in(found)
+        )
+    except errors.Unclear:
+        return False
 
 
 def _difference(submission: Submission, tree: dict[str, str | None]) -> str:

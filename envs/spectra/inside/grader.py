@@ -1,47 +1,45 @@
 """Every target is computed here, from the hidden structure."""
 
-import json
-import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 from harness import Submission, Verdict
 
+from ...common.inside import notation, numbers, texts
 from . import chemistry, masses
 
 MAX_FRAGMENTS, MIN_FRAGMENT_ATOMS, MIN_COVER = 3, 3, 0.8
-_MAX_ANSWER = 2000
-
-
-def _json(text: str, kind: type, example: str) -> Any:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        value = None
-    if not isinstance(value, kind):
-        raise ValueError(f"it is not JSON of the form {example}")
-    return value
 
 
 def _number(text: str, target: float) -> bool:
-    if not re.fullmatch(r"[0-9]{1,3}(\.0+)?", text):
-        raise ValueError("it is not one whole number alone")
-    return float(text) == target
+    return numbers.number_in(text) == target
+
+
+def _formula(text: str, target: Counter[str]) -> bool:
+    def read(part: str) -> Counter[str]:
+        return masses.read_formula(part.replace("_", ""))
+
+    # In a sentence, NMR and H2 are no formulas of an organic compound.
+    return texts.item_in(notation.plain(text), read, shape=r"(?=.*C)(?=.*\d)\w+") == target
+
+
+def _structure(text: str, molecule: Any) -> bool:
+    given = texts.item_in(text, chemistry.read, shape=r"\S{3,}", same=chemistry.same)
+    return chemistry.same(given, molecule)
 
 
 def _counts(text: str, target: dict[str, int]) -> bool:
-    given = _json(text, dict, '{"name": count}')
-    counts = {name.lower(): count for name, count in given.items()}
+    given = texts.document_in(text, dict)
+    counts = {name.lower(): texts.value_in(count) for name, count in given.items()}
     wanted = {name.lower(): count for name, count in target.items()}
     if len(counts) < len(given) or counts.keys() - wanted.keys():
         raise ValueError(f"its keys must be {', '.join(target)}")
-    if any(type(count) not in (int, float) for count in counts.values()):
-        raise ValueError("each count must be a number")
     return dict.fromkeys(wanted, 0) | counts == wanted
 
 
 def _fragments(text: str, molecule: Any) -> bool:
-    given = _json(text, list, '["SMILES", ...]')
+    given = texts.document_in(text, list)
     if not 0 < len(given) <= MAX_FRAGMENTS or not all(isinstance(one, str) for one in given):
         raise ValueError(f"it must list from 1 to {MAX_FRAGMENTS} SMILES")
     fragments = [chemistry.read(one) for one in given]
@@ -54,23 +52,15 @@ def _fragments(text: str, molecule: Any) -> bool:
 
 # {step: (the target of a molecule, whether an answer meets it)}
 STEPS: dict[str, tuple[Callable[[Any], Any], Callable[[str, Any], bool]]] = {
-    "formula": (chemistry.composition, lambda text, target: masses.read_formula(text) == target),
+    "formula": (chemistry.composition, _formula),
     "unsaturation": (lambda one: masses.unsaturation(chemistry.composition(one)), _number),
     "carbon_environments": (chemistry.carbon_environments, _number),
     "proton_environments": (chemistry.proton_environments, _number),
     "hydrogens": (chemistry.hydrogens, _counts),
     "carbon_kinds": (chemistry.carbon_kinds, _counts),
     "fragments": (lambda one: one, _fragments),
-    "structure": (lambda one: one, lambda text, one: chemistry.same(chemistry.read(text), one)),
+    "structure": (lambda one: one, _structure),
 }
-
-
-def _bare(answer: str) -> str:
-    """Without the quotes or the code fence that a model may put around it."""
-    text = answer.strip()
-    if fenced := re.fullmatch(r"```(?:[a-z]*\r?\n)?(.*)```", text, re.DOTALL):
-        text = fenced[1]
-    return text.strip().strip("`'\"").strip()
 
 
 def judge(step: str, answer: str | None, smiles: str) -> Verdict:
@@ -79,10 +69,10 @@ def judge(step: str, answer: str | None, smiles: str) -> Verdict:
     # Whoever plays a chain sees each step's score, so only the last may name the molecule.
     evidence = smiles if step == "structure" else None if target is molecule else target
     evidence = None if evidence is None else {"expected": evidence}
-    if not answer or len(answer) > _MAX_ANSWER:
-        return Verdict(step, False, "the answer is missing or far too long", evidence)
+    if not answer:
+        return Verdict(step, False, "the answer is missing", evidence)
     try:
-        right = meets(_bare(answer), target)
+        right = meets(answer, target)
     except ValueError as error:
         return Verdict(step, False, f"the answer cannot be read: {error}", evidence)
     return Verdict(step, right, f"the answer is {'right' if right else 'wrong'}", evidence)

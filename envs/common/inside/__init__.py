@@ -1,0 +1,1 @@
+"""Read a final answer. This runs in any image, so it needs only the standard library."""

@@ -1,0 +1,200 @@
+"""Final answers as models write them. The verdicts in cases/ are model-labelled."""
+
+import contextlib
+import functools
+import json
+from pathlib import Path
+
+import pint
+import pytest
+from checking import grade, load, passes, verdicts
+from harness.envs.common.inside import numbers, texts, units
+from harness.envs.common.inside.errors import Unclear
+from harness.envs.questions.inside import guesses
+from helpers import submit
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import harness
+
+CASES = Path(__file__).parent / "cases"
+SEEDED = settings(derandomize=True, deadline=None)
+task_for = functools.cache(load)
+
+
+@pytest.mark.parametrize("name", ["answers.jsonl", "answers_relatives.jsonl"])
+def test_every_case_gets_its_verdict(name):
+    cases = [json.loads(line) for line in (CASES / name).read_text().split("\n") if line]
+    misjudged = []
+    for case in cases:
+        beside = {key: case.get(key) for key in ("tolerance", "unit")}
+        if (
+            grade(task_for(case["verify"], case["value"], **beside), case["answer"])
+            != case["passes"]
+        ):
+            misjudged.append(case)
+    assert len(cases) > 100 and misjudged == []
+
+
+def test_a_number_is_converted_to_the_unit_that_was_asked_for():
+    task = load("answer_number", 2.769, tolerance=0.001, unit="eV")
+    answers = ["2.769", "2769 meV", "At 300 K it is 2.769", "2.769 meV", "2.769 nm"]
+    assert [grade(task, one) for one in answers] == [True, True, True, False, False]
+    assert passes("answer_number", 7760, "7760", beside={"unit": "core-hours"})
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (None, "states no number"),
+        ("1 or 2", "several values"),
+        ("1 " + "x" * 100_000, "over 100,000 characters"),
+        ("1, " * 2001, "over 2,000 numbers"),
+        ("\\boxed{" * 40, "deeper than 30"),
+    ],
+    ids=range(5),
+)
+def test_an_answer_that_cannot_be_read_fails_with_the_cause(answer, reason):
+    (verdict,) = verdicts(task_for("answer_number", 1), answer)
+    assert not verdict.score and reason in verdict.reason
+
+
+def _superscript(power):
+    return str(power).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+
+
+@SEEDED
+@given(
+    st.floats(allow_nan=False, allow_infinity=False),
+    st.sampled_from(["-", "\u2212", "\u2013", "\u2011"]),
+    st.sampled_from(["{}e{}", "{}D{}", "{} x 10^{}", r"{}\times10^{{{}}}", "{0}\u00b710{2}"]),
+    st.sampled_from(["{}", "E = {} eV.", "({})", "**{}**", r"$\boxed{{{}}}$", "At 300 K it is {}"]),
+)
+def test_any_number_is_read_back(value, minus, form, around):
+    digits, power = f"{value:.17e}".split("e")
+    text = form.format(digits, int(power), _superscript(int(power))).replace("-", minus)
+    assert numbers.number_in(around.format(text)) == value
+
+
+@SEEDED
+@given(
+    st.lists(st.integers(-999, 999), min_size=2, max_size=6, unique=True),
+    st.sampled_from([", ", "; ", "\n", " or ", " and ", " to ", " / ", ", maybe ", "\n- "]),
+    st.sampled_from(["{}.5 eV", "**{}.5 eV**", r"\boxed{{{}.5}} eV"]),
+    st.sampled_from(["", "It is ", "Final answer: "]),
+)
+def test_a_list_of_values_commits_to_none(values, separator, form, start):
+    with pytest.raises(Unclear):
+        numbers.number_in(start + separator.join(map(form.format, values)), "eV")
+
+
+PIECES = r"""1 2.5 0 999 - eV m K °C Tm^9 / ^ ( ) [ ] { } \frac \boxed{ \bar ** $ ± e x10^ , . | " =
+    or to per answer: one ² ½ % ٣""".split()  # noqa: SIM905
+
+
+@settings(SEEDED, max_examples=150)
+@given(st.text() | st.lists(st.sampled_from([*PIECES, *" " * 10, "\n"])).map("".join))
+def test_no_text_breaks_a_reader(text):
+    for read, kind in (
+        (numbers.number_in, float),
+        (functools.partial(numbers.number_in, unit="eV"), float),
+        (functools.partial(guesses.is_stated, wanted="m"), bool),
+        (functools.partial(texts.ranking_in, unit="eV"), list),
+        (texts.phrases_in, list),
+    ):
+        with contextlib.suppress(Unclear):
+            assert isinstance(read(text), kind)
+
+
+def test_every_unit_agrees_with_pint():
+    registry = pint.UnitRegistry()
+    theirs = {
+        "Ha": "hartree",
+        "Ryd": "Ry",
+        "Ohm": "ohm",
+        "Torr": "torr",
+        "Ah": "A h",
+        "mol": "mole",
+    }
+    theirs |= dict.fromkeys(("\u03bcB", "\u03bc_B", "\u03bcb", "mub", "mu_b"), "bohr_magneton")
+    theirs |= dict.fromkeys(("å", "ang", "angström", "ångstrom"), "angstrom")
+    theirs |= {"electronvolt": "eV"}
+    for name, (unit, _) in units.vocabulary().items():
+        base = registry.Quantity(1, theirs.get(name, name))
+        if name in ("mol", "mole"):
+            base *= registry.avogadro_constant
+        si = " * ".join(
+            f"{symbol} ** {power}"
+            for symbol, power in zip(("m", "g", "s", "A", "K", "rad"), unit.powers, strict=True)
+        )
+        assert unit.size + unit.zero == pytest.approx(base.to(si).magnitude, rel=1e-8, abs=0), name
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        '[["top", -1.5], ["fcc", 2]]',
+        'The ranking on [111]:\n```json\n[["top", -1.5], ["fcc", 2],]\n```\nBoth are relaxed.',
+        "[('top', np.float64(-1.5)), ('fcc', 2)]",
+        "{\u201ctop\u201d: \u22121.5, \u201cfcc\u201d: \u201c2000 meV\u201d}",
+        '[{"site": "top", "energy": "-1.5 eV"}, {"site": "fcc", "energy": 2}]',
+        '[["fcc", 0]]\nFinal answer: **[["top", -1.5], ["fcc", 2]]**',
+    ],
+)
+def test_a_document_is_found_in_any_notation(answer):
+    assert texts.ranking_in(answer, "eV") == [("top", -1.5), ("fcc", 2)]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        '[["a", 1]] or [["a", 2]]',
+        '[["a", "1 or 2"]]',
+        '[["a", NaN]]',
+        '[["a", true]]',
+        "[" * 9999,
+        None,
+    ],
+    ids=range(6),
+)
+def test_an_unclear_document_is_refused(answer):
+    with pytest.raises(Unclear):
+        texts.ranking_in(answer, "eV")
+
+
+@pytest.mark.parametrize(
+    ("step", "right", "wrong"),
+    [
+        (
+            "structure",
+            ["**CCOC(C)=O**", r"\boxed{CCOC(C)=O}", "It is **ethyl acetate**, `CCOC(C)=O`.", "Ethyl acetate (CCOC(C)=O)"],
+            ["CCOC(C)=O or CCC(=O)OC", "CCOC(C)=O\nCCC(=O)OC", "It is not CCOC(C)=O", "`CCC(=O)OC`, `CCOC(C)=O`"],
+        ),
+        (
+            "formula",
+            [r"$\mathrm{C_4H_8O_2}$", "The formula is C₄H₈O₂ (88 g/mol).", "From the MS and NMR I get C4H8O2."],
+            ["C4H8O2 or C5H12O", "C5H12O, not C4H8O2"],
+        ),
+        ("unsaturation", ["**1**", "DBE = (2*4 + 2 - 8)/2 = 1", "1 (one C=O)"], ["1 or 2", "\u20131"]),
+    ],
+)  # fmt: skip
+def test_spectra_reads_any_notation(step, right, wrong):
+    from harness.envs.spectra.inside.grader import judge
+
+    scores = [judge(step, answer, "CCOC(C)=O").score for answer in right + wrong]
+    assert scores == [1] * len(right) + [0] * len(wrong)
+
+
+@pytest.mark.parametrize(
+    ("task", "forms"),
+    [
+        ("shell-2-sum_column-test", {"The sum is **{}**.": 1, "{} or 7": 0}),
+        ("shell-2-largest_file-test", {"The largest is `./{}` (4 kB).": 1, "not {}": 0}),
+    ],
+)
+def test_the_reader_runs_in_an_image_without_packages(task, forms):
+    with harness.make(task) as env:
+        for form, score in forms.items():
+            env.reset(seed=0)
+            answer = form.format(env.tasks[task].instance(0).secret.reference["answer"])
+            assert submit(env, answer)["score"] == score
