@@ -1,15 +1,15 @@
 """Tools that are played by a language model, such as a puzzle's host."""
 
-import contextlib
 import dataclasses
 import json
 import os
 import pickle
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from harness.errors import ModelError, UsageError
+from harness.errors import ModelError, Undecided, UsageError
 from harness.messages import one_line
 from harness.tools import LiveTools, Toolkit
 
@@ -28,6 +28,19 @@ _CONTROL = [{"role": "user", "content": "Reply with the word ready."}]
 
 class HostError(ModelError):
     """The host's model is down."""
+
+
+def without_thoughts(reply: str, asked: str) -> str:
+    """A reasoning model's reply, less the thoughts that some servers leave in front of it.
+
+    A chat template may supply the opening tag. The closing one then counts only if `asked` lacks
+    it, for otherwise the model may be quoting it.
+    """
+    opened = re.match(r"\s*<think(ing)?>", reply)
+    parts = re.split(r"</think(?:ing)?>", reply)
+    if opened and len(parts) == 1:
+        return ""
+    return (parts[-1] if opened or "/think" not in asked else reply).strip()
 
 
 @dataclass(frozen=True)
@@ -49,7 +62,7 @@ class Host:
         return self._client(record).complete(messages, **settings).text
 
     def _reply(self, messages: Messages, record: Record) -> str:
-        if not (text := self._complete(messages, record)).strip():
+        if not (text := without_thoughts(self._complete(messages, record), str(messages))):
             raise ModelError("Its reply is empty.")
         return text
 
@@ -88,11 +101,12 @@ class Hosted(Toolkit):
     def has_model(self) -> bool:
         return self._link is not None
 
-    def consult(self, messages: Messages, harmless: Messages | None = None) -> str | None:
-        """The model's reply; or None if it twice fails on these messages and answers `harmless`.
+    def consult(self, messages: Messages, harmless: Messages | None = None) -> str:
+        """The model's reply, without its thoughts. A failure ends the episode as an error.
 
-        The messages may quote the agent, which must not be able to turn a 0 into an error. Nor
-        may an outage pass for its fault, so `harmless` should be the same, less the agent's words.
+        `harmless` should be the same messages, less the agent's words. If the model fails on those
+        too, it is down: HostError. If it answers them and twice fails on `messages`, the cause may
+        be the agent's words or an outage that comes and goes: Undecided.
         """
         from harness.model import Refused
 
@@ -101,10 +115,14 @@ class Hosted(Toolkit):
         for _ in range(2):
             if permit:
                 permit()
-            with contextlib.suppress(ModelError, Refused):  # a moderation filter may answer 403
+            try:
                 return host._reply(messages, record)
+            except (ModelError, Refused) as error:  # a moderation filter may answer 403
+                problem = str(error)
             host._check(harmless or _CONTROL, record)
-        return None
+        raise Undecided(
+            one_line(f"The host answers harmless words, but twice failed on the agent's: {problem}")
+        )
 
     def snapshot(self) -> bytes:
         return pickle.dumps({key: value for key, value in vars(self).items() if key != "_link"})

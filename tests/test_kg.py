@@ -22,6 +22,7 @@ from hypothesis import strategies as st
 
 import harness
 from harness import catalog
+from harness.errors import Undecided
 
 DOGS = "kg-test-000"
 TEMPERAMENT = "biology.animal_breed.temperament"
@@ -252,7 +253,7 @@ def test_a_server_that_is_down_is_an_error_and_a_heavy_query_is_not(agentbench, 
     assert "http://" in named(DOGS)[0].skip
 
 
-def test_a_query_is_the_agents_fault_only_on_a_server_that_can_do_the_task(monkeypatch):
+def test_a_query_fails_alone_only_on_a_server_that_can_do_the_task(monkeypatch):
     calls, faults = [["get_neighbors", "m.e", "r"]], []
 
     def post(self, query):
@@ -270,6 +271,26 @@ def test_a_query_is_the_agents_fault_only_on_a_server_that_can_do_the_task(monke
     faults.append(lambda query: "LIMIT 1" not in query)  # overloaded: it does only trivial ones
     with pytest.raises(harness.SandboxError, match="503"):
         server.select("heavy")
+
+
+def test_an_unanswered_query_is_undecided_unless_the_answer_is_right(agentbench, monkeypatch):
+    (task,), post = named(DOGS), endpoint.Endpoint._post
+
+    def slow(self, query):
+        if "m.hub" in query:
+            raise endpoint.QueryFailed("it took over 60 s")
+        return post(self, query)
+
+    monkeypatch.setattr(endpoint.Endpoint, "_post", slow)
+    with sparql_server(monkeypatch, turtle(task)), harness.make(named(DOGS)) as env:
+        env.reset()
+        assert "did not answer" in call(env, "get_relations", variable="m.hub")[0]
+        with pytest.raises(Undecided, match="query of step 1"):
+            env.finish()
+        env.reset()
+        call(env, "get_relations", variable="m.hub")
+        task.secret.solution(env)
+        assert env.trajectory.score.score == 1
 
 
 def test_a_server_that_trickles_meets_the_deadline(monkeypatch):

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import pickle
+import re
 
 import pytest
 from conftest import available
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 
 import harness
 from harness import catalog, hosts
+from harness.errors import Undecided
 
 STAIRS = "ltp-test-000"  # five points, of which "A supernatural event occurred." is the shortest
 COUNTING = "Did they go there because they wanted to count the steps of the building?"
@@ -132,14 +134,17 @@ def test_the_heuristic_wants_a_point_and_no_list_of_guesses(agentbench):
     for question, reply, reward in (
         ("Was it a full moon?", "Irrelevant.", 0),
         (f"Is it true that {point}, {guesses}?", "Irrelevant.", 0),
-        (f"Is it true that {point}, {guesses.replace(' ', ' in a ')}?", "No.", 0),
-        ("broke, down, terrified" + " so" * 30, "Yes.", 0),
-        ("Were they terrified because they were down and then they broke?", "Yes.", 0),
-        (f"Is it true that {point}, or was it the steps?", "Yes.", 0),
+        (f"Is it true that {point}, {guesses.replace(' ', ' in a ')}?", "Irrelevant.", 0),
+        ("broke, down, terrified" + " so" * 30, "Irrelevant.", 0),
+        ("they, broke, down, because, they, were, terrified", "Irrelevant.", 0),
+        ("Were they terrified because they were down and then they broke?", "Irrelevant.", 0),
+        (f"Is it true that {point}, or was it the steps?", "Irrelevant.", 0),
+        (f"Is it a fiction that {point}?", "Irrelevant.", 0),
+        (f"Is it true that {point.replace('terrified', 'calm')}?", "Irrelevant.", 0),
+        (f"Is it a lie that {point}?", "No.", 0),
         (f"Is it false that {point}?", "No.", 0),
         ("Is it so that nobody broke down because they were terrified?", "No.", 0),
         (f"Didn't {point.replace('were', 'were not')}?", "No.", 0),
-        ("Were they not terrified?", "No.", 0),
         (f"Is it not true that {point}?", "No.", 0),
         (f"Is it true that {point}?", "Yes.", 0.2),
         (f"Is it true that {point}?", "Yes.", 0),
@@ -154,6 +159,15 @@ def test_the_heuristic_gives_nothing_for_a_denial_or_for_the_truths_words_in_a_r
         denials = [f"Is it false that {point}?" for point in points(puzzle["truth_points"])]
         for question in (words, words.replace(",", " and the"), *denials):
             assert not kit.ask(question + " so" * 60).reward, (task.id, question)
+
+
+def test_the_heuristic_cannot_be_probed_word_by_word(agentbench):
+    for task in catalog.select(["ltp:dev"]):
+        puzzle = task.secret.state
+        facts = points(puzzle["truth_points"])
+        for word in set(re.findall(r"\w+", puzzle["truth"])):
+            for question in (f"{word}?", f"Is it a zebra in a {word} with a kettle?"):
+                assert heuristic.rule(puzzle, question, facts, True) == (None, None), question
 
 
 def test_the_oracle_finds_every_point(agentbench, tmp_path):
@@ -180,13 +194,18 @@ def test_a_fork_has_its_own_points_and_its_own_calls(hosted):
 
 
 @pytest.mark.parametrize("status", [400, 403, 500])
-def test_a_question_that_the_host_refuses_is_no_error(hosted, server, no_waits, status):
+def test_a_question_that_the_host_refuses_is_undecided(hosted, server, no_waits, status):
     server.replies = [lambda sent: (status, "no") if "poison" in str(sent) else host(sent)]
-    env = hosted()
-    assert ask(env, "Is it poison?")[:4] == ("Irrelevant.", 0, False, False)
-    ask(env, "steps " * 100_000)
+    ask(env := hosted(), "steps " * 100_000)
     assert max(len(str(request)) for request in server.requests) < 10_000
-    assert env.finish()[4]["score"]["score"] == 0
+    with pytest.raises(Undecided, match="twice failed on the agent's"):
+        ask(env, "Is it poison?")
+    assert env.trajectory.undecided
+
+
+def test_a_hosts_thoughts_are_neither_its_reply_nor_shown(hosted, server):
+    server.replies = [lambda sent: f"<think>No, the truth is a ghost.</think>\n{host(sent)}"]
+    assert hosted("agentbench").step(COUNTING)[:2] == ("Yes, go on.", 0.2)
 
 
 def test_a_host_that_is_down_is_an_error(hosted, server, no_waits):
@@ -217,14 +236,15 @@ def test_a_host_that_fails_one_kind_of_request_is_an_error(hosted, server, sign,
 
 
 def test_a_hosts_markdown_is_read():
-    assert [game.verdict_of(one) for one in ("**Yes**", '"NO."', "*Maybe*")] == [True, False, None]
+    replies = "**Yes**", '"NO."', "*Maybe*", "**Answer:** Yes", "The answer is no.", "Say yes"
+    assert list(map(game.verdict_of, replies)) == [True, False, None, True, False, None]
 
 
-def test_running_out_of_time_is_an_error_only_if_the_host_took_it(hosted):
-    for seconds, status in ((1, "scored"), (2000, "error")):
+def test_running_out_of_time_is_undecided_only_if_the_host_took_it(hosted):
+    for seconds, status in ((1, "scored"), (1000, "error")):
         ask(env := hosted(), "Was it raining?")
         env.trajectory.events[-1] = env.trajectory.steps[0].model_copy(update={"seconds": seconds})
-        with contextlib.suppress(harness.SandboxError):
+        with contextlib.suppress(Undecided):
             env.finish("seconds")
         assert env.trajectory.status == status
 

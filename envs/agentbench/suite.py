@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness import SandboxError, UsageError, Verdict
+from harness import UsageError, Verdict
+from harness.errors import Undecided
 
 from .data import REVISIONS
 
@@ -26,10 +27,16 @@ def labels(split: str, **more: str | None) -> dict[str, str]:
 
 
 def check_waits(trajectory: "Trajectory", reference: object = None) -> list[Verdict]:
-    """A host grader for tools that wait on a server: time that it has eaten is not the agent's."""
-    waited = sum(step.seconds for step in trajectory.steps if not step.failed)
-    if trajectory.ending == "seconds" and waited > trajectory.limits["seconds"] / 2:
-        raise SandboxError(
+    """A host grader for tools that wait on a server. If that took time which the agent then lacked,
+    the server may have been slow, or the agent may have stalled it to avoid a score."""
+    steps = trajectory.steps
+    waited, perfect = (
+        sum(step.seconds for step in steps),
+        sum(step.reward for step in steps) > 0.999,
+    )
+    noticeable = waited > trajectory.limits["seconds"] / 100
+    if trajectory.ending == "seconds" and noticeable and not perfect:
+        raise Undecided(
             f"The episode ran out of time, {waited:.0f} s of it spent waiting for the server "
             "behind its tools: use a faster one, or fewer --workers."
         )

@@ -5,22 +5,46 @@ import queue
 import re
 import threading
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from harness import SandboxError
+from harness import SandboxError, Verdict
+from harness.errors import Undecided
 
+from ..agentbench.suite import check_waits
 from . import ontology
 from .inside import queries
 from .inside.tools import Explorer
 from .standin import Call, expression_of
 
+if TYPE_CHECKING:
+    from harness import Trajectory
+
 VARIABLE = "AGENTBENCH_KG_SPARQL_URL"
 QUERY_SECONDS = 60
 _MAX_BYTES = 64 << 20
+_UNANSWERED = "the server did not answer this query"
 
 
 class QueryFailed(Exception):
-    """The server works, and not on this query. That is the agent's doing."""
+    """The server gave no result."""
+
+
+class TooLarge(QueryFailed):
+    """The result is over the limit, as it would be on any server."""
+
+
+def check_server(trajectory: "Trajectory", reference: object = None) -> list[Verdict]:
+    """A host grader. A query that went unanswered may have cost the agent the right answer, and
+    nobody can tell whether the query was too heavy or the server too slow."""
+    if sum(step.reward for step in trajectory.steps) == 1:
+        return []
+    for number, step in enumerate(trajectory.steps, 1):
+        if step.failed and step.observation.endswith(_UNANSWERED):
+            raise Undecided(
+                f"The Freebase server answers the question's own solution, but twice failed on "
+                f"the query of step {number}: use a faster one, or fewer --workers."
+            )
+    return check_waits(trajectory)
 
 
 class Freebase(Explorer):
@@ -51,16 +75,21 @@ class Endpoint:
             raise self._fault(f"it has no fact about {' or '.join(entities)}")
 
     def select(self, query: str) -> list[str]:
-        """A query is the agent's fault only if it fails twice, each time on a server that then
-        answers the question's own solution. A trivial query would pass on an overloaded one."""
+        """A server that cannot answer the question's own solution is at fault; a trivial query
+        would pass on an overloaded one. Any other failure is shown, for `check_server` to find."""
+        gold = _gold_queries(self.calls)
         for _ in range(2):
             try:
                 return self._request(query)
             except QueryFailed as error:
                 failure = error
-            for control in _gold_queries(self.calls):
-                self._control(control)
-        raise failure
+            if isinstance(failure, TooLarge) and query not in gold:
+                raise failure
+            for control in gold:
+                found = self._control(control)
+                if control == query:
+                    return found
+        raise QueryFailed(f"{failure}, so {_UNANSWERED}")
 
     def _control(self, query: str) -> list[str]:
         try:
@@ -106,8 +135,10 @@ class Endpoint:
                     raise QueryFailed("the server ran out of time, and sent a part of the result")
                 for chunk in reply.iter_content(1 << 16):
                     body += chunk
-                    if len(body) > _MAX_BYTES or time.monotonic() > deadline:
-                        raise QueryFailed("the result is too large or too slow")
+                    if len(body) > _MAX_BYTES:
+                        raise TooLarge("the result is too large")
+                    if time.monotonic() > deadline:
+                        raise QueryFailed(f"it took over {QUERY_SECONDS:g} s")
             rows = json.loads(body)["results"]["bindings"]
             return [str(cell["value"]) for row in rows for cell in row.values()]
         except requests.RequestException as error:

@@ -10,9 +10,9 @@ from typing import Any
 
 from harness import Env, Limits, Secret, Task, data
 
-from ..agentbench.suite import OWN_PROMPTS, check_waits, labels, reading
+from ..agentbench.suite import OWN_PROMPTS, labels, reading
 from . import standin
-from .endpoint import VARIABLE, Freebase
+from .endpoint import VARIABLE, Freebase, check_server
 from .inside.tools import Explorer, grade
 from .ontology import DATASET
 from .protocol import PARAMETERS, ROUNDS, KgProtocol
@@ -73,7 +73,7 @@ def _task(split: str, index: int, record: dict[str, Any], endpoint: str) -> Task
         skip=None if usable else f"{VARIABLE} must start with http:// or https://.",
         secret=Secret(
             grader=grade,
-            host_grader=check_waits if endpoint else None,
+            host_grader=check_server if endpoint else None,
             reference=answers,
             state={"entities": entities, "answers": answers, "calls": calls, "endpoint": endpoint},
             solution=functools.partial(_solve, calls, entities),

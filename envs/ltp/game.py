@@ -19,6 +19,9 @@ _LEAVING = re.compile(r"(new|other) (story|game|question|round)|Great job|furthe
 # In place of the agent's words, in a request that is otherwise the same. A model that refuses the
 # puzzle itself, as many are about a death, is no fault of the agent's.
 _QUESTION, _FINDING = "Does the story have a beginning?", "The story has a beginning."
+_LEAD = re.compile(
+    r"\A[\W_]*(?:(?:the |my )?(?:final )?(?:answer|reply|response|verdict|host)(?: is)?[\W_]+)?"
+)
 _STRIKES = 3  # upstream counts 2 for each, and stops at 5
 
 
@@ -29,8 +32,8 @@ def points(text: str) -> list[str]:
 
 
 def verdict_of(reply: str) -> bool | None:
-    """By its first letters, so "Not relevant" is a no. Markdown and quotes may come before."""
-    said = reply.lstrip(" \t\n*_#`\"'").lower()
+    """By its first letters, so "Not relevant" is a no. Markdown or a label may come before."""
+    said = _LEAD.sub("", reply.lower())
     return True if said.startswith("yes") else False if said.startswith("no") else None
 
 
@@ -87,19 +90,16 @@ class Puzzle(Hosted):
 
     def _by_model(self, question: str, within: list[str]) -> tuple[str, str | None]:
         harmless = prompts.answer(self.puzzle, [], _QUESTION)
-        reply = self.consult(prompts.answer(self.puzzle, self.known, question), harmless) or ""
-        reply = reply.strip()
+        reply = self.consult(prompts.answer(self.puzzle, self.known, question), harmless)
         if (verdict := verdict_of(reply)) is None:
-            return reply or _SHOWN[None], None
-        statement = self._say(*(prompts.statement(one, verdict) for one in (question, _QUESTION)))
-        if not statement:
             return reply, None
+        statement = self._say(*(prompts.statement(one, verdict) for one in (question, _QUESTION)))
         self.known.append(statement)
         self.since_hit.append(statement)
         merged = statement
         if self.since_hit[1:]:
             merged = self._say(prompts.merge(self.since_hit), prompts.merge([_FINDING] * 2))
-        for point in within if merged else ():
+        for point in within:
             if verdict_of(
                 self._say(prompts.covers(point, merged), prompts.covers(point, _FINDING))
             ):
@@ -109,7 +109,7 @@ class Puzzle(Hosted):
 
     def _say(self, prompt: str, harmless: str) -> str:
         real, control = ([{"role": "user", "content": text}] for text in (prompt, harmless))
-        return (self.consult(real, control) or "").strip()[:MAX_QUESTION]
+        return self.consult(real, control)[:MAX_QUESTION]
 
 
 def _words(text: str) -> str:

@@ -1,6 +1,11 @@
-"""A host that compares words, for runs without a model. It understands no paraphrase."""
+"""A host that compares words, for runs without a model. It understands no paraphrase.
+
+It says yes or no only to a question that states a fact of the truth. Any answer to less than that
+would let an agent search for the truth's words one at a time, or by halving a list.
+"""
 
 import difflib
+import functools
 import re
 from typing import Any
 
@@ -12,8 +17,10 @@ _COMMON = re.compile(
 )
 _NEGATION = re.compile(
     r"\b(?:not|no|never|cannot|none|nobody|nothing|nowhere|neither|nor|without|hardly|false|untrue"
-    r"|incorrect|wrong|impossible)\b|\b\w+n['\u2019]t\b"
+    r"|incorrect|wrong|impossible|unlikely|lie|myth|deny|doubt)\b|\b\w+n['\u2019]t\b"
 )
+# Words that make a guess into a question, and change nothing of what it says.
+_FRAME = "right correct really actually indeed maybe perhaps possible guess think mean say fact all"
 _NOT = "_not_"
 
 
@@ -27,66 +34,67 @@ def _content(text: str) -> list[str]:
     return [re.sub(r"(?<=\w{3})(ing|ed|es|s|e)$", "", word) for word in kept]
 
 
-def stems(text: str) -> set[str]:
-    return set(_content(text)) - {_NOT}
+@functools.lru_cache(maxsize=1024)
+def stems(text: str) -> frozenset[str]:
+    return frozenset(_content(text)) - {_NOT}
 
 
-def beyond_the_story(puzzle: dict[str, Any], text: str) -> set[str]:
+def beyond_the_story(puzzle: dict[str, Any], text: str) -> frozenset[str]:
     return stems(text) - stems(f"{puzzle['story']} {puzzle['story_points']}")
 
 
 def rule(
     puzzle: dict[str, Any], question: str, points: list[str], started: bool
 ) -> tuple[bool | None, str | None]:
-    """Yes, no or irrelevant, and the point that the question has found.
+    """Yes, no or irrelevant, and the one of `points` that the question has found.
 
     A point that the story's own words state counts only once another has been found.
     """
-    facts = [*puzzle["truth_points"].split("\n"), *re.split(r"[.!?]\s", puzzle["truth"])]
-    asked, truth = stems(question), stems(" ".join(facts))
-    if not asked & truth:
-        return None, None
-
-    def likeness(text: str) -> float:
-        return len(asked & stems(text)) / len(asked | stems(text))
-
-    nearest = max(facts, key=likeness)
-    if _longest_run(question) > max(4, _longest_run(nearest)):  # a list, and no sentence
-        return None, None
-    # Most of its words must belong, or a row of guesses would find every point.
-    if 3 * len(beyond_the_story(puzzle, question) - truth) > len(asked):
-        return False, None
-    for point in sorted(points, key=likeness, reverse=True):
-        new = beyond_the_story(puzzle, point)
-        if (new or started) and 2 * len(asked & new) >= len(new) and _states(question, point):
-            return (True, point) if _denied(question) == _denied(point) else (False, None)
-    return bool(_denied(question)) == bool(asked.intersection(_denied(nearest))), None
+    asked = stems(question)
+    others = [*puzzle["truth_points"].split("\n"), *re.split(r"[.!?]\s", puzzle["truth"])]
+    stated = [fact for fact in (*points, *others) if _states(puzzle, question, fact)]
+    stated.sort(key=lambda fact: len(asked ^ stems(fact)))
+    agreed = [fact for fact in stated if _denied(question) == _denied(fact)]
+    for fact in agreed:
+        if fact in points and (started or beyond_the_story(puzzle, fact)):
+            return True, fact
+    return bool(agreed) if stated else None, None
 
 
-def _states(question: str, point: str) -> bool:
-    """Most of the point's words, in its order and linked as it links them, among few others."""
-    said, meant = ([w for w in _content(text) if w != _NOT] for text in (question, point))
-    links, wanted = (
-        [w for w in _words(text) if _COMMON.fullmatch(w)] for text in (question, point)
-    )
+def _states(puzzle: dict[str, Any], question: str, fact: str) -> bool:
+    """Whether it has most of the fact's words, in their order and linked as the fact links them.
+
+    Beside them it may have only a few of the story's. An unknown word could be a second guess, or
+    could turn the meaning round.
+    """
+    new, guessed = (beyond_the_story(puzzle, text) for text in (fact, question))
+    if not guessed <= new | stems(_FRAME) or 3 * len(guessed & new) < 2 * len(new):
+        return False
+    said, meant = ([w for w in _content(text) if w != _NOT] for text in (question, fact))
+    asked, written = _words(question), _words(fact)
     return (
-        0 < 0.6 * len(meant) <= _in_order(said, meant)
+        len(asked) > 1
+        and 0 < max(0.6 * len(meant), len(set(said) & set(meant))) <= _in_order(said, meant)
         and len(said) <= 1.5 * len(meant) + 2
-        and 2 * _in_order(links, wanted) >= len(wanted)
-        and links.count("or") <= wanted.count("or")
+        and _in_order(asked, written) >= 0.6 * len(written)
+        and 2 * _in_order(_links(asked), _links(written)) >= len(_links(written))
+        and asked.count("or") <= written.count("or")
+        and _breaks(question) <= _breaks(fact) + 2
     )
+
+
+def _links(words: list[str]) -> list[str]:
+    return [word for word in words if _COMMON.fullmatch(word)]
+
+
+def _breaks(text: str) -> int:
+    """How many marks it has of those that part the items of a list."""
+    return len(re.findall(r"[,;/|]|[.?!] +\w|\band\b", text))
 
 
 def _in_order(some: list[str], others: list[str]) -> int:
     blocks = difflib.SequenceMatcher(None, some, others, autojunk=False).get_matching_blocks()
     return sum(block.size for block in blocks)
-
-
-def _longest_run(text: str) -> int:
-    """Of words with nothing between them that a sentence needs. A list has "and" and "or" too."""
-    words = [word for word in _words(text) if word not in ("and", "or")]
-    marks = "".join(" " if _COMMON.fullmatch(word) else "x" for word in words)
-    return max(map(len, marks.split()), default=0)
 
 
 def _denied(text: str) -> list[str]:

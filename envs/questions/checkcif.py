@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from harness import SandboxError, Verdict
+from harness.errors import Undecided
 
 if TYPE_CHECKING:
     from harness import Trajectory
@@ -15,6 +16,7 @@ NAME = "checkcif_no_a_alerts"
 # Opt-in, since it sends the agent's file to someone else.
 VARIABLE = "HARNESS_CHECKCIF_URL"
 _SECONDS = 180
+_COUNT = re.compile(r"(?i)\b(\d{1,6}) ALERT level ([ABCG])\b")
 
 
 def grade(trajectory: "Trajectory", checks: list[dict[str, Any]]) -> list[Verdict]:
@@ -41,24 +43,26 @@ def check(
     file = min(files, key=lambda f: (f.path != filename, f.path.count("/"), f.path), default=None)
     if not (file and file.content):
         return False, f"there is no {filename}, or it is empty or over 1 MiB", None
+    if not re.search(rb"(?im)^\W*data_", file.content):
+        return False, f"{file.path} has no data block", None
     try:
-        page = _ask(file.content)
+        text = _ask(file.content)
     except SandboxError:
-        _ask(b"data_control\n")  # raises too if the service is at fault, and not this file
+        _ask(b"data_control\n")  # raises too if the service is down
         try:
-            page = _ask(file.content)
+            text = _ask(file.content)
         except SandboxError as error:
-            return False, f"checkCIF works on a blank file, and failed on {file.path}", str(error)
-    text = " ".join(re.sub(r"<[^<>]*>", " ", page).split())
+            raise Undecided(f"{error} It works on a blank file.") from None
     # The report quotes the CIF, which could thus add a count, but not take one away.
-    counts = re.findall(r"(?i)\b(\d{1,6}) ALERT level ([ABCG])\b", text)
-    if "syntax problems" in text.lower() or not (counts or "no errors found" in text.lower()):
+    counts = _COUNT.findall(text)
+    if "syntax problems" in text.lower():
         return False, f"checkCIF could not check {file.path}", text[:500]
     alerts = max((int(count) for count, level in counts if level.upper() == "A"), default=0)
     return alerts <= max_a_alerts, f"{file.path} has {alerts} alerts of level A", counts[:8]
 
 
 def _ask(cif: bytes) -> str:
+    """The text of the service's report."""
     import requests
 
     try:
@@ -71,4 +75,7 @@ def _ask(cif: bytes) -> str:
         reply.raise_for_status()
     except requests.RequestException as error:
         raise SandboxError(f"checkCIF at {VARIABLE} failed: {type(error).__name__}.") from None
-    return reply.text
+    text = " ".join(re.sub(r"<[^<>]*>", " ", reply.text).split())
+    if not (_COUNT.search(text) or re.search("(?i)syntax problems|no errors found", text)):
+        raise SandboxError(f"checkCIF at {VARIABLE} sent a page that is no report.")
+    return text

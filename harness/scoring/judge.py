@@ -2,16 +2,14 @@
 
 import dataclasses
 import functools
-import json
 import math
 import os
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from harness import hosts
-from harness.errors import ModelError, SandboxError, Skipped, UsageError
+from harness.errors import ModelError, SandboxError, Skipped, Undecided, UsageError
 from harness.messages import one_line
 from harness.task import Judged, Task
 
@@ -24,12 +22,19 @@ ONLY_JUDGED = "Only a judge (llm_binary_judge) can say if it is right: pass --ll
 PARTIAL = "The score is partial: the criteria that need a judge were not graded."
 _PREFIX = "MAT_BENCH_LLM_"
 _TRIES = 3
-_WORDS = dict.fromkeys(("pass", "passed", "true", "yes", "1"), True)
-_WORDS |= dict.fromkeys(("fail", "failed", "false", "no", "0"), False)
+_AGAIN = """
+# The form of your reply
+This time write no JSON. Give your reason in one sentence that quotes nothing. Then write a last
+line that starts with "{label}:", followed by the one word PASS or FAIL.
+"""
 
 
 class JudgeError(SandboxError, ModelError):
     """The judge is down, or gives no verdict even on a blank submission."""
+
+
+class _NoVerdict(ModelError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -183,61 +188,51 @@ def _ruling(
     trajectory: "Trajectory",
     record: "Callable[[ModelCall], None]",
 ) -> tuple[bool, str, Any]:
-    """As with a grader, a blank submission is the control that says whose fault a failure is."""
+    """Only the judge's own verdict is a score. If it gives none, a blank submission shows whether
+    it is down; one that it does rule on cannot show that the agent is to blame."""
     from harness.model import ContextOverflow, Refused
-    from harness.scoring import exhibits
+    from harness.scoring import exhibits, replies
 
     if not ((trajectory.answer or "").strip() or any(file.size for file in trajectory.files)):
         return False, "there is no answer and no file to judge", None
     model = _model(judge, record)
     settings = {k: getattr(judge, k) for k in ("temperature", "max_tokens", "timeout")}
 
-    def ask(shown: "Trajectory | None", size: int) -> tuple[bool, str] | None:
-        messages = exhibits.messages(task, item, shown, size)
+    def ask(work: "Trajectory | None", size: int, again: bool) -> tuple[bool, str]:
+        system, user = exhibits.messages(task, item, work, size)
+        if again:  # at temperature 0 the same request would get the same reply
+            system["content"] += _AGAIN.format(label=replies.label(user["content"]))
         # Some models take no temperature.
-        reply = model.complete(messages, drop_params=True, **settings).text
-        return read_reply(reply, messages[-1]["content"])
+        call = model.complete([system, user], drop_params=True, **settings)
+        cut = call.response["choices"][0].get("finish_reason") == "length"
+        if ruling := replies.read(call.text, user["content"], cut):
+            return ruling
+        hint = f", and ran out of tokens: raise {_PREFIX}MAX_TOKENS" if cut else ""
+        raise _NoVerdict(f"{judge.model} replies with no verdict of its own{hint}.")
 
     def control() -> None:
-        try:
-            if not any(ask(None, 0) for _ in range(_TRIES)):
-                raise ModelError(f"{judge.model} replies with no verdict.")
-        except ModelError as error:
-            raise JudgeError(one_line(f"The judge is unavailable: {error}")) from None
+        for attempt in range(_TRIES):
+            try:
+                ask(None, 0, attempt > 0)
+                return
+            except ModelError as error:
+                if not isinstance(error, _NoVerdict) or attempt == _TRIES - 1:
+                    raise JudgeError(one_line(f"The judge is unavailable: {error}")) from None
 
-    size, problem = exhibits.MAX_CHARACTERS, "its reply has no verdict"
+    size, again, problem = exhibits.MAX_CHARACTERS, False, ""
     for _ in range(_TRIES):
         try:
-            if ruling := ask(trajectory, size):
-                # The judge's words may quote the reference, so they are evidence and no reason.
-                reason = f"the judge {'passes' if ruling[0] else 'fails'} it"
-                return ruling[0], reason, {"judge": judge.model, "reason": ruling[1]}
+            passed, words = ask(trajectory, size, again)
         except ContextOverflow as error:
             size, problem = size // 4, str(error)
+        except _NoVerdict as error:
+            again, problem = True, str(error)
         except (ModelError, Refused) as error:  # a moderation filter may answer 403
             problem = str(error)
             control()
+        else:
+            # The judge's words may quote the reference, so they are evidence and no reason.
+            reason = f"the judge {'passes' if passed else 'fails'} it"
+            return passed, reason, {"judge": judge.model, "reason": words}
     control()
-    return False, "the judge works on a blank submission, and failed on this", problem
-
-
-def read_reply(text: str, shown: str = "") -> tuple[bool, str] | None:
-    """The verdict and its reason. One that the judge might only be quoting does not count."""
-    if text.lstrip().startswith("<think>"):
-        text = text.rpartition("</think>")[2]
-    text = re.sub(r"\A\s*```\w*|```\s*\Z", "", text[:100_000]).strip()
-    found, position = [], 0
-    while (start := text.find("{", position)) >= 0:
-        try:
-            value, position = json.JSONDecoder(strict=False).raw_decode(text, start)
-        except (ValueError, RecursionError):
-            position = start + 1
-            continue
-        if "verdict" in value:
-            found.append((value, (start, position) == (0, len(text))))
-    if len(found) != 1 or not (found[0][1] or "verdict" not in shown.lower()):
-        return None
-    value = found[0][0]
-    verdict = _WORDS.get(str(value["verdict"]).strip().lower())
-    reason = str(value.get("reason", ""))[:2000].encode(errors="replace").decode()
-    return None if verdict is None else (verdict, reason)
+    raise Undecided(one_line(f"The judge rules on a blank submission, but not on this: {problem}"))
