@@ -19,7 +19,9 @@ _MODELS = "sevennet, mace, orb or uma, or NAME=CHECKPOINT. Repeat it for an ense
 @app.command()
 def genbench(
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
-    cifs: Annotated[Path | None, Option(help="A folder of CIF files, or a list of files.")] = None,
+    cifs: Annotated[
+        Path | None, Option(help="A folder or a file of structures, or a list.")
+    ] = None,
     csv: Annotated[Path | None, Option(help="A table with a column of structures.")] = None,
     families: Annotated[
         list[str] | None, Option(metavar="F...", help=f"{_FAMILIES}. Validity always runs.")
@@ -75,14 +77,23 @@ def genbench(
     raise typer.Exit(unread or any("error" in one for one in document["results"].values()))
 
 
+def _first(lines: list[str]) -> list[str]:
+    return lines if len(lines) <= 10 else [*lines[:10], f"  and {len(lines) - 10} more"]
+
+
 def _text(document: dict[str, Any]) -> str:
     from harness.genbench.report import HEADLINES, shown
 
     rows = document["structures"]
     lines = [f"{sum(row['valid'] for row in rows)} of {len(rows)} inputs are valid."]
-    unchecked = [row for row in rows if row["status"] in ("unreadable", "unchecked")]
-    lines += [f"  {row['source']} is {row['status']}: {row['reason']}" for row in unchecked[:10]]
-    lines += [f"  and {len(unchecked) - 10} more"] if len(unchecked) > 10 else []
+    lines += _first(
+        [
+            f"  {row['source']} is {row['status']}: {row['reason']}"
+            for row in rows
+            if row["status"] in ("unreadable", "unchecked") or "contradict" in (row["reason"] or "")
+        ]
+    )
+    lines += _first([f"  {k} is passed over: {v}" for k, v in document["passed_over"].items()])
     for family, scores in document["results"].items():
         lines.append(family)
         lines += [f"  {key:26}{shown(scores[key])}" for key in HEADLINES[family] if key in scores]

@@ -14,6 +14,7 @@ from harness.genbench.inputs import Input
 from harness.genbench.inside import validity
 from harness.genbench.inside.charge import States
 from harness.genbench.inside.chemistry import formula_key
+from harness.genbench.inside.claims import Contradicted
 from harness.genbench.inside.parsing import parse
 from harness.genbench.pool import Failure, Pool
 
@@ -84,15 +85,20 @@ def _digest(one: Input) -> str:
 
 
 def _analyse(one: Input, states: States, limits: validity.Thresholds, hashes: bool) -> Crystal:
+    flaws = []
     try:
         structure = parse(one.text())
+    except Contradicted as error:  # a flaw of the sample's, so it stays in the validity ratios
+        structure, flaws = error.structure, [f"{error.about}: {error}"]
     except ValueError as error:
         return Crystal({"status": "unreadable", "reason": str(error)})
     row: Row = {"formula": structure.composition.formula, "n_sites": len(structure)}
     try:
         row |= validity.check(structure, states, limits)
     except ValueError as error:
-        return Crystal({"status": "unchecked", "reason": str(error)} | row)
+        return Crystal({"status": "unchecked", "reason": "; ".join([*flaws, str(error)])} | row)
+    if flaws:
+        row |= {"valid": False, "reason": "; ".join(filter(None, [*flaws, row["reason"]]))}
     row = {"status": "valid" if row["valid"] else "invalid"} | row
     if row["plausibility_valid"]:  # or the search for neighbours might not end
         problem = validity.coordination_problem(structure)

@@ -5,19 +5,41 @@ import csv
 import gzip
 import io
 import os
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.errors import UsageError
+from harness.genbench.inside import texts
 from harness.genbench.inside.parsing import MAX_BYTES
 
 COLUMNS = ("structure", "LeMatStructs", "cif_string", "cif")
 MAX_TABLE_BYTES = 2 << 30
+MAX_FILE_BYTES = 64 << 20
+MAX_FILE_STRUCTURES = 200_000
 _HEADER_LINES = 20
-_SUFFIXES = (".cif", ".cif.gz")
+_SNIFFED_BYTES = 64 << 10
+_STRUCTURE = re.compile(
+    r"(?i)(\.(m?cif|vasp|(ext)?xyz)|(^|[-_.])(pos|cont)car([-_.]?\d+)?)(\.gz)?$"
+)
+_PACKED = re.compile(
+    r"(?i)\.(zip|tar(\.gz)?|tgz|bz2|xz|zst|7z|rar|traj|db|aselmdb|pt|pkl|pickle|np[yz]|parquet|h5"
+    r"|xlsx?)$"
+)
+_UNPACK = "it is an archive or a container: unpack it into CIF, POSCAR or extended XYZ files"
+_HIDDEN = re.compile(r"^\.|^__MACOSX$")  # such as the copies in .ipynb_checkpoints
+# {a file's name: why it is no input}
+_NOT_INPUTS = {
+    re.compile(r"(?i)(~|\.(bak|orig|old))$"): "it is a backup copy",
+    re.compile(r"(?i)\.[ct]sv(\.gz)?$"): "it is a table: use --csv",
+    re.compile(
+        r"^(CHG|CHGCAR|PARCHG|AECCAR.|LOCPOT|ELFCAR|XDATCAR)(\.gz)?$"
+    ): "it is another of VASP's outputs",
+    _PACKED: _UNPACK,
+}
 
 
 @dataclass(frozen=True)
@@ -27,21 +49,46 @@ class Input:
     problem: str | None = None
 
     def text(self) -> str:
+        """ValueError says why there is none."""
         if self.problem:
             raise ValueError(self.problem)
         if isinstance(self.content, str):
             return self.content
-        if not self.content.is_file():
-            raise ValueError("there is no such file")
-        try:
-            opener = gzip.open if self.content.suffix.lower() == ".gz" else open
-            with opener(self.content, "rb") as file:
-                data = file.read(MAX_BYTES + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            raise ValueError(f"it cannot be opened: {error}") from None
-        if len(data) > MAX_BYTES:
-            raise ValueError(f"it is over {MAX_BYTES >> 20} MiB")
+        if _PACKED.search(self.content.name):
+            raise ValueError(_UNPACK)
+        if len(data := _bytes(self.content, MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+            raise ValueError(f"it is over {MAX_FILE_BYTES >> 20} MiB: split it")
         return data.decode(_encoding(data), "replace")
+
+    def separated(self) -> "list[Input]":
+        """An input for each of its structures."""
+        try:
+            parts = texts.split(texts.tidy(self.text()))
+        except ValueError as error:
+            return [replace(self, problem=str(error))]
+        if len(parts) > MAX_FILE_STRUCTURES:
+            return [
+                replace(self, problem=f"it has over {MAX_FILE_STRUCTURES} structures: split it")
+            ]
+        if len(parts) == 1:
+            return [self]  # read again later, so that the files are never all in memory
+        return [Input(f"{self.source}#{number}", part) for number, part in enumerate(parts, 1)]
+
+
+@dataclass(frozen=True)
+class Found:
+    inputs: list[Input]
+    passed_over: dict[str, str] = field(default_factory=dict)  # {what else a folder holds: why}
+
+
+def _bytes(path: Path, limit: int) -> bytes:
+    if not os.path.isfile(path):
+        raise ValueError("it is a folder" if os.path.isdir(path) else "there is no such file")
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            return file.read(limit)
+    except (OSError, EOFError, zlib.error) as error:
+        raise ValueError(f"it cannot be opened: {error}") from None
 
 
 def _encoding(start: bytes) -> str:
@@ -62,22 +109,61 @@ def _opened(path: Path) -> Iterator[io.TextIOWrapper]:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def from_cifs(path: Path) -> list[Input]:
-    """A folder's CIF files at any depth, one CIF file, or the files that a text file lists."""
+def from_cifs(path: Path) -> Found:
+    """A folder's structures at any depth, one file's, or those of the files that a text lists."""
     if path.is_dir():
-        files = sorted(
-            file
-            for file in path.rglob("*")
-            if file.name.lower().endswith(_SUFFIXES)
-            and not file.name.startswith("._")  # macOS's notes on a file
-            and not file.is_dir()
-        )
-        if not files:
-            raise UsageError(f"There is no .cif file under {path}.")
-        return [Input(_printable(file.relative_to(path).as_posix()), file) for file in files]
-    if path.name.lower().endswith(_SUFFIXES) and path.is_file():
-        return [Input(_printable(path.name), path)]
-    return _from_list(path)
+        return _from_folder(path)
+    if _PACKED.search(path.name):
+        raise UsageError(f"Cannot read {path}: {_UNPACK}.")
+    alone = path.is_file() and path.suffix.lower() not in (".csv", ".tsv") and _is_structure(path)
+    files = [Input(_printable(path.name), path)] if alone else _from_list(path)
+    return Found([one for file in files for one in file.separated()])
+
+
+def _is_structure(path: Path) -> bool:
+    """By its name, so that a damaged one gets its row, or else by how it starts."""
+    if _STRUCTURE.search(path.name):
+        return True
+    try:
+        start = _bytes(path, _SNIFFED_BYTES)
+    except ValueError:
+        return False
+    return texts.is_structure(start.decode(_encoding(start), "replace"))
+
+
+def _from_folder(root: Path) -> Found:
+    found = Found([])
+    for path, reason in sorted(_walk(root)):
+        name = _printable(path.relative_to(root).as_posix())
+        if reason:
+            found.passed_over[name] = reason
+        else:
+            found.inputs.extend(Input(name, path).separated())
+    if not found.inputs:
+        others = "".join(f" {k}: {v}." for k, v in list(found.passed_over.items())[:5])
+        raise UsageError(f"There is no .cif file or other structure under {root}.{others}")
+    return found
+
+
+def _walk(folder: Path) -> Iterator[tuple[Path, str | None]]:
+    """Everything in it, each with the reason why it is no input, if it is none."""
+    try:
+        paths = list(folder.iterdir())
+    except OSError as error:
+        yield folder, f"it cannot be opened: {error.strerror}"
+        return
+    for path in paths:
+        is_folder = os.path.isdir(path)
+        if _HIDDEN.search(path.name):
+            yield path, "it is hidden"
+        elif is_folder and path.is_symlink():
+            yield path, "it is a link to a folder"
+        elif is_folder:
+            yield from _walk(path)
+        elif reasons := [why for name, why in _NOT_INPUTS.items() if name.search(path.name)]:
+            yield path, reasons[0]
+        else:
+            yield path, None if _is_structure(path) else "it is no CIF, POSCAR, XYZ or JSON crystal"
 
 
 def _printable(name: str) -> str:
@@ -104,41 +190,44 @@ def _locate(line: str, folder: Path) -> Path:
     return next(filter(os.path.isfile, tries), Path(plain))
 
 
-def from_csv(path: Path) -> list[Input]:
-    inputs: list[Input] = []
+def from_csv(path: Path) -> Found:
+    rows: list[tuple[list[str], str | None]] = []  # the cells that may be a structure; a problem
     limit = csv.field_size_limit(16 * MAX_BYTES)
     try:
         with _opened(path) as file:
-            separator, header, column = _header(file, path)
-            reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
-            for cells in reader:
-                if any(cell.strip() for cell in cells):
-                    text = cells[column] if column < len(cells) else ""
-                    inputs.append(Input(f"{path.name}:{len(inputs) + 1}", text))
-                    if any(cell.strip() for cell in cells[len(header) :]):
-                        problem = "its row has more cells than the header: put it in quotes"
-                        inputs[-1] = replace(inputs[-1], problem=problem)
+            separator, width, columns = _header(file, path)
+            for cells in csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True):
+                # In a table of one column, "" is how pandas writes a sample that is missing.
+                if any(cell.strip() for cell in cells) or len(cells) == width == 1:
+                    long = any(cell.strip() for cell in cells[width:])
+                    problem = "its row has more cells than the header: put it in quotes"
+                    cells += [""] * (width - len(cells))
+                    rows.append(([cells[one] for one in columns], problem if long else None))
     except csv.Error as error:
-        raise UsageError(f"Row {len(inputs) + 1} of {path} is broken ({error}).") from None
+        raise UsageError(f"Row {len(rows) + 1} of {path} is broken ({error}).") from None
     finally:
         csv.field_size_limit(limit)
-    if not inputs:
+    if not rows:
         raise UsageError(f"{path} has no rows under its header.")
-    return inputs
+    # A column called `structure` may hold words such as "rocksalt".
+    best = max(range(len(columns)), key=lambda at: any(texts.is_structure(r[at]) for r, _ in rows))
+    numbered = enumerate(rows, 1)
+    return Found([Input(f"{path.name}:{n}", row[best], problem) for n, (row, problem) in numbered])
 
 
-def _header(file: io.TextIOWrapper, path: Path) -> tuple[str, list[str], int]:
-    """Reads up to the header, which a title may precede: the separator, the names, the column."""
+def _header(file: io.TextIOWrapper, path: Path) -> tuple[str, int, list[int]]:
+    """Reads up to the header, which a title may precede. Gives the separator, the number of
+    columns, and the places of those in COLUMNS."""
     for _ in range(_HEADER_LINES):
         line = file.readline(MAX_BYTES)
-        splits = {mark: next(csv.reader([line], delimiter=mark), []) for mark in ",;\t|"}
-        for wanted in COLUMNS:
-            for mark, cells in splits.items():
-                names = [_plain(cell) for cell in cells]
+        for mark in ",;\t|":
+            names = [_plain(cell) for cell in next(csv.reader([line], delimiter=mark), [])]
+            present = [wanted for wanted in COLUMNS if _plain(wanted) in names]
+            for wanted in present:
                 if names.count(_plain(wanted)) > 1:
                     raise UsageError(f"{path} has two columns named {wanted}: remove one.")
-                if _plain(wanted) in names:
-                    return mark, names, names.index(_plain(wanted))
+            if present:
+                return mark, len(names), [names.index(_plain(wanted)) for wanted in present]
     raise UsageError(f"{path} has no column named {', '.join(COLUMNS[:-1])} or {COLUMNS[-1]}.")
 
 

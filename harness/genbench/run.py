@@ -66,7 +66,7 @@ def run(request: Request) -> Row:
     hashes = (by_hash and labelled) or (novelty and stand_in)
     with warnings.catch_warnings(action="ignore"):  # pymatgen's, about each odd element
         states = reference.table("lemat_icsd_oxi_state_mapping.json")
-        crystals = analyse(found, states, chosen.thresholds, hashes, pool)
+        crystals = analyse(found.inputs, states, chosen.thresholds, hashes, pool)
         valid = [crystal for crystal in crystals if crystal.row["valid"]]
         pairs = None if by_hash else Pairs(valid, chosen, pool)
         if labelled:
@@ -81,6 +81,7 @@ def run(request: Request) -> Row:
             "validity_filtering": scores.filtering(rows),
             "results": {"validity": scores.validity(rows)} | results,
             "structures": rows,
+            "passed_over": found.passed_over,
         }
     )
     if request.out is not None:
@@ -187,7 +188,7 @@ def _families(asked: Sequence[str] | None) -> list[str]:
     return [name for name in names if name != "validity"]
 
 
-def _inputs(request: Request) -> list[inputs.Input]:
+def _inputs(request: Request) -> inputs.Found:
     cifs = request.cifs
     if (cifs is None) == (request.csv is None):
         raise UsageError("Give either --cifs or --csv.")
@@ -198,7 +199,7 @@ def _inputs(request: Request) -> list[inputs.Input]:
     found = []
     for index, item in enumerate(cifs):
         if isinstance(item, str | os.PathLike):
-            found.append(inputs.Input(Path(item).name, Path(item)))
+            found += inputs.Input(Path(item).name, Path(item)).separated()
         else:
             found.append(inputs.Input(f"structure_{index}", "", "it is no pymatgen structure"))
             with contextlib.suppress(AttributeError, TypeError, ValueError):
@@ -206,7 +207,7 @@ def _inputs(request: Request) -> list[inputs.Input]:
                 found[-1] = inputs.Input(f"structure_{index}", text)
     if not found:
         raise UsageError("The list of structures is empty.")
-    return found
+    return inputs.Found(found)
 
 
 def _run_info(

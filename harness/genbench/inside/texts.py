@@ -1,0 +1,108 @@
+"""Tell the formats apart, and cut a file into a text for each of its structures."""
+
+import itertools
+import json
+import re
+
+_SYMBOLS = r"[ \t]*[A-Za-z][^\n]*\n"
+# What follows a POSCAR's title: the scale, the cell, perhaps the elements, and the counts.
+POSCAR_HEAD = re.compile(
+    r"^[ \t]*[-+.\d]\S*+[ \t]*(?:[!#][^\n]*)?\n(?:[ \t]*[-+.\d]\S*[ \t]+\S+[ \t]+\S[^\n]*\n){3}"
+    rf"(?P<symbols>(?:{_SYMBOLS}){{0,10}})"
+    r"(?P<counts>(?:[ \t]*\d[\d \t]*+(?:[!#][^\n]*)?\n){1,10})",
+    re.M,
+)
+_COUNT = re.compile(r"^[ \t]*\d+[ \t]*$(?:\n[^\n]*)?", re.M)  # of an XYZ frame, with its comment
+_BLOCK = re.compile(r"^;|^[ \t]*data_", re.M | re.I)
+_CRYSTAL_TAG = re.compile(r"^[ \t]*_(cell|atom_site)[_.]", re.M | re.I)
+_OTHER_TAG = re.compile(r"^[ \t]*_(?!chemical|symmetry|space_group)|data_global", re.M | re.I)
+_DECIMAL = re.compile(r"[-+]?\d*\.?\d*")
+
+
+def tidy(text: str) -> str:
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    # As pasting from a page leaves. pymatgen would drop such a minus sign, and keep the number.
+    text = re.sub("[\u2010-\u2014\u2212]", "-", text.replace("\xa0", " "))
+    if "\n" not in text.strip() and not text.lstrip().startswith(("{", "[")):
+        text = text.replace("\\n", "\n")  # kept on one line, for a table
+    return text
+
+
+def format_of(text: str) -> str | None:
+    """Of a tidy text, by how it starts: JSON, POSCAR, XYZ or CIF."""
+    if POSCAR_HEAD.match(text, text.find("\n") + 1):  # first, as its title may be anything
+        return "POSCAR"
+    if text.lstrip().startswith(("{", "[")):
+        return "JSON"
+    if re.match(r"\s*\d+[ \t]*\n", text):
+        return "XYZ"
+    return "CIF" if re.search(r"(?im)^[ \t]*(data_|_cell_)", text) else None
+
+
+def is_structure(text: str) -> bool:
+    """Whether a text, or the start of one, is meant as a crystal."""
+    text = tidy(text)
+    signs = {"JSON": r"""["']lattice["']\s*:""", "XYZ": "Lattice=", "CIF": _CRYSTAL_TAG.pattern}
+    kind = format_of(text)
+    return kind == "POSCAR" or bool(kind and re.search(signs[kind], text, re.M | re.I))
+
+
+def split(text: str) -> list[str]:
+    """A tidy text's structures, sound or not. There is at least one."""
+    match format_of(text):
+        case "CIF":
+            # A block of notes, such as a paper's authors, is no structure.
+            blocks = _cut(text, _block_starts(text))
+            found = [
+                one for one in blocks if _CRYSTAL_TAG.search(one) or not _OTHER_TAG.search(one)
+            ]
+        case "XYZ":
+            found = _cut(text, [count.start() for count in _COUNT.finditer(text)])
+        case "POSCAR":
+            heads = POSCAR_HEAD.finditer(text)
+            found = _cut(text, [text.rfind("\n", 0, max(one.start() - 1, 0)) + 1 for one in heads])
+        case "JSON":
+            found = _json_items(text)
+        case _:
+            found = []
+    return found or [text]
+
+
+def _cut(text: str, starts: list[int]) -> list[str]:
+    """What comes before the first start goes with it."""
+    return [text[a:b] for a, b in itertools.pairwise([0, *starts[1:], len(text)])]
+
+
+def _block_starts(text: str) -> list[int]:
+    starts, quoted = [], False
+    for mark in _BLOCK.finditer(text):
+        if mark[0] == ";":  # it opens or closes a field of free text
+            quoted = not quoted
+        elif not quoted:
+            starts.append(mark.start())
+    return starts
+
+
+def _json_items(text: str) -> list[str]:
+    """Those of a list, or a line each."""
+    try:
+        value = json.loads(text)
+        items = value if isinstance(value, list) else []
+        return [one if isinstance(one, str) else json.dumps(one) for one in items]
+    except (ValueError, RecursionError):
+        lines = [line for line in text.split("\n") if line.strip()]
+        return lines if all(line.startswith("{") for line in lines) else []
+
+
+def is_cut_in_a_number(text: str) -> bool:
+    """Whether it stops partway through a coordinate, in a table whose numbers have one width."""
+    *earlier, last = [line.split() for line in text[-5000:].split("\n")]
+    if text[-1:].isspace() or not earlier or not 3 <= len(last) <= len(earlier[-1]):
+        return False
+    words = [*earlier[-1][len(last) - 3 : len(last)], *last[-3:]]
+    if not all(map(_DECIMAL.fullmatch, words)):
+        return False
+    *whole, end = (len(word.partition(".")[2]) for word in words)
+    # A writer that drops final zeros gives numbers of any width.
+    padded = re.search(rf"\.\d{{{max(whole[0] - 1, 3)}}}0\s", text[-5000:])
+    return bool(padded) and len(set(whole)) == 1 and end < whole[0] >= 4
