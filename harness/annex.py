@@ -2,6 +2,7 @@
 no state to fork, and nothing that one call leaves can reach the next."""
 
 import contextlib
+import signal
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -37,6 +38,13 @@ def call(
             reply = {"failure": "died"}
         if reply.get("failure") == "died" and sandbox.ran_out_of_memory():
             reply["detail"] = f"it used up its {own.limits.memory_mb} MiB of memory"
+        elif reply.get("code") in (-signal.SIGKILL, -signal.SIGTERM):
+            raise SandboxError(f"The tool {name} was killed from outside its sandbox.")
+        # A call that the episode's own end cut short has not failed.
+        cut_short = reply.get("failure") == "timeout" and seconds < task.limits.command_seconds
+        if "failure" in reply and not arguments and not cut_short:
+            # Only its arguments reach this sandbox from the agent.
+            raise SandboxError(f"The tool {name} failed, with no arguments: {reply['detail']}.")
         return reply, dict(sandbox.facts)
 
 

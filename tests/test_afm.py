@@ -5,6 +5,7 @@ import functools
 import io
 import json
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import harness
+from harness.errors import Undecided
 
 RIG = Rig("grating", 0, 1, 1, 0, 0, 0, 0, 0, 1, 0.3, 10, 50, 1)
 TUNED = Settings(2, 0, 0, 32, 0.5, 700, 3500, 20)
@@ -166,6 +168,21 @@ def test_a_scan_stands_where_its_file_cannot_be_written(scope, tmp_path):
     (tmp_path / "scans").write_text("in the way")
     assert "could not be written" in scope.scan().text
     assert verdict(scope, honest(scope)).score
+
+
+@pytest.mark.parametrize(
+    ("fault", "blame"),
+    [(FileNotFoundError(2, "grid.nid"), harness.SandboxError), (MemoryError(), Undecided)],
+)
+def test_a_microscope_that_breaks_is_an_error(scope, monkeypatch, fault, blame):
+    scope.scan()
+    monkeypatch.setattr(physics, "acquire", Mock(side_effect=fault))
+    for use in (scope.scan, lambda: scope.level(1, "plane")):
+        with pytest.raises(harness.SandboxError) as caught:
+            use()
+        assert caught.type is blame
+    with pytest.raises(ValueError, match="no scan 9"):
+        scope.level(9, "plane")
 
 
 def test_each_seed_and_task_has_a_rig_of_its_own():

@@ -39,6 +39,16 @@ def on_a_gpu() -> str:
     return "ran"
 
 
+@tool(memory_mb=128)
+def crash(how: int = 6) -> None:
+    """End by a signal.
+
+    Args:
+        how: Its number.
+    """
+    os.kill(os.getpid(), how)
+
+
 def call(env, name, **arguments):
     return env.step({"tool": name, "args": arguments})[0]
 
@@ -59,6 +69,14 @@ def test_each_call_has_a_fresh_sandbox_with_its_own_limits(start, kind):
     assert env.trajectory.sandbox["tools"]["probe"]["sandbox"] == kind
     env.close()
     assert not leftovers(kind, os.getpid())
+
+
+def test_a_crash_that_no_argument_can_have_caused_is_an_error(start):
+    assert "crash failed" in call(start(tools=[crash]), "crash", how=11)
+    for arguments in ({}, {"how": 9}):
+        with pytest.raises(harness.SandboxError, match="The tool crash"):
+            call(env := start(tools=[crash]), "crash", **arguments)
+        assert env.trajectory.status == "error"
 
 
 def test_a_tool_has_an_image_that_the_agent_lacks(docker_api):

@@ -6,6 +6,7 @@ import json
 import pickle
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 from conftest import available
@@ -16,6 +17,7 @@ from harness.envs.crystals.inside.rules import Rules
 from pymatgen.core import Lattice, Structure
 
 import harness
+from harness.errors import Undecided
 
 pytestmark = [pytest.mark.usefixtures("tables"), pytest.mark.filterwarnings("ignore")]
 
@@ -139,6 +141,25 @@ def test_crystals_that_are_not_given_count_as_failures():
 def test_each_constraint(tables, monkeypatch, wanted, problem):  # noqa: F811
     monkeypatch.setattr(rules, "FOLDER", str(tables))
     assert judging.screen(NEW, Rules(1, 1, "Na K Rb Br", **wanted))["problem"] == problem
+
+
+@pytest.mark.parametrize(
+    ("fault", "blame"),
+    [(FileNotFoundError(2, "radii"), harness.SandboxError), (ValueError("a bug"), Undecided)],
+)
+def test_a_failure_of_the_screening_is_not_the_crystals(monkeypatch, fault, blame):
+    monkeypatch.setattr(judging, "_table", dict.fromkeys)
+    monkeypatch.setattr(judging.validity, "check", Mock(side_effect=fault))
+    kit = lab.Lab({"allowed": "Na Cl", "count": 1, "calls": 1}, 0)
+    with pytest.raises(harness.SandboxError) as caught:
+        lab._assess(kit, cif(rock_salt()), set())
+    assert caught.type is blame
+
+
+def test_a_model_that_fails_on_every_crystal_is_not_one_crystals_fault(monkeypatch):
+    monkeypatch.setattr(judging.models, "load", lambda name: Mock(side_effect=RuntimeError))
+    with pytest.raises(harness.SandboxError, match="The model failed"):
+        judging.evaluate(judging.atoms_of(rock_salt()))
 
 
 def test_a_slight_strain_does_not_lower_the_symmetry(tables, monkeypatch):  # noqa: F811

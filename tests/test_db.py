@@ -178,6 +178,15 @@ def test_a_server_that_does_not_start_is_an_error_and_no_empty_answer(play):
         play(dataclasses.replace(task, services=[dead]))
 
 
+def test_a_server_that_has_gone_is_not_a_failed_statement(play):
+    (task,) = named(READ)
+    env = play(dataclasses.replace(task, bash=True, root=True))
+    env.step({"tool": "bash", "args": {"command": "rm /opt/sql/socket"}})
+    with pytest.raises(harness.SandboxError, match="server has gone"):
+        sql(env, "SELECT 1")
+    assert env.trajectory.undecided
+
+
 def test_the_text_protocol(play):
     env = play(READ, protocol="agentbench")
     text, *_, info = env.step(OPERATE("SELECT *\nFROM seq_1_to_500;"))

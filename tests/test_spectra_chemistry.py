@@ -10,6 +10,8 @@ from harness.envs.spectra.inside.shifts import Predictor, pack
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from harness import SandboxError
+
 ASPIRIN = "CC(=O)Oc1ccccc1C(=O)O"
 # Worked out from the drawings: the formula, unsaturation, carbon and proton environments; then
 # CH3, CH2, CH, C; then carbonyl, aromatic, unsaturated, saturated.
@@ -202,5 +204,5 @@ def test_xtb_finds_the_bands_that_symmetry_allows():
 
 def test_a_failing_instrument_does_not_quote_the_molecule():
     needs("tblite")
-    with pytest.raises(RuntimeError, match=r"^the instrument failed \(\w+\)$"):
+    with pytest.raises(SandboxError, match=r"^The instrument failed \(\w+\)\.$"):
         instruments.infrared("C1CC(N)O", 0)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from harness import Toolkit, ToolResult, tool
 
+from ...science.inside.faults import ours
 from .rig import SAFE_LOAD, SAMPLES, Exposure, Rig, Settings, check, duration
 
 SWAP_SECONDS = 30
@@ -86,6 +87,7 @@ class Microscope(Toolkit):
         )
         return self._show(self.exposures[-1])
 
+    @ours("The microscope")
     def _show(self, exposure: Exposure) -> ToolResult:
         import numpy as np
 
@@ -119,9 +121,13 @@ class Microscope(Toolkit):
             method: What to subtract: the mean alone, one plane, or from each line its own straight
                 line or parabola. Each is fitted to every point, by least squares.
         """
+        return self._levelled(self.exposure(scan), method)
+
+    @ours("Levelling")
+    def _levelled(self, exposure: Exposure, method: str) -> ToolResult:
         from . import analysis, physics, pictures
 
-        heights = physics.acquire(self.rig, self.exposure(scan)).height_nm[0]
+        scan, heights = exposure.number, physics.acquire(self.rig, exposure).height_nm[0]
         flat = analysis.levelled(heights, method)
         values = analysis.roughness(heights, method) | {"range_nm": flat.max() - flat.min()}
         report: dict[str, Any] = {name: float(f"{value:.5g}") for name, value in values.items()}

@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 from ase import Atoms
+from ase.build import bulk
 from pymatgen.core import Structure
 
 from harness.genbench.inside import batching, chemistry, models, parsing, validity
 from harness.genbench.inside.hull import Hull
 
+from ...science.inside.faults import INSTALLATION, ours
 from . import rules
 from .rules import Rules
 
@@ -26,16 +28,19 @@ class Unevaluable(ValueError):
 
 
 @functools.cache
+@ours("Loading the reference")
 def _table(name: str) -> Any:
     return json.loads(Path(rules.FOLDER, name).read_bytes())
 
 
 @functools.cache
+@ours("Loading the reference")
 def hull() -> Hull:
     return Hull(Path(rules.FOLDER, rules.HULL), "mace_energy")
 
 
 @functools.cache
+@ours("Loading the reference")
 def known_formulas(allowed: str) -> set[str]:
     with gzip.open(Path(rules.FOLDER, rules.HASHES), "rt") as file:
         formulas = chemistry.formulas_in(file)
@@ -45,12 +50,7 @@ def known_formulas(allowed: str) -> set[str]:
     }
 
 
-def load_reference(wanted: Rules) -> None:
-    _table(rules.STATES)
-    _table(rules.RISKS)
-    known_formulas(wanted.allowed)
-
-
+@ours("Reading a structure", INSTALLATION)
 def read(text: str) -> Structure:
     """The cell, the elements and the positions. Charge labels and all else are dropped."""
     warnings.simplefilter("ignore")
@@ -86,6 +86,7 @@ def foreign(structure: Structure, wanted: Rules) -> str | None:
     return f"{min(others)} is not an allowed element" if others else None
 
 
+@ours("Screening", INSTALLATION)
 def screen(structure: Structure, wanted: Rules) -> dict[str, Any]:
     """Everything that needs no model. `problem` is the first rule that it breaks."""
     counts = counts_of(structure)
@@ -97,7 +98,10 @@ def screen(structure: Structure, wanted: Rules) -> dict[str, Any]:
         return facts | {"problem": f"it is invalid ({verdicts['reason']})"}
     risks = _table(rules.RISKS)
     risk = chemistry.combined_hhi(counts, risks)
-    group = structure.get_space_group_info(rules.SYMPREC)[1]
+    try:
+        group = structure.get_space_group_info(rules.SYMPREC)[1]
+    except ValueError:  # as pymatgen says that spglib finds none
+        return facts | {"problem": "it is invalid (no space group is found)"}
     system = _system(group)
     if absent := set(wanted.required.split()) - counts.keys():
         problem = f"it lacks {min(absent)}"
@@ -126,10 +130,17 @@ def strained(structure: Structure, wanted: Rules) -> str | None:
 
 
 def evaluate(atoms: Atoms) -> models.Prediction:
-    (found,) = batching.predict(models.load("sevennet"), [atoms])
-    if isinstance(found, Exception):
-        raise Unevaluable(f"the model cannot evaluate it: {found}")
-    return found
+    """Unevaluable if the model, which has no randomness, fails only on these atoms, and twice."""
+    with ours("The model"):
+        model = models.load("sevennet")
+        for _ in range(2):
+            (found,) = batching.predict(model, [atoms])
+            if not isinstance(found, Exception):
+                return found
+            if isinstance(found, (*INSTALLATION, MemoryError)):
+                raise found
+            model([bulk("NaCl", "rocksalt", 5.64)])
+    raise Unevaluable(f"the model cannot evaluate it: {found}")
 
 
 def largest_force(found: models.Prediction) -> float:

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from harness import Submission, Toolkit, Verdict, tool
+from harness.errors import SandboxError, Undecided
 
 from .rules import Rules
 
@@ -137,12 +138,16 @@ def _assess(lab: Lab, item: Any, earned: set[str]) -> dict[str, Any]:
     """From the cell, the elements and the positions alone: not even the tools are believed."""
     from . import judging
 
-    judging.load_reference(lab.wanted)  # so that what fails below is the item's fault
     try:
         structure = lab.read(item)
+    except (ValueError, RecursionError) as error:
+        return {"problem": str(error)}
+    try:
         facts = judging.screen(structure, lab.wanted)
-    except Exception as error:
-        return {"problem": str(error) or repr(error)}
+    except SandboxError:
+        raise
+    except Exception as error:  # screening has a verdict for every flaw that we know of
+        raise Undecided(f"Screening a crystal failed: {error!r}") from None
     if facts["problem"]:
         return facts
     if facts["formula"] in earned:

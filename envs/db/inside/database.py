@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from harness import Toolkit, tool
+from harness.errors import Undecided
 
 SOCKET = "/opt/sql/socket"
 STATEMENT_SECONDS = 20
@@ -72,6 +73,9 @@ class Database(Toolkit):
                     _show(cursor)
                 return text
         except pymysql.Error as error:
+            if type(error.__context__) in (ConnectionRefusedError, FileNotFoundError):
+                # An earlier statement may have brought it down.
+                raise Undecided("The database server has gone.") from None
             return "Error " + ": ".join(map(str, error.args))
 
 

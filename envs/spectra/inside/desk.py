@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from harness import tool
 
+from ...science.inside.faults import INSTALLATION, ours
 from . import chemistry, masses, nmr
 from .graph import Graph
 from .shifts import Estimate, Predictor
@@ -29,6 +30,7 @@ def _cell(estimate: Estimate | None, digits: int) -> str:
 
 
 @tool(hidden_args=["table"])
+@ours("A library", INSTALLATION)
 def predict_shifts(candidate: str, table: str) -> str:
     """[BRIEF] Predict the 13C and 1H shifts of a structure that you propose. [/BRIEF]
 
@@ -67,6 +69,7 @@ def predict_shifts(candidate: str, table: str) -> str:
 
 
 @tool
+@ours("A library", INSTALLATION)
 def describe_structure(candidate: str) -> dict[str, Any]:
     """Check a SMILES, and give its canonical form, formula and degree of unsaturation.
 
@@ -85,6 +88,7 @@ def describe_structure(candidate: str) -> dict[str, Any]:
 
 
 @tool
+@ours("A library", INSTALLATION)
 def find_formulas(mz: float, ppm: float = 5) -> str:
     """[BRIEF] List the formulas whose molecular ion has this m/z. [/BRIEF]
 
@@ -105,6 +109,7 @@ def find_formulas(mz: float, ppm: float = 5) -> str:
 
 
 @tool
+@ours("A library", INSTALLATION)
 def isotope_pattern(formula: str) -> str:
     """Compute the isotope pattern of a formula's molecular ion.
 

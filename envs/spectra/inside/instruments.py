@@ -1,21 +1,11 @@
 """The tools that see the hidden molecule. None takes an argument from the agent."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 from harness import tool
 
+from ...science.inside.faults import ours
 from . import chemistry, masses, nmr, vibrations
-
-
-@contextlib.contextmanager
-def _discreet() -> Iterator[None]:
-    """The agent is shown what a tool raises, and a library's message may quote the structure."""
-    try:
-        yield
-    except Exception as error:
-        raise RuntimeError(f"the instrument failed ({type(error).__name__})") from None
 
 
 @tool(hidden_args=["record"])
@@ -33,7 +23,7 @@ def carbon_nmr(record: dict[str, Any]) -> str:
     [WORKFLOW_INTEGRATION] A line that hsqc lacks is a carbon with no hydrogen. shift_ranges says
     what kinds of carbon lie where. [/WORKFLOW_INTEGRATION]
     """
-    with _discreet():
+    with ours("The instrument"):
         return nmr.carbon(record)
 
 
@@ -57,7 +47,7 @@ def proton_nmr(record: dict[str, Any]) -> str:
     [LIMITATIONS] There are no coupling constants, no long-range couplings, and none to OH or NH.
     [/LIMITATIONS]
     """
-    with _discreet():
+    with ours("The instrument"):
         return nmr.proton(record)
 
 
@@ -72,7 +62,7 @@ def hsqc(record: dict[str, Any]) -> str:
     [WORKFLOW_INTEGRATION] A signal of proton_nmr that has no peak here is an OH, NH or SH.
     [/WORKFLOW_INTEGRATION]
     """
-    with _discreet():
+    with ours("The instrument"):
         return nmr.hsqc(record)
 
 
@@ -92,7 +82,7 @@ def mass_spectrum(smiles: str, seed: int) -> str:
 
     [LIMITATIONS] There are no fragment ions, so isomers give the same spectrum. [/LIMITATIONS]
     """
-    with _discreet():
+    with ours("The instrument"):
         peaks = masses.measured(chemistry.composition(chemistry.read(smiles)), seed)
     return (
         "Mass spectrum of the molecular ion M+, computed from natural abundances, not measured. "
@@ -115,7 +105,7 @@ def infrared(smiles: str, seed: int) -> str:
     [LIMITATIONS] No hydrogen bonds between molecules and no overtones, so O-H bands are sharp and
     often weak. [/LIMITATIONS]
     """
-    with _discreet():
+    with ours("The instrument"):
         bands = vibrations.bands(smiles, seed)
     return (
         "Infrared bands, predicted with GFN2-xTB (gas phase, harmonic, not scaled), not measured. "
@@ -131,6 +121,6 @@ def functional_groups(smiles: str) -> str:
     [DETAILED] It says neither how many of each there are nor where, and passes over rare groups.
     [/DETAILED]
     """
-    with _discreet():
+    with ours("The instrument"):
         found = chemistry.groups(chemistry.read(smiles))
     return f"A hint, derived from the structure, not measured: {'; '.join(found) or 'none'}."

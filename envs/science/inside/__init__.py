@@ -1,0 +1,1 @@
+"""What the science environments share in the sandbox."""
