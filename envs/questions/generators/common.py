@@ -12,7 +12,6 @@ from .. import schema
 from ..criteria import answers, criteria
 from ..inside.grader import grade, imports
 from ..spoilers import SPOILERS
-from ..spoilers import SPOILERS
 from ..tasks import _solve
 
 Vector = Sequence[float]
@@ -73,7 +72,6 @@ def question(
             reference=found,
             solution=_script(solution),
             wrong={"wrong": _script(wrong)},
-            spoilers=SPOILERS,
             spoilers=SPOILERS,
             imports=imports(found),
             answers=answers(parsed, found),
