@@ -270,6 +270,39 @@ def test_diagnose_reads_vasp(text, codes):
     )
 
 
+LOGS = Path(__file__).parent / "samples" / "vasp-logs"
+BUG = """\
+|   EEEEEEE  RRRRRR   ###   |_|   |  _ <   |
+|     internal error: Tetrahedron          |
+|     method fails                         |
+|     If you are not a developer, you should not encounter this problem.      |
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "more"),
+    [
+        ((LOGS / "stopped.out").read_text(), "A made-up fatal message about NPAR.", []),
+        ((LOGS / "box_only.out").read_text(), "Error reading item ENCUT from file INCAR.", []),
+        (BUG, "internal error: Tetrahedron method fails", ["tetrahedra"]),
+    ],
+    ids=range(3),
+)
+def test_diagnose_quotes_vasps_fatal_box(text, message, more):
+    Path("run.out").write_text(f"| W A R N I N G: only advice |\n ---\n{text}")
+    ((first, *others),) = (report["findings"] for report in mat("diagnose", 1))
+    assert (first["code"], first["message"]) == ("stopped", message)
+    assert [one["code"] for one in others] == more
+
+
+@pytest.mark.parametrize(("algorithm", "codes"), [("90", []), ("38", ["scf_unconverged"])])
+def test_one_step_is_enough_only_where_nothing_is_iterated(algorithm, codes):
+    Path("OUTCAR").write_text((LOGS / "one_step.OUTCAR").read_text().replace("90", algorithm))
+    Path("OSZICAR").write_text("DAV:   1 -8.2\n   1 F= -.82E+01 E0= -.82E+01\n")
+    reports = mat("diagnose", len(codes))
+    assert [[one["code"] for one in report["findings"]] for report in reports] == [codes] * 2
+
+
 def test_the_manuals_example():
     page = (Path(__file__).parent.parent / "docs/tools.md").read_text()
     lines = [line[4:] for line in page.splitlines() if line.startswith("mat ")]

@@ -28,6 +28,11 @@ _MESSAGES = {
     "time_limit": (r"DUE TO TIME LIMIT|Maximum CPU time exceeded", "continue from the last step"),
     "out_of_memory": (r"oom[-_]kill|Out Of Memory|insufficient virtual memory", "ask for more"),
 }
+# The last words in the box with which VASP 6 stops, for an error and for a bug of its own.
+_FAREWELL = re.compile(r"-*>? *I REFUSE TO CONTINUE|If you are not a developer, you should not")
+_LARGE_LETTERS = re.compile(r"[ERO#|_/\\()<\s-]*")
+# {ALGO's first letters: IALGO} of what is not iterated, and so runs with NELM = 1
+_ONE_STEP = {"exa": 90, "dia": 90, "eig": 3, "sub": 4, "non": 2, "not": 2}
 
 
 def _last(pattern: str, text: str) -> float | None:
@@ -44,6 +49,16 @@ def _unfinished(finished: bool) -> list[dict[str, str]]:
     return [] if finished else [finding("error", "unfinished", message)]
 
 
+def _fatal_box(text: str) -> str | None:
+    """The message on one line, without the large letters above it."""
+    for box in re.findall(r"(?:^[ \t]*\|.*\n?)+", text, re.M):
+        rows = (row.strip("| \t\r") for row in box.split("\n"))
+        words = " ".join(row for row in rows if not _LARGE_LETTERS.fullmatch(row))
+        if end := _FAREWELL.search(words):
+            return " ".join(words[: end.start()].split())[:1000] or "VASP stopped"
+    return None
+
+
 def _outcar(text: str, folder: Path) -> Report:
     limit, steps = _last(r"\bNELM\s*=\s*(\d+)", text) or 60, _last(r"\bNSW\s*=\s*(\d+)", text)
     counts = {int(i): int(j) for i, j in re.findall(r"Iteration\s+(\d+)\(\s*(\d+)\)", text)}
@@ -53,7 +68,8 @@ def _outcar(text: str, folder: Path) -> Report:
         "energy_ev": _last(r"free  energy\s+TOTEN\s*=\s*(\S+)", text),
     }
     facts["energy_sigma0_ev"] = _last(r"energy  without.*sigma->0\)\s*=\s*(\S+)", text)
-    found = _unfinished(facts["finished"]) + _electronic(counts, limit, facts)
+    algorithm = _last(r"\bIALGO\s*=\s*(\d+)", text)
+    found = _unfinished(facts["finished"]) + _electronic(counts, limit, algorithm, facts)
     relaxing = steps and _last(r"\bIBRION\s*=\s*(-?\d+)", text) in (1, 2, 3)
     if relaxing and facts["finished"] and "reached required accuracy" not in text:
         message = "the relaxation ended before it met EDIFFG: continue from CONTCAR"
@@ -62,13 +78,17 @@ def _outcar(text: str, folder: Path) -> Report:
 
 
 def _oszicar(text: str, folder: Path) -> Report:
-    limit, counts, last = 60, {}, 0
+    limit, algorithm, counts, last = 60, None, {}, 0
     if (folder / "INCAR").is_file():
         from mattools import incar
 
-        limit = incar.number(incar.parse(read_text(folder / "INCAR"))[0], "NELM", limit)
+        tags = incar.parse(read_text(folder / "INCAR"))[0]
+        limit = incar.number(tags, "NELM", limit)
+        algorithm = _ONE_STEP.get(tags.get("ALGO", "")[:3].lower(), incar.number(tags, "IALGO", 0))
     elif (folder / "OUTCAR").is_file():
-        limit = _last(r"\bNELM\s*=\s*(\d+)", read_text(folder / "OUTCAR")) or limit
+        outcar = read_text(folder / "OUTCAR")
+        limit = _last(r"\bNELM\s*=\s*(\d+)", outcar) or limit
+        algorithm = _last(r"\bIALGO\s*=\s*(\d+)", outcar)
     for electronic, ionic in re.findall(r"^[A-Z]{2,3} ?: *(\d+)|^ *(\d+) +[FT]=", text, re.M):
         if ionic:
             counts[int(ionic)] = last
@@ -77,13 +97,15 @@ def _oszicar(text: str, folder: Path) -> Report:
     facts |= {"energy_ev": _last(r"\bF= *(\S+)", text)}
     facts |= {"energy_sigma0_ev": _last(r"\bE0= *(\S+)", text)}
     facts |= {"magnetisation": _last(r"\bmag= *(\S+)", text)}
-    return facts, _unfinished(not last) + _electronic(counts, limit, facts)
+    return facts, _unfinished(not last) + _electronic(counts, limit, algorithm, facts)
 
 
-def _electronic(counts: dict[int, int], limit: float, facts: dict[str, Any]) -> list[dict]:
+def _electronic(
+    counts: dict[int, int], limit: float, algorithm: float | None, facts: dict[str, Any]
+) -> list[dict]:
     facts |= {"nelm": int(limit), "most_electronic_steps": max(counts.values(), default=0)}
     stuck = facts["steps_at_nelm"] = [step for step, count in counts.items() if count >= limit]
-    if not stuck:
+    if not stuck or (limit == 1 and algorithm in _ONE_STEP.values()):
         return []
     level = "error" if stuck[-1] == max(counts) else "warning"
     message = f"{len(stuck)} ionic steps, the last being {stuck[-1]}, used all {limit:g} of NELM"
@@ -149,6 +171,11 @@ def diagnose(path: str) -> list[dict[str, Any]]:
         text = read_text(file)
         reader = next((one for mark, one in _READERS.items() if re.search(mark, text, re.M)), None)
         facts, found = reader(text, file.parent) if reader else ({}, [])
+        if fatal := _fatal_box(text):
+            facts = {"program": "vasp"} | facts | {"finished": False}
+            found = [one for one in found if one["code"] != "unfinished"]
+            found.append(finding("error", "stopped", fatal))
+            text += f"\n{fatal}"  # the box may have wrapped a known message
         for code, (pattern, advice) in _MESSAGES.items():
             if said := re.search(pattern, text):
                 found.append(finding("error", code, f"{said[0]!r}: {advice}"))
