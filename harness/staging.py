@@ -24,6 +24,7 @@ class Checkpoint:
     files: Snapshot
     guest: Message
     tool_state: bytes
+    tool_variables: str | None  # what the tools keep outside any toolkit
 
 
 def with_mounts(extra: Mapping[str, Path], task: Task) -> Task:
@@ -85,9 +86,10 @@ def stage(
 def checkpoint(sandbox: Sandbox, task: Task) -> Checkpoint:
     for service in task.services:
         _run(sandbox, task, "A service's snapshot", service.snapshot, admin=True)
+    variables = _tool_variables(sandbox, task)["saved"] if inside_tools(task) else None
     guest, tool_state = sandbox.call("freeze")
     try:
-        return Checkpoint(sandbox.snapshot(), guest, tool_state)
+        return Checkpoint(sandbox.snapshot(), guest, tool_state, variables)
     finally:
         sandbox.call("thaw")
 
@@ -100,6 +102,16 @@ def resume(
     for service in task.services:
         _run(sandbox, task, "A service's restore", service.restore, admin=True)
     _begin(sandbox, task, seed, saved.guest, saved.tool_state, protocol)
+    if saved.tool_variables:
+        _tool_variables(sandbox, task, saved=saved.tool_variables)
+
+
+def _tool_variables(sandbox: Sandbox, task: Task, **request: str) -> Message:
+    seconds = task.limits.setup_seconds
+    reply = sandbox.call("tool", handler="harness.tools:_variables", seconds=seconds, **request)[0]
+    if "failure" in reply:
+        raise SandboxError(one_line(f"The task's tools cannot be forked: {reply['detail']}"))
+    return reply
 
 
 def _executable(path: Path) -> bool:

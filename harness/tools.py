@@ -16,6 +16,7 @@ from typing import Any, overload
 from harness import docstrings
 from harness.errors import SandboxError
 from harness.grading import plain
+from harness.guest import values
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,16 @@ class Tool:
         hidden: Sequence[str] = (),
         annex: Annex | None = None,
     ) -> None:
+        bound: set[str] = set()
+        if isinstance(function, functools.partial):
+            function, bound = _as_function(function)
         functools.update_wrapper(self, function)
         self.function, self.host, self.annex = function, host, annex
         self.hidden = (hidden,) if isinstance(hidden, str) else tuple(hidden)
         if not (text := inspect.getdoc(function)):
             raise ValueError(f"The tool {self.__name__} needs a docstring, for the agent to read.")
         self.description, self.arguments = docstrings.read(self.__name__, text)
+        self.arguments = {key: one for key, one in self.arguments.items() if key not in bound}
         _check(self)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -128,6 +133,20 @@ class Toolkit:
     def restore(self, snapshot: bytes) -> None:
         """The reverse of `snapshot`, on an instance whose `__init__` has not run."""
         self.__dict__.update(pickle.loads(snapshot))
+
+
+def _as_function(partial: functools.partial[Any]) -> tuple[Callable[..., Any], set[str]]:
+    """A function without the parameters that `partial` fixes, and their names."""
+
+    def function(*arguments: Any, **named: Any) -> Any:
+        return partial(*arguments, **named)
+
+    signature = inspect.signature(partial)
+    free = {key: one for key, one in signature.parameters.items() if key not in partial.keywords}
+    functools.update_wrapper(function, partial.func)
+    function.__name__ = getattr(partial, "__name__", function.__name__)
+    function.__signature__ = signature.replace(parameters=[*free.values()])  # type: ignore[attr-defined]
+    return function, inspect.signature(partial.func).parameters.keys() - free.keys()
 
 
 def _check(one: Tool) -> None:
@@ -234,6 +253,15 @@ def _load(request: dict[str, Any], state: bytes) -> tuple[dict[str, Any], bytes]
     *items, secret = request["values"]
     _live = LiveTools(items, secret, request["seed"], state, request["protocol"])
     return {}, _live.snapshot()
+
+
+def _variables(request: dict[str, Any], blob: bytes) -> tuple[dict[str, Any], bytes]:
+    """In the tool worker: give, or take, the variables that the tools keep outside any toolkit."""
+    assert _live
+    if "saved" in request:
+        values.restore(base64.b64decode(request["saved"]))
+        return {}, _live.snapshot()
+    return {"saved": base64.b64encode(values.save()).decode()}, _live.snapshot()
 
 
 def _opening(request: dict[str, Any], blob: bytes) -> tuple[dict[str, Any], bytes]:

@@ -6,6 +6,7 @@ import importlib
 import linecache
 import os
 import pickle
+import re
 import subprocess
 import sys
 from fractions import Fraction
@@ -388,3 +389,48 @@ gc.callbacks.append(lambda phase, info: time.sleep(0.0001))
 assert len(set(ThreadPoolExecutor(8).map(hash_at, range(8)))) == 1
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
+
+
+@pytest.mark.parametrize(
+    ("setting", "use"),
+    [
+        ("decimal.getcontext().rounding = decimal.ROUND_HALF_UP", "decimal.Decimal('0.5')"),
+        ("math.TOLERANCE = 1", "getattr(math, 'TOLERANCE', 0)"),
+        ("os.environ.setdefault('MY_TOLERANCE', '1')", "os.getenv('MY_TOLERANCE', 0)"),
+        ("os.environ['MY_TOLERANCE'] = '1'", "os.environ.get('MY_TOLERANCE', 0)"),
+    ],
+)
+def test_a_librarys_setting_on_the_host_is_refused_if_it_may_count(setting, use, write):
+    head = f"import decimal, math, os\ndef never(): ...\nif False:\n    {setting}\n"
+    with pytest.raises(UsageError, match=re.escape(setting)):
+        shipping.pack({"It": write(f"{head}def value(): return {use}").value})
+    assert in_sandbox(write(f"{head}def value(): return os.sep").value) == "'/'"
+
+
+def test_tools_may_be_partials_and_closures_and_a_fork_keeps_their_variables(start):
+    def scale(factor: float, unit: str, length: float) -> str:
+        """Scale a length.
+
+        Args:
+            factor: Fixed.
+            unit: Fixed too.
+            length: The length.
+        """
+        return f"{factor * length} {unit}"
+
+    left, log = 3, []
+
+    @tool
+    def spend() -> list:
+        """Spend one."""
+        nonlocal left
+        left -= 1
+        log.append(Fraction(left))
+        return [left, len(log)]
+
+    env = start(tools=[tool(functools.partial(scale, 2, unit="m")), spend])
+    assert list(env.trajectory.tools[2]["function"]["parameters"]["properties"]) == ["length"]
+    assert env.step({"tool": "scale", "args": {"length": 2}})[0] == "4.0 m"
+    assert env.step({"tool": "spend"})[0] == "[2, 1]"
+    with env.fork(1)[0] as branch:
+        assert branch.step({"tool": "spend"})[0] == env.step({"tool": "spend"})[0] == "[1, 2]"

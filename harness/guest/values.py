@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _variable = ""  # the one that is being loaded
 _kept: list[Any] = []
+_code: list[Any] = []  # what was made or found, in an order that is the same in a fork
+_places: list[tuple[str, Any, str]] = []  # (label, owner, name) of each variable
 
 
 class Unloadable(UsageError):
@@ -61,6 +63,51 @@ def load(data: bytes) -> list[Any]:
     return found
 
 
+def save() -> bytes:
+    """The variables as they are now, for `restore` in a fork that has loaded the same values."""
+    import io
+    import pickle
+
+    numbers = {id(one): number for number, one in enumerate(_code)}
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, thing: object) -> int | None:
+            return numbers.get(id(thing))
+
+    def dumps(value: object) -> bytes:
+        Pickler(file := io.BytesIO()).dump(value)
+        return file.getvalue()
+
+    found = []
+    for label, owner, name in _places:
+        value = vars(owner).get(name) if isinstance(owner, type) else getattr(owner, name, None)
+        is_method = hasattr(type(value), "__get__") and id(value) not in numbers
+        if not (is_method or isinstance(value, Absent)):
+            try:
+                dumps(value)
+            except Exception as error:
+                raise RuntimeError(f"{label} cannot be copied: {error}") from None
+            found.append((owner, name, value))
+    return dumps(found)
+
+
+def restore(saved: bytes) -> None:
+    import io
+    import pickle
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, number: int) -> Any:
+            return _code[number]
+
+    for owner, name, value in Unpickler(io.BytesIO(saved)).load():
+        _set(owner, name, value)
+
+
+def _noted(thing: Any) -> Any:
+    _code.append(thing)
+    return thing
+
+
 def begin(variable: str) -> None:
     global _variable
     _variable = variable
@@ -77,7 +124,7 @@ def find(module: str, name: str, needed: bool) -> Any:
         if needed:
             raise
         return Absent(f"{module}.{name} is not in the sandbox")
-    return found
+    return _noted(found)
 
 
 def module(name: str, package: str | None, on_host: list[str]) -> ModuleType:
@@ -90,6 +137,7 @@ def module(name: str, package: str | None, on_host: list[str]) -> ModuleType:
 
     made = _registered(name)
     vars(made).update(__package__=package, __getattr__=missing)
+    _noted(made)
     return made
 
 
@@ -106,6 +154,7 @@ def private_module(name: str, package: str | None) -> ModuleType:
     """For a namespace that `import` does not find on the host either."""
     made = ModuleType(name)
     made.__package__, made.__file__ = package, importer.nowhere(name)
+    _noted(made)
     return made
 
 
@@ -163,7 +212,8 @@ def same(value: object) -> object:
 
 
 def cell() -> CellType:
-    return CellType()
+    _noted(made := CellType())
+    return made
 
 
 def function(
@@ -173,13 +223,14 @@ def function(
     made = FunctionType(body, vars(home), None, None, closure)
     for name, value in about.items():
         setattr(made, name, value)
+    _noted(made)
     return made
 
 
 def lru_cache(wrapped: Any, parameters: dict[str, Any]) -> Any:
     import functools
 
-    return functools.lru_cache(**parameters)(wrapped)
+    return _noted(functools.lru_cache(**parameters)(wrapped))
 
 
 def read_only(mapping: Any) -> Any:
@@ -237,10 +288,17 @@ def _placed(made: type, body: dict[str, Any]) -> type:
         type.__setattr__(made, name, body[name])
     if "." not in made.__qualname__:
         vars(_registered(made.__module__)).setdefault(made.__qualname__, made)
+    _noted(made)
     return made
 
 
 def assign(owner: Any, name: str, value: object) -> None:
+    if not name.startswith("__") or name.endswith("defaults__"):
+        _places.append((_variable, owner, name))
+    _set(owner, name, value)
+
+
+def _set(owner: Any, name: str, value: object) -> None:
     if isinstance(owner, type):
         type.__setattr__(owner, name, value)  # an author's metaclass has had its say on the host
     else:
@@ -268,15 +326,15 @@ def make_dataclass(owner: Any, name: str, value: tuple[dict[str, Any], dict[str,
     annotations = {}
     for key, (kind, settings) in fields.items():
         annotations[key] = kinds.get(kind, object)
-        assign(owner, key, dataclasses.field(**settings))
-    assign(owner, "__annotations__", annotations)
+        _set(owner, key, dataclasses.field(**settings))
+    _set(owner, "__annotations__", annotations)
     dataclasses.dataclass(owner, **options)
     for key, kept in before.items():
-        assign(owner, key, kept)
+        _set(owner, key, kept)
 
 
 def annotate(owner: Any, name: str, annotations: dict[str, Any]) -> None:
-    assign(owner, name, annotations)
+    _set(owner, name, annotations)
     for key, field in vars(owner).get("__dataclass_fields__", {}).items():
         field.type = annotations.get(key, field.type)
 

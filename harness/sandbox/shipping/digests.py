@@ -9,7 +9,7 @@ from typing import Any
 from harness import keys
 from harness.guest import values
 from harness.sandbox import bundle
-from harness.sandbox.shipping import functions, inside, objects
+from harness.sandbox.shipping import functions, objects, packing
 from harness.sandbox.shipping.graph import Graph, Namespace, Reduced, Variable
 from harness.sandbox.shipping.outlines import Outline, Outliner, sha256
 from harness.tools import Tool
@@ -21,8 +21,7 @@ _first_seen: collections.OrderedDict[int, tuple[Any, Outline]] = collections.Ord
 
 def digest(given: Mapping[str, Any], for_tools: bool = False) -> str:
     """Of what `pack` would send. It does not depend on where the code's files lie."""
-    graph = Graph(given, for_tools)
-    inside.add_changes(graph)
+    graph = packing.gather(given, for_tools)
     return _digest(graph, _Outliner(graph))
 
 

@@ -18,7 +18,7 @@ from harness.guest import frames, values
 from harness.guest.values import Unloadable
 from harness.messages import one_line
 from harness.sandbox import bundle
-from harness.sandbox.shipping import classes, functions, objects, origins
+from harness.sandbox.shipping import classes, functions, objects, origins, settings
 from harness.tools import Tool, Toolkit
 
 MAX_BYTES = frames.MAX_BYTES // 2
@@ -94,6 +94,11 @@ class Graph:
         self._functions: list[FunctionType] = []
         self._modules: dict[int, ModuleType] = {}  # the author's, which code holds as objects
         self.add([Variable(label, value) for label, value in given.items()])
+
+    def check_settings(self) -> None:
+        for function in {one.__code__.co_filename: one for one in self._functions}.values():
+            if not self.is_library(function.__globals__.get("__name__", "")):
+                settings.check(function, self.libraries, self._words)
 
     @property
     def has_code(self) -> bool:
@@ -273,7 +278,8 @@ class Graph:
             if value := getattr(function, name):
                 self._want(f"a default argument of {title}", value, function, name)
         for name, value in vars(function).items():
-            self._want(f"{title}.{name}", value, function, name)
+            if name != "__signature__":  # like the annotations, it may hold the host's types
+                self._want(f"{title}.{name}", value, function, name)
         about = {key: getattr(function, key) for key in _ABOUT}
         return values.function, (code, home, cells, about)
 

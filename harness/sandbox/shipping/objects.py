@@ -16,7 +16,7 @@ from harness.sandbox.shipping.functions import Code
 from harness.tools import Tool
 
 LRU_CACHE: Any = type(functools.cache(id))
-_HOSTS = ("__module__", "__annotations__", "__annotate__", "__type_params__")
+_HOSTS = ("__module__", "__signature__", "__annotations__", "__annotate__", "__type_params__")
 _VIEWS = {type(getattr({}, name)()): name for name in ("keys", "values", "items")}
 
 

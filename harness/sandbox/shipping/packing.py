@@ -33,10 +33,17 @@ class Package:
     has_code: bool  # whether any function or class goes by value
 
 
-def pack(given: Mapping[str, Any], for_tools: bool = False) -> Package:
-    """What `harness.guest.values.load` turns into a list. The keys name the values in errors."""
+def gather(given: Mapping[str, Any], for_tools: bool) -> Graph:
+    """All that has to be sent."""
     graph = Graph(given, for_tools)
     inside.add_changes(graph)
+    graph.check_settings()
+    return graph
+
+
+def pack(given: Mapping[str, Any], for_tools: bool = False) -> Package:
+    """What `harness.guest.values.load` turns into a list. The keys name the values in errors."""
+    graph = gather(given, for_tools)
     order = _in_order([one for one in graph.variables if one.owner is not None])
     steps: list[Any] = []
     for one in order:
