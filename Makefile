@@ -9,7 +9,7 @@ install = $(if $(UV),$(UV) pip install --python $(1)/bin/python,$(1)/bin/pip ins
 export CONSUMERS ?= $(CURDIR)/.consumers
 CONSUMER_PINS := openpipe-art==0.5.18 openpipe-art==0.5.23 harbor==0.26.0
 
-.PHONY: eval test test-everything lint bench bench-genbench bench-server
+.PHONY: eval test test-everything lint bench bench-genbench bench-load bench-server
 .PHONY: agentbench-oracle crystals-oracle games-oracle os-oracle verify-bank verify-science
 
 eval: .venv/installed
@@ -36,6 +36,9 @@ bench: .venv/installed
 
 bench-genbench: .venv/installed
 	$(BIN)/python benchmarks/genbench.py $(ARGS)
+
+bench-load: .venv/installed
+	$(BIN)/python benchmarks/load.py $(ARGS)
 
 bench-server: .venv/installed-dev
 	for name in server remote pages; do $(BIN)/python benchmarks/$$name.py || exit; done

@@ -19,6 +19,7 @@ from harness.runs.record import ModelCall, Step, Trajectory
 from harness.sandbox.base import ChannelLost, Message, Sandbox
 from harness.sandbox.pool import Pool, machine_slots
 from harness.scoring import contract, grade, graders, judge
+from harness.stopwatch import Stopwatch, waiting
 from harness.task import Task, spec_of
 from harness.toolbox import Malformed, Toolbox, bash, submit
 from harness.tools import LiveTools, Tool, Toolkit
@@ -47,6 +48,7 @@ class Episode:
         self.permit: hosts.Permit | None = None
         self._pool, self._listener = pool, listener
         self._steps = self._tokens = 0
+        self.clock = Stopwatch()
         self._began = 0.0
 
     def start(self) -> None:
@@ -61,7 +63,7 @@ class Episode:
         hosts.require(task)
         with contextlib.suppress(Skipped):  # a judge with no key is a wrong call, not a fault
             judge.require(task)
-        with self._recording_faults():
+        with waiting(), self._recording_faults():
             judge.require(task)
             needs = staging.check(task, self._pool.backend)
             annex.require(task, self._pool)
@@ -76,6 +78,7 @@ class Episode:
         self._began = time.monotonic()
         if self._listener:
             self._listener(trajectory, None)
+        self.clock.start()
 
     def record(self, event: ModelCall | Step) -> None:
         self.trajectory.events.append(event)
@@ -83,13 +86,18 @@ class Episode:
             self._steps += 1
         elif event.role == "policy":
             self._tokens += event.prompt_tokens + event.completion_tokens
-        if isinstance(event, ModelCall) and event.role != "judge":
-            self._began += event.waited  # a provider's outage is not the agent's time
+        if isinstance(event, ModelCall):
+            self.clock.excuse(event.waited + event.seconds)
         if self._listener:
-            self._listener(self.trajectory, event)
+            with waiting():
+                self._listener(self.trajectory, event)
 
     def step(self, action: object) -> Message:
         """Run one action, and grade the episode if that ends it. Returns the tool's result."""
+        with self.clock.stopped():
+            return self._step(action)
+
+    def _step(self, action: object) -> Message:
         if ending := self._limit_reached():
             self.finish(ending)
             return {"text": f"The episode had reached its limit on {ending}."}
@@ -126,8 +134,13 @@ class Episode:
         return result
 
     def finish(self, ending: str, wreck: grade.Wrecked | None = None) -> None:
+        with self.clock.stopped():
+            self._finish(ending, wreck)
+
+    def _finish(self, ending: str, wreck: grade.Wrecked | None) -> None:
         trajectory, now = self.trajectory, time.monotonic()
-        trajectory.ending, trajectory.timings["agent"] = ending, now - self._began
+        trajectory.ending, trajectory.timings["agent"] = ending, self.clock.seconds
+        trajectory.timings["waiting"] = max(0, now - self._began - self.clock.seconds)
         with self._recording_faults():
             try:
                 if wreck:
@@ -143,6 +156,13 @@ class Episode:
         trajectory.status, trajectory.timings["grading"] = "scored", time.monotonic() - now
 
     def fork(self, count: int) -> list["Episode"]:
+        with self.clock.stopped():
+            branches = self._fork(count)
+        for branch in branches:
+            branch.clock.start()
+        return branches
+
+    def _fork(self, count: int) -> list["Episode"]:
         try:
             saved = staging.checkpoint(self._live(), self.task)
         except BaseException as error:
@@ -150,7 +170,6 @@ class Episode:
                 raise
             with self._recording_faults():
                 raise
-        elapsed = time.monotonic() - self._began
         branches = [self._branch() for _ in range(count)]
 
         def resume(branch: Episode) -> None:
@@ -169,18 +188,23 @@ class Episode:
             raise
         finally:
             saved.files.release()
-        for episode in (self, *branches):  # forking is not the agent's time
-            episode.set_clock(elapsed)
         return branches
 
+    def serve_outsider(self) -> None:
+        """A client's waits for its model cannot be seen, so the time between its steps is not
+        counted. A silence as long as the whole limit still ends the episode."""
+        self.clock.least_pause = self.task.limits.seconds
+
     def set_clock(self, elapsed: float) -> None:
-        self._began = time.monotonic() - elapsed
+        self.clock.seconds = elapsed
+        self.clock.start()
 
     def _branch(self) -> "Episode":
         branch = copy.copy(self)
         own = {"events": list(self.trajectory.events), "timings": dict(self.trajectory.timings)}
         branch.trajectory = self.trajectory.model_copy(update=own)
         branch.sandbox = branch._listener = None
+        branch.clock = copy.copy(self.clock)
         branch._host_tools = branch._load_host_tools(self._host_tools.snapshot())
         return branch
 
@@ -220,7 +244,7 @@ class Episode:
 
     def _limit_reached(self) -> str | None:
         limits = self.task.limits
-        if time.monotonic() - self._began >= limits.seconds:
+        if self.clock.seconds >= limits.seconds:
             return "seconds"
         if limits.tokens and self._tokens > limits.tokens:
             return "tokens"
@@ -228,7 +252,7 @@ class Episode:
 
     def _call(self, chosen: Tool, arguments: dict[str, Any]) -> Message:
         limits, name = self.task.limits, chosen.__name__
-        left = limits.seconds - (time.monotonic() - self._began)
+        left = limits.seconds - self.clock.seconds
         seconds = max(0.01, min(limits.command_seconds, left))
         if chosen is submit:
             self.trajectory.answer = arguments.get("answer")
@@ -236,10 +260,13 @@ class Episode:
         if chosen is bash:
             seconds = min(seconds, arguments.get("timeout") or seconds)
             reply = self._live().call("bash", command=arguments["command"], seconds=seconds)[0]
+            self.clock.seconds += reply["spent"]
             grade.check_disk(self.task, reply)
             return _shell_result(reply, seconds)
         if name in self.toolbox.on_host:
+            began = time.thread_time()  # whatever it waits for, a model or a server, is ours
             reply = self._host_tools.call(name, arguments, ours=HarnessError)
+            self.clock.seconds += time.thread_time() - began
         elif chosen.annex:
             reply, facts = annex.call(self.task, self._pool, name, arguments, seconds)
             known = self.trajectory.sandbox  # which forks share, so it is not edited
@@ -247,6 +274,7 @@ class Episode:
         else:
             reply = staging.call_tool(self._live(), name, arguments, seconds)
             grade.check_disk(self.task, reply)
+        self.clock.seconds += reply.get("spent", 0)
         if "failure" in reply:
             return {"text": f"{name} failed: {reply['detail']}", "failed": True}
         return reply | {"text": _clip(reply["text"], limits.output_bytes)}

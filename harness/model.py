@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from typing import Any, Self
 
-from harness import provider
+from harness import provider, stopwatch
 from harness.provider import ContextOverflow, Refused
 from harness.runs.record import ModelCall, Role
 
@@ -30,10 +30,12 @@ class Model:
         self._api_key, self._record = api_key, record
         self._permit: Callable[[], None] | None = None  # raises if the run may spend no more
 
+    @stopwatch.waiting()
     def check(self) -> None:
         """Raise UsageError if the name or the key is missing. Sends nothing."""
         self._provider.check(self.name, self.api_base, self._api_key)
 
+    @stopwatch.waiting()
     def complete(self, messages: list[dict[str, Any]], **settings: Any) -> ModelCall:
         """Ask the model. `settings` go to litellm: temperature, max_tokens, tools and so on."""
         if self._permit:
@@ -54,6 +56,7 @@ class Model:
             other.api_base, other._api_key = api_base or None, None
         return other
 
+    @stopwatch.waiting()
     def sees_images(self) -> bool:
         """Whether litellm knows it to take images."""
         return bool(self._provider.sees_images(self.name, self.api_base))

@@ -33,7 +33,7 @@ class Limits:
     """Reaching `steps`, `seconds` or `tokens` truncates the episode, which is still graded."""
 
     steps: int = 30
-    seconds: float = 1800  # the whole episode, the model's time included
+    seconds: float = 1800  # the agent's time in all, less waits for a model or a processor
     tokens: int | None = None  # prompt and completion tokens of the policy's calls
     command_seconds: float = 120  # one tool call
     grading_seconds: float = 120

@@ -67,7 +67,8 @@ def test_react_stores_a_whole_trajectory(run, server, tmp_path, monkeypatch):
     ]
     assert (stored.answer, stored.files[0].content) == ("42", b"42\n")
     assert stored.score.criteria[0].evidence == {"expected": 42, "found": 42}
-    assert stored.timings.keys() == {"reset", "agent", "grading"} and stored.limits["steps"] == 30
+    assert stored.timings.keys() == {"reset", "agent", "waiting", "grading"}
+    assert stored.limits["steps"] == 30
     assert b"very-secret" not in (tmp_path / "run/run.db").read_bytes()
 
 

@@ -30,7 +30,9 @@ class Session:
 
     def __init__(self, env: "Env | Recorded") -> None:
         self._env, self._trajectory = env, env.trajectory
-        self._deadline = time.monotonic() + env.task.limits.seconds
+        self._patience, self._heard = env.task.limits.seconds, time.monotonic()
+        if isinstance(env, Env):
+            env._episode().serve_outsider()
         self._turn = threading.Lock()  # a client may call tools side by side
         self._fault: Exception | None = None
         self.met = False  # whether a client has asked for anything
@@ -47,7 +49,9 @@ class Session:
 
     def wait(self, left: Callable[[], bool]) -> None:
         """Until the episode is over, its time is up or the client has `left()`."""
-        while not (self._trajectory.status or self._fault or self._late() or left()):
+        while not (self._trajectory.status or self._fault or left()):
+            if not self._turn.locked() and self._late():
+                return
             time.sleep(_POLL_SECONDS)
 
     def finish(self, ending: str = "stopped") -> None:
@@ -59,7 +63,8 @@ class Session:
                 self._env.finish("seconds" if self._late() else ending)
 
     def _late(self) -> bool:
-        return time.monotonic() >= self._deadline
+        """Whether the client has been silent for the whole limit. The episode times the steps."""
+        return time.monotonic() - self._heard >= self._patience
 
     async def _list_tools(self, context: object, params: object) -> types.ListToolsResult:
         self.met = True
@@ -102,6 +107,7 @@ class Session:
                 self._fault = error
                 failure = _text(f"The harness failed, through no fault of yours. {_OVER}")
                 return types.CallToolResult(content=[failure], is_error=True)
+            self._heard = time.monotonic()
             ran = [not step.failed for step in self._trajectory.steps[before:]]
         content: list[types.ContentBlock] = [_text(text), *map(_image, info["images"])]
         if terminated or truncated:

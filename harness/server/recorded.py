@@ -39,7 +39,9 @@ class Recorded:
 
     def reset(self, seed: int, options: Info) -> tuple[str, Info]:
         with self._storing():
-            return self._env.reset(seed=seed, options=options)
+            opening = self._env.reset(seed=seed, options=options)
+            self._inner._episode().serve_outsider()
+            return opening
 
     def step(self, action: Any) -> Outcome:
         with self._storing():
