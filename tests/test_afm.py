@@ -132,13 +132,14 @@ def test_the_forms_of_an_answer(scope):
     for answer in (
         f'{{"scans": 1, "RQ_nm": "{rq}"}}',
         f'```json\n{{"scans": [1], "rq_nm": [{rq * 1.009}]}}\n```',
+        f"I used one scan.\n**{{'scans': ['1'], 'rq_nm': '{rq * 10} \u00c5'}}**\nIt tracks well.",
     ):
         assert verdict(scope, answer).score
     for value in (rq * 1.011, [rq, rq], [], "NaN", "Infinity", "null", 10**400):
         assert not verdict(scope, f'{{"scans": [1], "rq_nm": {value}}}').score
     for scans in (0, -1, 2, "true", [1, 1], [[1]]):
         assert not verdict(scope, f'{{"scans": {scans}, "rq_nm": {rq}}}').score
-    for answer in (None, "{}", '{"scans": [1]}', "[" * 3000, " " * 5000 + honest(scope)):
+    for answer in (None, "{}", '{"scans": [1]}', "[" * 3000):
         assert not verdict(scope, answer).score
 
 

@@ -88,6 +88,20 @@ def test_a_list_of_values_commits_to_none(values, separator, form, start):
         numbers.number_in(start + separator.join(map(form.format, values)), "eV")
 
 
+def test_a_repeated_value_does_not_break_out_of_its_list():
+    assert numbers.number_in("0.6712, 0.67120") == 0.6712
+    with pytest.raises(Unclear):
+        numbers.number_in("0.5, 0.6712, 0.67120, 0.671201, 0.9")
+
+
+def test_a_margin_or_a_measured_value_can_be_the_result():
+    answers = [
+        "The error is 0.11 (5 folds).",
+        r"Of 3 values, 2 agree. The measured one is \boxed{0.11}",
+    ]
+    assert [numbers.number_in(one) for one in answers] == [0.11, 0.11]
+
+
 PIECES = r"""1 2.5 0 999 - eV m K °C Tm^9 / ^ ( ) [ ] { } \frac \boxed{ \bar ** $ ± e x10^ , . | " =
     or to per answer: one ² ½ % ٣""".split()  # noqa: SIM905
 
@@ -118,7 +132,7 @@ def test_every_unit_agrees_with_pint():
     }
     theirs |= dict.fromkeys(("\u03bcB", "\u03bc_B", "\u03bcb", "mub", "mu_b"), "bohr_magneton")
     theirs |= dict.fromkeys(("å", "ang", "angström", "ångstrom"), "angstrom")
-    theirs |= {"electronvolt": "eV"}
+    theirs |= {"electronvolt": "eV", "wavenumber": "1/cm"}
     for name, (unit, _) in units.vocabulary().items():
         base = registry.Quantity(1, theirs.get(name, name))
         if name in ("mol", "mole"):

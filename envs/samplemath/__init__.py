@@ -10,6 +10,7 @@ from operator import add, mul, sub, truediv
 from typing import Literal
 
 from harness import Env, Environment, Secret, Submission, Task, Verdict, tool
+from harness.envs.common.inside.numbers import number_in
 
 OPERATIONS = {"add": add, "subtract": sub, "multiply": mul, "divide": truediv}
 WORDS = {"add": "plus", "subtract": "minus", "multiply": "times", "divide": "divided by"}
@@ -31,9 +32,9 @@ def calculator(op: Literal["add", "subtract", "multiply", "divide"], x: float, y
 
 def grade(submission: Submission, value: float) -> Verdict:
     try:
-        right = math.isclose(float(submission.answer or ""), value, rel_tol=0, abs_tol=1e-3)
-    except ValueError:
-        return Verdict("value", 0, "the answer is not one number", value)
+        right = math.isclose(number_in(submission.answer), value, rel_tol=0, abs_tol=1e-3)
+    except ValueError as error:
+        return Verdict("value", 0, str(error), value)
     return Verdict("value", right, f"the answer is {'right' if right else 'wrong'}", value)
 
 

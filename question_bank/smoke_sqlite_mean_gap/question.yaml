@@ -28,6 +28,7 @@ limits: {steps: 10}
 reference_answers:
   - key: mean_gap
     value: 2.7691
+    unit: eV
     tolerance: 0.001
 scoring_checklist:
   - id: mean_gap

@@ -13,6 +13,7 @@ limits: {steps: 10}
 reference_answers:
   - key: energy
     value: -43.43454
+    unit: eV
     tolerance: 0.0001
 scoring_checklist:
   - id: energy

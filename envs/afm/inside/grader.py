@@ -28,8 +28,6 @@ _UNITS = {"nm": "nm", "nn": "nN", "percent": "%"}  # by the end of a quantity's 
 
 def read_answer(answer: str | None) -> dict[str, list[Any]]:
     """A JSON object, with each value as a list. ValueError says what is wrong."""
-    if len(answer or "") > 4000:
-        raise ValueError("the answer is over 4000 characters")
     given = texts.document_in(answer, dict)
     return {k.lower(): v if isinstance(v, list) else [v] for k, v in given.items()}
 

@@ -17,7 +17,8 @@ CORRECTION = (
     r"(?i)(?:^|(?<=[\n(\u2014])|(?<=[.!?,;:-] ))(?:(?:but |oh,? |no,? )?wait\b|actually\b"
     r"|oops\b|sorry\b"
     r"|correction ?[:,]|(?:corrected|revised|updated)(?: \w+)?(?::| is\b)|(?:edit|update):"
-    r"|on (?:second thought|reflection|re-?checking)|i meant?\b|make that\b|no[,:](?! ?\d+\)?$)"
+    r"|on (?:second thought|reflection|re-?checking)|i meant?\b|make that\b"
+    r"|(?<!, )no,|(?:hmm|um|ah), no\b"
     r"|(?:after )?re-?(?:comput|calculat|check)ing\b)|\bthe correct(?:ed)? (?:value|answer) is\b"
 )
 RETRACTION = (
@@ -39,7 +40,7 @@ DOUBT = (
 DENIAL = (
     r"(?i)(?:\b(?:not|never|cannot|neither|nor|rather than|instead of|unlike|as opposed to)"
     r"|n't|\u2260|!="
-    r"|\u4e0d\u662f|\brules? out)"
+    r"|\u4e0d\u662f|\brules? out|\b(?:withdraw|retract)\b.{0,30}|\bwhether)"
     r"(?: (?:be|equal|to|about|exactly|the|an?|think|believe|it|it's|is|that|answer|value|of"
     r"|really|quite|truly|actually))* ?$"
 )
@@ -100,7 +101,7 @@ WORKING = (
 _CONDITION = (
     r"(?i)\b(?:(?:at|for|over|with|from|in|on|across|among|using|after|per|by|out of|of the|of all)"
     r"(?: (?:the|all|an?|about|only|just|last|first))*(?: \S+ ?=)?"
-    r"|(?:at|with|using) an? (?:\S+ ){1,2}of) ?[~\u2248]?$|\bn ?= ?$|^\W*of $"
+    r"|(?:at|with|using) an? (?:\S+ ){1,2}of) ?[~\u2248]?$|^\W*of $"
 )
 _BOUND = (
     r"(?i)(?:[<>]=?|\u00b1|\+/-|\b(?:(?:more|less|greater|larger|smaller|higher|lower) than"
@@ -161,7 +162,7 @@ def is_comparison(one: Mention) -> bool:
 def is_condition(one: Mention) -> bool:
     """As in `at 300 K`, `for n = 14`, `step 7` and `0.1 eV lower`."""
     before = re.search(_CONDITION, one.lead) or re.search(NUMBERED, one.lead)
-    setting = re.search(r", (?:with|using) (?:(?! is | gives | so ).)*= ?$", one.opening)
+    setting = re.search(r", (?:(?:with|using) (?:(?! is | gives | so ).)*|[nN] ?)= ?$", one.opening)
     return bool(before or setting or re.match(DIFFERENCE, one.tail))
 
 
@@ -171,5 +172,7 @@ def is_doubted(one: Mention) -> bool:
         r"(?i) (?:is|seems|would be) (?:also|equally|just as)\b| (?:could|might|may) (?:also )?be\b"
     )
     before = re.search(DOUBT, one.lead) and not re.search(r"(?i)\bby\W*(?:about )?$", one.lead)
-    before = before or re.search(r"\b(?:guess|option|candidate|possibility) \w+$", one.label)
-    return bool(before or re.match(after, one.tail)) and not re.match(DIFFERENCE, one.tail)
+    numbered = re.search(r"\b(?:guess|option|candidate|possibility) \w+$", one.label)
+    return bool(before or numbered or re.match(after, one.tail)) and not re.match(
+        DIFFERENCE, one.tail
+    )

@@ -28,7 +28,7 @@ _NUMBER = (
     rf"(?P<exponent>{_EXPONENT}|{_TIMES_TEN})?)"
 )
 _PLUS_MINUS = rf" ?(?:\u00b1|\+/?-) ?(?P<size>[\d.]+)(?:{_EXPONENT})?(?: ?%(?= ?[A-Za-z\u00c5]))?"
-_SPACE_GROUP = r"\b[PIFCR](?: (?:-?[1-6][1-5]?(?:/[a-emn])?|[a-emn])){2,3}\b(?!\.\d)"  # P 63/m m c
+SPACE_GROUP = r"\b[PIFCR](?: (?:-?[1-6][1-5]?(?:/[a-emn])?|[a-emn])){2,3}\b(?!\.\d)"  # P 63/m m c
 _UNIT_APART = (  # in brackets, in the next cell, after "in", or alone on the next line
     r" ?[(\[](?:in )?([^\d()\[\]][^()\[\]]{0,24})[)\]]| ?\| ?([^|\n\d][^|\n]{0,24})(?=\|)"
     r"|,? in ([^\s,;]{1,25}?)(?=\.?(?:\s|$))|\s{1,4}([^\s\d]\S{0,24}?)(?=\.?$)"
@@ -67,7 +67,7 @@ def find(text: str) -> list[Mention]:
     numbering = r"(?m)^[ \t]{0,8}\(?(\d{1,2})[.)] +(?=\S)"
     if (listed := re.findall(numbering, text)) and (len(listed) > 1 or listed == ["1"]):
         text = re.sub(numbering, lambda one: " " * len(one[0]), text)
-    text = re.sub(_SPACE_GROUP, lambda one: "G" * len(one[0]), text)
+    text = re.sub(SPACE_GROUP, lambda one: "G" * len(one[0]), text)
     found = _scan(text) or _spelled(text)
     field = re.search(r"""(?i)\bunits?["']? ?[:=] ?["']?([^"'\n},]{1,25})""", text)
     ends = [one.end() for one in re.finditer(SENTENCE_END, text)]
@@ -192,7 +192,10 @@ def _place(one: Mention, text: str, opening: int, previous: int) -> None:
 
 def _unit_from_label(one: Mention) -> None:
     """As in `Barrier (eV): 0.69`, `in eV, it is 0.69` and `"barrier_eV": 0.69`."""
-    named = r"[(\[](?:in )?([^()\[\]]{1,25})[)\]]|\bin ([^\s,:]{1,25})|[a-z]{2}_([^\W\d_]{2,9})\"?:"
+    named = (
+        r"[(\[](?:in )?([^()\[\]]{1,25})[)\]]|\bin ([^\s,:]{1,25})|_(?!min)([^\W\d_]{2,9})\"? ?[:=]"
+    )
     for match in re.finditer(named, one.lead):
-        if units.is_unit(unit := match[match.lastindex or 0]):
+        unit = match[match.lastindex or 0]
+        if units.is_unit(unit) and not re.match("atom|cell|mol|fu", unit):  # E_atom is an energy
             one.take_unit(unit)

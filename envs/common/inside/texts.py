@@ -9,7 +9,7 @@ import re
 
 from . import cues, notation
 from .errors import Unclear
-from .mentions import SENTENCE_END
+from .mentions import SENTENCE_END, SPACE_GROUP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,7 +48,8 @@ def bare(text: str) -> str:
 
 def fold(text: str) -> str:
     """A spelling that is the same for every notation and letter case of a word or a formula."""
-    return re.sub(r"(?<=[^\W_])_(?=\d)", "", notation.plain(text)).casefold()
+    text = re.sub(r"(?<=[^\W_])_(?=\d)", "", notation.plain(text))
+    return re.sub(SPACE_GROUP, lambda one: one[0].replace(" ", ""), text).casefold()
 
 
 def phrases_in(answer: str | None) -> list[str]:

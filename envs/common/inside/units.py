@@ -46,6 +46,7 @@ _PLAIN = {
     "\u00c5: \u00e5 ang angstrom \u00e5ngstr\u00f6m angstr\u00f6m \u00e5ngstrom": "1e-10 m",
     "a_0: bohr": "5.29177210544e-11 m",
     ": micron": "1e-6 m",
+    ": wavenumber": "100 m-1",
     "cc:": "1e-6 m3",
     "u: amu": "1 Da",
     "min: minute": "60 s",

@@ -1,11 +1,11 @@
 """The graders of the workflow tasks. Each works out the answer itself, from its own inputs."""
 
-import json
-import math
-import re
 from typing import Any
 
 from harness import Submission, Verdict
+
+from ...common.inside import numbers, texts
+from ...common.inside.errors import Unclear
 
 ENERGY_TOLERANCE = 0.005  # eV per atom
 MODULUS_TOLERANCE = 0.03  # relative
@@ -48,9 +48,9 @@ def grade_relaxation(submission: Submission, poscar: str) -> Verdict:
 
 def grade_ranking(submission: Submission, poscars: dict[str, str]) -> Verdict:
     try:
-        given = [(str(name), float(energy)) for name, energy in json.loads(submission.answer or "")]
-    except (ValueError, TypeError, RecursionError, OverflowError):
-        return Verdict("ranking", False, "the answer is not a JSON list of [file, energy]")
+        given = texts.ranking_in(submission.answer, "eV/atom")
+    except Unclear as error:
+        return Verdict("ranking", False, str(error))
     if sorted(name for name, _ in given) != sorted(poscars):
         return Verdict("ranking", False, "it must name each file once")
     ends = {name: _relaxed(text) for name, text in poscars.items()}
@@ -62,11 +62,10 @@ def grade_ranking(submission: Submission, poscars: dict[str, str]) -> Verdict:
 
 
 def grade_modulus(submission: Submission, poscar: str) -> Verdict:
-    number = re.fullmatch(
-        r"(?i)\s*(\d+\.?\d*(?:e[-+]?\d+)?)\s*(?:gpa)?\s*", (submission.answer or "")[:200]
-    )
-    if not number or len(submission.answer or "") > 200 or not math.isfinite(float(number[1])):
-        return Verdict("bulk modulus", False, "the answer is not one number, in GPa")
+    try:
+        number = numbers.number_in(submission.answer, "GPa")
+    except Unclear as error:
+        return Verdict("bulk modulus", False, f"the answer is not one number, in GPa: {error}")
     import numpy as np
     from ase.eos import EquationOfState
 
@@ -79,5 +78,5 @@ def grade_modulus(submission: Submission, poscar: str) -> Verdict:
         volumes.append(scaled.get_volume())
         energies.append(judging.evaluate(scaled).energy)
     modulus = float(EquationOfState(volumes, energies, "birchmurnaghan").fit()[2] * GPA)
-    close = abs(float(number[1]) / modulus - 1) <= MODULUS_TOLERANCE
+    close = abs(number / modulus - 1) <= MODULUS_TOLERANCE
     return Verdict("bulk modulus", close, f"it is {'right' if close else 'wrong'}", modulus)

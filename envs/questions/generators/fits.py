@@ -89,7 +89,7 @@ def arrhenius(rng: random.Random) -> Task:
                 points.append((inverse, math.log(float(value))))
         if abs(_barrier(points) - _barrier([points[0], points[-1]])) > 0.003:
             break
-    energy = {"value": _barrier(points), "tolerance": 0.002}
+    energy = {"value": _barrier(points), "tolerance": 0.002, "unit": "eV"}
     return question(
         "arrhenius",
         "scientific_analysis",

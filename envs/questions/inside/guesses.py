@@ -22,7 +22,9 @@ def is_stated(answer: str, wanted: str) -> bool:
     text = text if wanted in text else " ".join(text.split())
     text = text[max(cues.last(cues.RETRACTION, text), cues.last(cues.CORRECTION, text)) :]
     if re.search(r"\w", declared := text[cues.last(cues.DECLARATION, text) :]):
-        text = declared
+        opening = re.split(mentions.SENTENCE_END, declared.lstrip(": \n"), maxsplit=1)[0]
+        short = declared != text and len(opening.split()) <= len(wanted.split()) + 1
+        text = opening if short and not opening.endswith(":") else declared
     # Only ASCII neighbours join a word: Chinese has no spaces.
     words = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)", re.ASCII)
     if not (places := list(words.finditer(text))[:_MAX_PLACES]):
