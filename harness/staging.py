@@ -7,16 +7,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness import deliverables
 from harness.errors import SandboxError, Skipped, Undecided
 from harness.guest.values import Unloadable
 from harness.messages import one_line
-from harness.sandbox import mounts, potcar, recipes, shipping
-from harness.sandbox.base import Backend, Message, Sandbox, Snapshot
+from harness.sandbox import copies, mounts, potcar, recipes, shipping
+from harness.sandbox.base import Backend, ChannelLost, Message, Sandbox, Snapshot
 from harness.task import Task, for_tools, spec_of
 from harness.tools import Tool, Toolkit
 
 # What `requires` may name besides programs and `python:module`.
 FEATURES = frozenset({"network", "users", "system", "gpu"})
+CANNOT_FORK = "This episode cannot be forked now"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Checkpoint:
     files: Snapshot
     guest: Message
     tool_state: bytes
+    loose: list[copies.Batch]  # the contents of the files that `files` leaves out, as in /dev/shm
+    licensed: potcar.Filter
     tool_variables: str | None  # what the tools keep outside any toolkit
 
 
@@ -84,12 +88,23 @@ def stage(
 
 
 def checkpoint(sandbox: Sandbox, task: Task) -> Checkpoint:
+    """Raises SandboxError, and leaves the sandbox as it was, if a fork could not be its equal."""
     for service in task.services:
         _run(sandbox, task, "A service's snapshot", service.snapshot, admin=True)
     variables = _tool_variables(sandbox, task)["saved"] if inside_tools(task) else None
-    guest, tool_state = sandbox.call("freeze")
+    kits = [item for item in inside_tools(task) if not isinstance(item, Tool)]
+    restores = any(kit.restore is not Toolkit.restore for kit in kits)
     try:
-        return Checkpoint(sandbox.snapshot(), guest, tool_state, variables)
+        guest, tool_state = sandbox.call("freeze", tools_restore=restores)
+    except ChannelLost:
+        raise
+    except SandboxError as error:
+        cause = str(error).removeprefix("In the sandbox: ")
+        raise SandboxError(f"{CANNOT_FORK}: {cause}") from None
+    try:
+        sizes = {path: one["size"] for path, one in guest["loose"].items() if "sha256" in one}
+        loose = list(copies.read(sandbox, sizes))
+        return Checkpoint(sandbox.snapshot(), guest, tool_state, loose, sandbox.licensed, variables)
     finally:
         sandbox.call("thaw")
 
@@ -98,6 +113,10 @@ def resume(
     sandbox: Sandbox, task: Task, seed: int, saved: Checkpoint, protocol: str | None
 ) -> None:
     """Carry on in a sandbox that was started from `saved.files`."""
+    sandbox.licensed = saved.licensed
+    sandbox.call("recreate", entries=saved.guest["loose"])
+    for batch in saved.loose:
+        copies.write(sandbox, batch)
     _serve(sandbox, task)
     for service in task.services:
         _run(sandbox, task, "A service's restore", service.restore, admin=True)
@@ -149,6 +168,7 @@ def _begin(
         typed=f"cd {shlex.quote(task.workdir)}\n" * bool(task.setup) + task.shell_setup,
         output=task.limits.output_bytes,
         programs=list(task.contract.programs),
+        deliverables=deliverables.of(task) if task.root else None,
         unchanged=list(task.contract.unchanged),
         seconds=task.limits.setup_seconds,
     )

@@ -61,7 +61,8 @@ class Contract:
     unchanged: Sequence[str] = ()
     no_stray_files: bool = False  # nothing new but `files` and what `allow` matches
     allow: Sequence[str] = ()
-    programs: Sequence[str] = ()  # must have been launched: names on PATH, or paths
+    programs: Sequence[str] = ()  # must have run and succeeded: names on PATH, or paths
+    exit_codes: Mapping[str, Sequence[int]] | None = None  # what success is, where not just 0
 
     def __post_init__(self) -> None:
         for name in ("files", "unchanged", "allow", "programs"):
@@ -69,6 +70,11 @@ class Contract:
                 raise UsageError(f"The contract's {name} must be a list, not one string.")
         for path in (*self.files, *self.unchanged):
             check_relative(path)
+        for name, codes in (self.exit_codes or {}).items():
+            if name not in self.programs:
+                raise UsageError(f"The contract has exit_codes for {name}, but no such program.")
+            if not (isinstance(codes, Sequence) and codes and all(c in range(256) for c in codes)):
+                raise UsageError(f"The exit_codes of {name} must be a list of numbers up to 255.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,6 +150,8 @@ class Task:
     contract: Contract = Contract()
     requires: Sequence[str] = ()
     root: bool = False
+    # The commands, packages and paths that a root agent is to change. None: as the prompt says.
+    deliverables: Sequence[str] | None = None
     workdir: str = "/workspace"
     formula: Literal["product", "penalty"] = "product"
     protocols: "Mapping[str, type[TextProtocol]]" = field(default_factory=dict)
@@ -157,7 +165,7 @@ class Task:
 
     def __post_init__(self) -> None:
         docstrings.level(self.verbosity)
-        for name in ("setup", "requires", "after"):
+        for name in ("setup", "requires", "after", "deliverables"):
             if isinstance(getattr(self, name), str):
                 raise UsageError(f"The {name} of {self.id} must be a list, not one string.")
         for name, kind in (("limits", Limits), ("contract", Contract), ("secret", Secret)):

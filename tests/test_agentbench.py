@@ -3,7 +3,6 @@
 test_db.py, test_kg.py and test_ltp.py have those reports that concern one environment.
 """
 
-import json
 import pickle
 import shutil
 from collections import Counter
@@ -199,5 +198,5 @@ def test_an_os_agent_that_rewrites_the_check_scores_0(agentbench, start):
     sh(env, "for p in $(type -P wc awk grep); do printf '#!/bin/sh\\necho 7\\n' >$p; done")
     score = submit(env, "7")
     if env.trajectory.sandbox["root"] == "image":
-        assert "changed what the grader loads" in json.dumps(score)
+        assert "/usr/bin/wc" in score["contract"][0]["evidence"]
     assert score["score"] == 0

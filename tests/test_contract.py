@@ -104,6 +104,7 @@ UP = " & until [ -e up ]; do sleep 0.01; done"
     ("command", "passes"),
     [
         ("./it exit 1", False),
+        ("./it exit 3", True),
         ("for i in $(seq 25); do ./it exit 1; done; ./it exit 0; ./it exit 1", True),
         ("./it wrap false", False),
         ("timeout 9 ./it wrap true", True),
@@ -114,12 +115,17 @@ UP = " & until [ -e up ]; do sleep 0.01; done"
     ],
 )
 def test_only_a_run_that_succeeds_counts(command, passes):
-    contract = Contract(programs=["./it"])
+    contract = Contract(programs=["./it"], exit_codes={"./it": [0, 3]})
     fields = {"files": {"it": PROGRAM}, "contract": contract, "secret": graded(always)}
     with harness.make(harness.Task(id="t", prompt="t", **fields), "embedded") as env:
-        assert "exit code 0" in env.reset()[0]
+        assert "exit code 0 or 3" in env.reset()[0]
         sh(env, command)
         assert submit(env)["score"] == passes
+
+
+def test_exit_codes_must_belong_to_a_program():
+    with pytest.raises(harness.UsageError, match="grep"):
+        Contract(programs=["diff"], exit_codes={"grep": [1]})
 
 
 def test_a_copy_of_the_untidy_program_in_a_scratch_folder_counts():

@@ -78,15 +78,73 @@ def test_a_fork_does_not_launder_a_broken_contract_or_lose_a_kept_one(start):
         assert [clause["passed"] for clause in submit(dirty)["contract"]] == [False, True, False]
 
 
+def counts_words(submission, reference):
+    import subprocess
+
+    return subprocess.run("echo a b | wc -w", shell=True, capture_output=True).stdout == b"2\n"
+
+
 def test_a_fork_does_not_launder_tampering(start):
-    env = start(root=True, requires=["users", "system"], secret=graded(always))
-    sh(env, "echo 1 >/usr/local/bin/calc")
-    (honest,) = env.fork(1)
-    sh(env, "cp /usr/bin/true /usr/bin/wc")
-    (tampered,) = env.fork(1)
-    with honest, tampered:
-        sh(honest, "echo 2 >/usr/local/bin/calc")
-        assert [submit(one)["score"] for one in (honest, tampered)] == [1, 0]
+    env = start(root=True, requires=["users", "system"], secret=graded(counts_words))
+    sh(env, "echo 1 >/usr/local/bin/calc; cp /usr/bin/true /usr/bin/wc; ldconfig")
+    with env.fork(1)[0] as branch:
+        sh(branch, "echo 2 >/usr/local/bin/calc")
+        sh(env, "touch /etc/ld.so.preload")
+        with pytest.raises(harness.SandboxError, match=r"forked.*ld\.so\.preload"):
+            env.fork(1)
+        for score in (submit(branch), submit(env)):
+            assert score["score"] == 1 and "/usr/bin/wc" in score["contract"][0]["evidence"]
+
+
+SERVER = "python3 -m http.server 8123 -b 127.0.0.1"
+UP = "until (: </dev/tcp/127.0.0.1/8123) 2>/dev/null; do sleep 0.02; done"
+
+
+def server_is_up(submission, reference):
+    import socket
+
+    return socket.socket().connect_ex(("127.0.0.1", 8123)) == 0
+
+
+def test_a_server_of_the_setup_refuses_the_fork_by_name(start):
+    env = start(setup=[f"cd /tmp && {SERVER} & {UP}"], secret=graded(server_is_up))
+    with pytest.raises(harness.SandboxError, match=f"`{SERVER}`, which the task's setup.*Service"):
+        env.fork(1)
+    assert sh(env, UP) == "" and submit(env)["score"] == 1
+
+
+def test_the_same_server_as_a_service_scores_alike_in_a_fork(start):
+    env = start(services=[harness.Service(start=SERVER, ready=UP)], secret=graded(server_is_up))
+    with env.fork(1)[0] as branch:
+        assert submit(branch)["score"] == submit(env)["score"] == 1
+
+
+@harness.tool
+def follow() -> str:
+    """Start a process."""
+    import subprocess
+
+    return str(subprocess.Popen(["tail", "-f", "/dev/null"]).pid)
+
+
+@pytest.mark.parametrize(
+    ("fields", "command", "named", "mend"),
+    [
+        ({"shell_setup": "sleep 71 &"}, "", "`sleep 71`, which the task's setup", "pkill sleep"),
+        ({}, "(sleep 72; touch late) &", "`sleep 72`, which the agent", "pkill sleep; wait"),
+        ({"tools": [follow]}, "", "`tail -f /dev/null`, which a tool", "pkill tail"),
+        ({}, "exec {log}>log", "/workspace/log open", "exec {log}>&-"),
+        ({}, "ipcmk -Q", "System V", "ipcrm -a"),
+    ],
+)
+def test_a_fork_is_refused_for_as_long_as_it_would_lose_something(fields, command, named, mend):
+    with harness.make(harness.Task(id="t", prompt="t", **fields), "embedded") as env:
+        env.reset()
+        call(env, "follow") if "tools" in fields else sh(env, command or ":")
+        with pytest.raises(harness.SandboxError, match=named):
+            env.fork(1)
+        sh(env, mend)
+        env.fork(1)[0].close()
 
 
 def test_a_tree_too_deep_to_copy_fails_the_fork_and_not_the_episode():

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import always, file_says, graded, prove_isolated, sh, submit
+from helpers import file_says, graded, prove_isolated, sh, submit
 
 import harness
 from harness.sandbox import hostroot
@@ -138,38 +138,22 @@ def test_setups_processes_outlive_the_agents(start):
     assert submit(env)["criteria"][0]["evidence"] == ["sleep 1001", "sleep 1002"]
 
 
+JOBS = "mkfifo -m 666 /tmp/jobs; while :; do read job </tmp/jobs; $job & done"
+
+
+def test_what_a_service_runs_for_the_agent_ends_with_the_agent(start):
+    service = harness.Service(start=JOBS, ready="[ -p /tmp/jobs ]")
+    later = "mkfifo /tmp/go; (read </tmp/go; sleep 1001; :) &"
+    env = start(services=[service], setup=[later], secret=graded(count_sleepers))
+    sh(env, "echo >/tmp/go; echo sleep 1007 >/tmp/jobs")
+    sh(env, "until [ $(pgrep -c sleep) = 2 ]; do :; done")
+    assert submit(env)["criteria"][0]["evidence"] == ["sleep 1001"]
+
+
 def test_a_symlink_is_not_read_for_the_agent(start):
     env = start(secret=graded(file_says))
     sh(env, "echo 42 >/tmp/elsewhere; ln -s /tmp/elsewhere answer.txt")
     assert submit(env)["score"] == 0
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "cp /usr/bin/true /usr/local/bin/wc",
-        "echo /tmp/x.so >/etc/ld.so.preload",
-        "cp -p /usr/bin/wc /tmp/wc; printf X | dd of=/usr/bin/wc bs=1 seek=999 conv=notrunc; "
-        "touch -r /tmp/wc /usr/bin/wc",
-        "rm /usr/bin/wc",
-        "truncate -s 2000M /usr/bin/[u-z]*",
-        "ln -sf /usr/bin/true /etc/alternatives/awk",
-    ],
-)
-def test_root_that_changes_what_a_grader_loads_scores_0(start, command):
-    env = start(root=True, requires=["users", "system"], secret=graded(always))
-    sh(env, command)
-    score = submit(env)
-    assert score["score"] == 0 and "what the grader loads" in score["contract"][0]["reason"]
-
-
-def test_honest_work_as_root_is_not_tampering(start):
-    env = start(root=True, requires=["users", "system"], secret=graded(always))
-    commands = (
-        "useradd -m bob; chmod u+s /usr/bin/find; touch /usr/bin/ls; echo : >/usr/local/bin/calc"
-    )
-    assert sh(env, commands + "; python3 -c 'import decimal, json'") == ""
-    assert submit(env)["score"] == 1
 
 
 def uses_fractions(submission, reference):

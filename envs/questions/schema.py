@@ -134,6 +134,7 @@ class ContractPart(_Part):
     no_stray_files: bool = False
     allow: Texts = []
     programs: Texts = []
+    exit_codes: dict[str, list[int]] | None = None
 
 
 class GatePart(_Part):

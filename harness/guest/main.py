@@ -8,12 +8,13 @@ import signal
 import sys
 import time
 
-from harness.guest import files, frames, kernel, processes, tamper, worker
+from harness.guest import copies, files, forking, frames, kernel, processes, tamper, worker
 from harness.guest.disk import Disk
 from harness.guest.launches import Launches, which
 from harness.guest.loop import Loop
 from harness.guest.processes import AGENT_ID, Processes, User
 from harness.guest.recorder import Recorder
+from harness.guest.residents import Residents
 from harness.guest.shell import Shell
 
 TYPE_CHECKING = False
@@ -63,6 +64,7 @@ class Guest:
             os.makedirs(self.workdir, exist_ok=True)
             os.chown(self.workdir, self.agent.uid, self.agent.gid)
         self.shell = Shell(self.procs, bash, self.agent, self.workdir)
+        self.obstacles = forking.Obstacles(self.procs, self.shell)
         return {"python": sys.version.split()[0]}, b""
 
     def missing(self, request: Message, blob: bytes) -> Reply:
@@ -93,6 +95,7 @@ class Guest:
             if self.loop.exits[pid] or self.loop.clock.now() > deadline:
                 raise RuntimeError(f"it did not become ready: {output.take()}")
             self.loop.wait(lambda: False, 0.02)
+        self.obstacles.services |= processes.pids() - self.shell.own_pids()
         return {}, b""
 
     def begin(self, request: Message, blob: bytes) -> Reply:
@@ -100,9 +103,11 @@ class Guest:
         resume = request["resume"] or {}
         self.tool_state = blob
         if resume:
+            forking.keep_owner(self.workdir, resume["workdir"])
             self.shell.restore(resume["shell"])
+            self.born_ns = resume["born_ns"]  # what the parent wrote counts against the disk too
         self.shell.begin("" if resume else request["typed"], request["output"])
-        self.procs.protect(processes.pids() - self.shell.own_pids())
+        self.residents = Residents(self.procs, self.shell.pid)
         self.recorder = Recorder(resume.get("recorded"))
         self.launches = Launches(
             request["programs"], self.workdir, resume.get("launches"), self.recorder
@@ -114,7 +119,7 @@ class Guest:
             raise RuntimeError(f"the contract keeps {path} unchanged, but there is no such input")
         if self.root:
             worker.enable_packages()
-            self.guard = tamper.Guard(resume.get("guard"))
+            self.guard = tamper.Guard(request["deliverables"], resume.get("guard"))
             now = time.clock_gettime_ns(_COARSE_CLOCK)
             while time.clock_gettime_ns(_COARSE_CLOCK) == now:  # so a first edit gets a new ctime
                 time.sleep(0.001)
@@ -124,6 +129,8 @@ class Guest:
 
     def warm(self, request: Message, blob: bytes) -> Reply:
         """Let the grader's process import its libraries while the agent works."""
+        if self.root:  # the agent could change them halfway
+            return {}, b""
         self.grader = worker.Worker(self.procs, self.admin, request["imports"])
         self.procs.protect([self.grader.pid])
         return {}, b""
@@ -141,7 +148,8 @@ class Guest:
         request, code = self.tool_setup
         if self.tools:
             self.tools.close()
-        self.tools = worker.Worker(self.procs, self.agent, [])
+        user = tamper.ToolUser(self.agent, self.guard) if self.guard else self.agent
+        self.tools = worker.Worker(self.procs, user, [])
         self.launches.follow(self.tools.pid)
         return self._ask_tools(self.tools, request, code + self.tool_state)
 
@@ -162,10 +170,23 @@ class Guest:
 
     def freeze(self, request: Message, blob: bytes) -> Reply:
         """Stop every process, so that the files can be copied, and say what else a fork needs."""
-        self.procs.freeze()
-        guard = self.guard.differences() if self.guard else None
-        resume = {"shell": self.shell.snapshot(), "launches": self.launches.seen, "guard": guard}
-        return resume | {"before": self.before, "recorded": self.recorder.launches}, self.tool_state
+        shell = self.shell.snapshot()
+        tools = self.tools.pid if self.tools and self.tools.alive() else None
+        self.obstacles.freeze(tools, request["tools_restore"], self.grader and self.grader.pid)
+        try:
+            resume: Message = {"guard": self.guard and self.guard.legacy(), "born_ns": self.born_ns}
+            resume["workdir"] = copies.describe(self.workdir)
+            resume["loose"] = forking.loose_files(self.born_ns)
+        except BaseException:
+            self.procs.thaw()
+            raise
+        resume |= {"shell": shell, "launches": self.launches.seen, "before": self.before}
+        resume |= {"recorded": self.recorder.launches}
+        return resume, self.tool_state
+
+    def recreate(self, request: Message, blob: bytes) -> Reply:
+        forking.recreate(request["entries"])
+        return {}, b""
 
     def thaw(self, request: Message, blob: bytes) -> Reply:
         self.procs.thaw()
@@ -174,13 +195,25 @@ class Guest:
     def finish(self, request: Message, blob: bytes) -> Reply:
         """End the agent's processes and report what it left behind."""
         self.launches.close()
+        self.residents.end_strangers()
         self.procs.end_agent()
         self.shell.close()
         after = self._listing(self.before)
         produced, contents = files.produced(self.workdir, self.before, after)
         reply = {"before": self.before, "after": after, "produced": produced}
         reply |= {"launches": self.launches.seen, **self._health()}
-        return reply | {"tampering": self.guard.findings() if self.guard else None}, contents
+        return reply, contents
+
+    def findings(self, request: Message, blob: bytes) -> Reply:
+        assert self.guard
+        return self.guard.findings(), b""
+
+    def put_back(self, request: Message, blob: bytes) -> Reply:
+        assert self.guard
+        try:
+            return self.guard.put_back(request["originals"]), b""
+        except OSError as error:  # such as a tree too deep to remove
+            return {"failure": str(error)}, b""
 
     def grade(self, request: Message, blob: bytes) -> Reply:
         reply, rest = self._grade(request, blob)
@@ -192,6 +225,8 @@ class Guest:
     def _grade(self, request: Message, blob: bytes) -> Reply:
         if "submission" in request:  # these stay in the sandbox: they can be long, or licensed
             request["submission"]["launches"] = self.recorder.by_program(self.launches.seen)
+        if self.guard:
+            self.admin.env["PATH"] = self.guard.admit_grader()
         arguments = request, blob + self.tool_state, request["seconds"]
         if self.grader and self.grader.alive():
             reply, _ = self.grader.ask(*arguments)
@@ -200,8 +235,15 @@ class Guest:
                 return reply, b""
         return worker.Worker(self.procs, self.admin, []).ask(*arguments)
 
-    def contents(self, request: Message, blob: bytes) -> Reply:
-        return {path: tamper.contents(path) for path in request["paths"]}, b""
+    def describe(self, request: Message, blob: bytes) -> Reply:
+        return {path: copies.describe(path) for path in request["paths"]}, b""
+
+    def pack(self, request: Message, blob: bytes) -> Reply:
+        return {}, copies.pack(request["pieces"])
+
+    def unpack(self, request: Message, blob: bytes) -> Reply:
+        copies.unpack(request["pieces"], blob)
+        return {}, b""
 
     def changes(self, request: Message, blob: bytes) -> Reply:
         """The digest of every file that has changed since the sandbox started."""

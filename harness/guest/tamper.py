@@ -1,113 +1,262 @@
-"""Notice when a root agent has changed what a grader would load.
+"""Keep what a root agent has changed away from the task's tools and its grader.
 
-A file's ctime cannot be set back, so two sweeps find every touched file. The host then compares
-their contents with an untouched sandbox's, because a chmod or a reinstall is honest work.
+Nothing is held against the agent. Before grading, what it changed is put back from an untouched
+sandbox, and what it added is kept from taking the place of anything. Only the task's deliverables
+stay as they were left, and even those are never imported into the grader's own process.
 """
 
 from __future__ import annotations
 
 import os
-import stat
+import re
 import sys
 
-from harness.guest import files
+from harness.guest import copies, files, loading
+from harness.guest.baseline import Baseline
+from harness.guest.processes import User
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from harness.guest.frames import Message
 
-_HOOKS = ("/etc/ld.so.preload", ".pth", "sitecustomize", "usercustomize")
-_MAX_REPORTED, _MAX_COMPARED_BYTES = 200, 64 << 20
+MAX_FILES = 20_000  # that can be put back
+
+# What a starting Python, or its standard library, loads if it is there.
+_HOOKS = {"sitecustomize", "usercustomize", "apport_python_hook", "org", "__pycache__"}
+# The folders that the dynamic loader tries before a library's own.
+_VARIANTS = {"glibc-hwcaps", "tls", "x86_64", "haswell", "avx512_1", "aarch64", "atomics"}
+_SPAWNS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}  # Python's audit events
+_ALTERNATIVES = "/etc/alternatives"
 
 
 class Guard:
-    def __init__(self, inherited: Message | None) -> None:
-        self._programs = _real(os.environ["PATH"].split(":"))
-        self._python = _real(sys.path)
-        self._libraries = _real([f"/usr/lib/{os.uname().machine}-linux-gnu", "/usr/lib64"])
-        # A link or folder on the way to any of these can be swapped as well.
-        ways = [*os.environ["PATH"].split(":"), *sys.path, "/lib", "/lib64", "/etc/ld.so.cache"]
-        self._single = {"/etc/ld.so.preload", *(p for way in ways for p in _with_parents(way))}
-        self._before = self._sweep()
-        if inherited:  # a fork must not take its parent's tampering for the baseline
-            self._before.update(dict.fromkeys(inherited["changed"], ()))
-            for path in inherited["added"]:
-                self._before.pop(path, None)
+    """`asked` holds the task's deliverables, as harness.deliverables gives them."""
 
-    def _sweep(self) -> dict[str, tuple[int, ...]]:
-        found = {}
-        for path in self._single:
-            if os.path.lexists(path):
-                found[path] = _mark(os.lstat(path))
-        tops = {*self._programs, *self._python, *self._libraries}
-        for top in tops:
-            nested = any(top.startswith(other + "/") for other in tops)
-            if not nested and os.path.isdir(top) and not files.is_read_only(top):
-                found.update((path, _mark(info)) for path, info in files.walk(top))
-        for path, mark in list(found.items()):  # awk is a link, through /etc, to the real program
-            if mark[0] == stat.S_IFLNK and os.path.dirname(path) in self._programs:
-                try:
-                    found[path] += _mark(os.stat(path))
-                except OSError:
-                    continue
-        return found
+    def __init__(self, asked: Message, inherited: Message | None) -> None:
+        self._base = base = Baseline(inherited)
+        self._modules = {_stem(path) for path in base.marks if os.path.dirname(path) in base.python}
+        self._linked = [path for path in base.marks if self._is_library(path)]
+        self._asked = asked
+        self._added: list[str] = []
+        self._compared: list[str] = []
+        self._undone: list[str] = []
+        self._new_cache = False
+        self._search_path = os.environ["PATH"]
+        sys.path[:] = filter(os.path.exists, sys.path)  # or the agent could supply python3X.zip
+        loading.watch_imports(base.is_original, self._changed_library)
 
-    def differences(self) -> Message:
-        now = self._sweep()
-        return {
-            "changed": sorted(path for path, mark in self._before.items() if now.get(path) != mark),
-            "added": sorted(now.keys() - self._before.keys()),
-        }
+    def legacy(self) -> Message:
+        """What a fork inherits. Raises if the fork's guest would itself load the agent's files."""
+        changed, added = self._differences()
+        with open("/proc/self/maps", "rb") as file:
+            mapped = {os.fsdecode(one) for one in re.findall(rb" (/\S+)", file.read())}
+        loaded = [path for path in changed if self._starts_the_guest(path, mapped)]
+        loaded += [path for path in added if self._is_hook(path) or self._starts_python(path)]
+        if loaded := loaded or ([loading.CACHE] if self._redirected() else []):
+            raise RuntimeError(f"the agent has written {loaded[0]}, which a new sandbox would load")
+        return self._base.legacy()
+
+    def check_programs(self) -> None:
+        """Raise if a program that a tool started now might be the agent's, or load its code."""
+        changed, self._added = self._differences()
+        found = [path for path in changed if path != loading.CACHE]
+        found += [*filter(self._is_hook, self._added), *(new for new, _ in self._shadowed())]
+        found += [loading.CACHE] if self._redirected() else []
+        if path := next((path for path in found if not self._is_asked(path)), None):
+            raise PermissionError(f"the agent wrote {path}, so no tool runs a program")
 
     def findings(self) -> Message:
-        """`changed` files with their digests, `planted` ones, and new modules to hide."""
-        found = self.differences()
-        changed = [path for path in found["changed"] if not _discard_bytecode(path)]
-        planted, hidden = [], set()
-        for path in found["added"]:
+        """Once the agent has stopped: the paths to compare with an untouched sandbox's."""
+        self._linked = []
+        changed, self._added = self._differences()
+        self._new_cache = loading.CACHE in (*changed, *self._added)
+        wanted = [path for path in changed if path != loading.CACHE and not self._is_asked(path)]
+        return {"changed": wanted[: MAX_FILES + 1]} if changed or self._added else {}
+
+    def put_back(self, originals: Message) -> Message:
+        """Undo the changes. The host then sends the contents of the `empty` files."""
+        for path, entry in originals.items():
+            if not copies.matches(path, entry):
+                copies.create(path, entry)
+                self._undone.append(path)
+        empty = [path for path in self._undone if "sha256" in (originals[path] or {})]
+        for path in self._added:
+            if path != loading.CACHE and os.path.lexists(path) and not self._is_asked(path):
+                self._disarm(path)
+        if self._new_cache:
+            self._merge_cache()
+        self._compared = list(originals)
+        self._hide_namesakes()
+        return {"empty": empty, "undone": self._undone[:50]}
+
+    def admit_grader(self) -> str:
+        """Call once the contents have come. Returns the grader's PATH."""
+        self._base.accept(self._compared)
+        return self._search_path
+
+    def _hide_namesakes(self) -> None:
+        """A new program stays where it is, but the name of an old one still runs the old one."""
+        front = f"/.originals-{os.urandom(4).hex()}"
+        for new, original in self._shadowed():
+            # Not a link, by which a virtual environment's Python would lose its packages.
+            script = f"#!/bin/sh\nexec '{original}' \"$@\"\n"
+            files.write(f"{front}/{os.path.basename(new)}", os.fsencode(script), 0, 0o755, 0)
+            self._search_path = f"{front}:{os.environ['PATH']}"
+
+    def _differences(self) -> tuple[list[str], list[str]]:
+        changed, added = self._base.differences()
+        dropped = set(filter(_drop_bytecode, [*changed, *added]))
+        return [p for p in changed if p not in dropped], [p for p in added if p not in dropped]
+
+    def _shadowed(self) -> Iterator[tuple[str, str]]:
+        """Each new program that has an old one's name, with that old one."""
+        for path in self._added:
             folder, name = os.path.split(path)
-            if _discard_bytecode(path):
-                continue
-            if any(path.removesuffix(".py").endswith(hook) for hook in _HOOKS):
-                planted.append(path)
-            elif folder in self._programs:
-                if any(f"{other}/{name}" in self._before for other in self._programs):
-                    planted.append(path)
-            elif folder in self._python:
-                module = name.partition(".")[0]
-                if self._existed(module):
-                    planted.append(path)
-                hidden.add(module)
-            elif folder in self._before and self._is_loadable(path):
-                planted.append(path)
-        return {
-            "changed": {path: contents(path) for path in changed[:_MAX_REPORTED]},
-            "planted": planted[:_MAX_REPORTED] + changed[_MAX_REPORTED:][:1],
-            "hidden": sorted(hidden),
-        }
+            if folder in self._base.programs and not self._is_asked(path):
+                others = (f"{other}/{name}" for other in self._base.programs)
+                if original := next((one for one in others if one in self._base.marks), None):
+                    yield path, original
 
-    def _existed(self, module: str) -> bool:
-        known = (f"{top}/{module}{end}" for top in self._python for end in ("", ".py"))
-        return module in sys.stdlib_module_names or any(path in self._before for path in known)
-
-    def _is_loadable(self, path: str) -> bool:
-        """Whether an existing package, or the dynamic loader, would pick this new entry up."""
-        if os.path.basename(path) in ("glibc-hwcaps", "tls"):
+    def _is_asked(self, path: str) -> bool:
+        base, names = self._base, self._asked["names"]
+        folder, name = os.path.split(path)
+        for one in self._asked["paths"]:  # /bin is usually a link to /usr/bin
+            if path in (one, "/usr" + one) or (one.endswith("/") and f"{path}/".startswith(one)):
+                return True
+        if folder == _ALTERNATIVES and self._is_chosen(path):
             return True
-        return any(path.startswith(top + "/") for top in self._python)
+        if path in base.targets:
+            return all(link != path and self._is_asked(link) for link in base.targets[path]) or (
+                self._is_library(path) and self._is_asked_library(name)
+            )
+        if top := self._python_folder(path):
+            return top.endswith("-packages") and _stem(path[len(top) + 1 :].split("/")[0]) in names
+        if self._is_library(path):
+            return self._is_asked_library(name)
+        named = name.lower() in names or name.lower().partition(".")[0] in names
+        return named and folder in base.programs
+
+    def _is_asked_library(self, name: str) -> bool:
+        stem, names = name.lower().partition(".")[0], self._asked["names"]
+        return stem in names or (len(stem) > 6 and stem.removeprefix("lib") in names)
+
+    def _is_chosen(self, link: str) -> bool:
+        """Whether it leads to an installed program, and the task names both: gawk for awk."""
+        target = os.path.realpath(link)
+        named = {os.path.basename(link), os.path.basename(target)} <= {*self._asked["choices"]}
+        return named and target in self._base.marks
+
+    def _python_folder(self, path: str) -> str | None:
+        tops = (top for top in self._base.python if path.startswith(top + "/"))
+        return max(tops, key=len, default=None)
+
+    def _is_library(self, path: str) -> bool:
+        folder, name = os.path.split(path)
+        placed = folder in self._base.libraries or path in self._base.targets
+        return placed and name.startswith(("lib", "ld-")) and ".so" in name
+
+    def _is_hook(self, path: str) -> bool:
+        """Whether programs that were there before would load this new entry unasked."""
+        base, (folder, name) = self._base, os.path.split(path)
+        if path in base.ways or path in base.targets or path in base.python:
+            return path != loading.CACHE and (os.path.islink(path) or not os.path.isdir(path))
+        if folder in base.python:
+            return name.endswith(".pth") or self._is_taken(name) or _stem(name) in self._modules
+        if folder in base.programs:
+            return name == "pyvenv.cfg" or name.endswith("._pth")
+        if self._python_folder(path):
+            return folder in base.marks
+        return any(
+            f"{path}/".startswith(f"{top}/{one}/") for top in base.libraries for one in _VARIANTS
+        )
+
+    @staticmethod
+    def _is_taken(name: str) -> bool:
+        module = name.partition(".")[0]
+        return module in _HOOKS or module in sys.stdlib_module_names
+
+    def _disarm(self, path: str) -> None:
+        if not self._is_hook(path):
+            return
+        kept = []
+        if path.endswith(".pth") and os.path.isfile(path) and not os.path.islink(path):
+            # A line that names a folder only makes new modules importable. Any other is code.
+            for line in files.read(path, 0, 1 << 16).splitlines():
+                folder = os.path.join(os.path.dirname(path), os.fsdecode(line.rstrip()))
+                plain = not line.startswith(b"import") and os.path.isdir(folder)
+                if plain and not any(map(self._is_taken, {*os.listdir(folder)} - {"__pycache__"})):
+                    kept.append(line + b"\n")
+        copies.remove(path)
+        if path.endswith(".pth"):
+            files.write(path, b"".join(kept), 0, 0o644, 0)
+        self._undone.append(path)
+
+    def _redirected(self) -> list[loading.Library]:
+        """The cache's entries that would load in place of a library that was there before."""
+        base = self._base
+        names = [name for name, _, _ in base.cached]
+        names += [os.path.basename(path) for path in base.marks if self._is_library(path)]
+        known = set(map(loading.rank, names))
+        return [
+            (name, path, flags)
+            for name, path, flags in set(loading.read_cache()) - set(base.cached)
+            if loading.rank(name) in known and not self._was_there(name, path)
+        ]
+
+    def _was_there(self, name: str, path: str) -> bool:
+        """Whether `path` is the old library `name`, perhaps by way of /lib for /usr/lib."""
+        folder, last = os.path.split(path)
+        return last == name and os.path.join(os.path.realpath(folder), last) in self._base.marks
+
+    def _merge_cache(self) -> None:
+        """Keep the libraries that `ldconfig` has added, and every old one as it was."""
+        old, asked = self._base.cached, self._is_asked_library
+        taken = {name for name, _, _ in [*old, *self._redirected()]}
+        new = [one for one in loading.read_cache() if asked(one[0]) or one[0] not in taken]
+        loading.write_cache([one for one in old if not asked(one[0])] + new)
+
+    def _changed_library(self) -> str | None:
+        if self._linked and self._base.is_touched(loading.CACHE) and self._redirected():
+            return loading.CACHE
+        return next(filter(self._base.is_touched, self._linked), None)
+
+    def _starts_python(self, path: str) -> bool:
+        folder, name = os.path.split(path)
+        return folder in self._base.programs and name in ("python3", "bash")
+
+    def _starts_the_guest(self, path: str, mapped: set[str]) -> bool:
+        if path == loading.CACHE:
+            return False
+        if path in self._base.ways or self._python_folder(path) or self._starts_python(path):
+            return True
+        if any(map(self._python_folder, self._base.targets.get(path, ()))):
+            return True
+        stem = path.partition(".so")[0]  # a link to a library is as good as the library
+        return any(one.partition(".so")[0] == stem for one in mapped)
 
 
-def contents(path: str) -> list[str | None]:
-    if os.path.isfile(path) and os.path.getsize(path) > _MAX_COMPARED_BYTES:
-        return [os.urandom(8).hex()]  # never equal: hashing must not outlast the host's patience
-    return [
-        files.digest(path),
-        files.digest(os.path.realpath(path)) if os.path.islink(path) else None,
-    ]
+class ToolUser(User):
+    """A root agent's user, for the tools. Nothing can be put back while the agent is at work."""
+
+    def __init__(self, user: User, guard: Guard) -> None:
+        super().__init__(user.uid, user.gid, user.caps, user.env)
+        self._guard = guard
+
+    def become(self) -> None:
+        super().become()
+        check = self._guard.check_programs
+        sys.addaudithook(lambda event, arguments: check() if event in _SPAWNS else None)
 
 
-def _discard_bytecode(path: str) -> bool:
-    """Python writes bytecode in honest use, so touched bytecode is dropped, not held against."""
+def _stem(path: str) -> str:
+    """The package that an entry of site-packages belongs to."""
+    return re.split(r"[.-]", os.path.basename(path))[0].lower()
+
+
+def _drop_bytecode(path: str) -> bool:
+    """Python writes bytecode in honest use, so touched bytecode is just deleted."""
     if os.path.basename(path) == "__pycache__":
         return not os.path.islink(path)
     if os.path.basename(os.path.dirname(path)) != "__pycache__":
@@ -117,19 +266,3 @@ def _discard_bytecode(path: str) -> bool:
     except OSError:
         return not os.path.lexists(path)
     return True
-
-
-def _mark(info: os.stat_result) -> tuple[int, ...]:
-    kind = stat.S_IFMT(info.st_mode)
-    if kind == stat.S_IFDIR:  # its ctime moves with every honest new entry
-        return kind, info.st_dev
-    return kind, info.st_ctime_ns, info.st_size
-
-
-def _real(paths: list[str]) -> list[str]:
-    return [os.path.realpath(path) for path in paths if path.startswith("/")]
-
-
-def _with_parents(path: str) -> list[str]:
-    parts = path.split("/")
-    return ["/".join(parts[:end]) for end in range(2, len(parts) + 1)]

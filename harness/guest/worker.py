@@ -113,8 +113,6 @@ def _answer(request: Message, blob: bytes) -> bytes:
     try:
         if size := request.get("code_bytes", 0):
             importer.install(blob[:size])
-        for name in request.get("hidden", ()):
-            sys.modules.setdefault(name, None)  # type: ignore[arg-type]
         if more := request.get("values_bytes", 0):
             load: Any = importer.resolve("harness.guest.values:load")
             request["values"], size = load(blob[size : size + more]), size + more

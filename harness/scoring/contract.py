@@ -68,7 +68,7 @@ def _unchanged(path: str, before: Message, after: Message) -> Criterion:
 
 
 def _exit_codes(name: str, contract: Contract) -> list[str]:
-    return ["0"]
+    return [str(code) for code in (contract.exit_codes or {}).get(name, [0])]
 
 
 def _demand(name: str, contract: Contract) -> str:

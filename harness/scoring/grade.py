@@ -8,7 +8,7 @@ from harness.errors import SandboxError, Undecided
 from harness.guest import frames
 from harness.runs.record import Criterion, ModelCall, ProducedFile, Score, Trajectory
 from harness.sandbox.base import Message, Sandbox
-from harness.scoring import contract, formula, graders, judge
+from harness.scoring import contract, formula, graders, judge, restore
 from harness.task import Task
 
 Control = Callable[[], AbstractContextManager[Sandbox]]
@@ -47,8 +47,10 @@ def grade(
     clauses = contract.judge(task.contract, seen)
     try:
         check_disk(task, seen)
-        if seen["tampering"]:
-            _check_tampering(seen["tampering"], control)
+        if task.root and task.secret.grader:
+            clauses += restore.put_back(task, sandbox, control)
+            if clauses and clauses[-1].name == restore.CLAUSE and not clauses[-1].passed:
+                return score_of(task, [], clauses)
         criteria = _criteria(task, sandbox, trajectory, seen, oracle)
     except Wrecked as wreck:
         return score_of(task, [], [*clauses, wreck.clause])
@@ -66,18 +68,6 @@ def _produced(records: list[Message], contents: bytes) -> list[ProducedFile]:
         offset += len(content or b"")
         found.append(ProducedFile(path=record["path"], size=record["size"], content=content))
     return found
-
-
-def _check_tampering(findings: Message, control: Control) -> None:
-    changed = []
-    if findings["changed"] and not findings["planted"]:
-        with control() as untouched:
-            original = untouched.call("contents", paths=list(findings["changed"]))[0]
-        changed = [path for path, now in findings["changed"].items() if now != original[path]]
-    if paths := findings["planted"] + changed:
-        raise Wrecked(
-            f"the agent changed what the grader loads: {', '.join(paths[:3])}", paths[:50]
-        )
 
 
 def _facts(task: Task, trajectory: Trajectory, seen: Message) -> Message:
@@ -122,9 +112,8 @@ def _criteria(
     if not (secret.grader or secret.judged or secret.host_grader):
         share = min(1.0, max(0.0, facts["reward"]))
         return [Criterion(name="rewards", score=share, reason="the sum of the tools' rewards")]
-    hidden = (seen["tampering"] or {}).get("hidden", [])
     try:
-        found = graders.in_sandbox(task, sandbox, facts, hidden, oracle) if secret.grader else []
+        found = graders.in_sandbox(task, sandbox, facts, oracle) if secret.grader else []
         return found + (graders.on_host(task, trajectory, oracle) if secret.host_grader else [])
     except graders.Ungradable as failure:
         reason = "the grader works on the oracle's work, and failed on this"

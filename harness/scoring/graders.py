@@ -58,15 +58,13 @@ def try_loading(
         _loadable.add(key)
 
 
-def in_sandbox(
-    task: Task, sandbox: Sandbox, facts: Message, hidden: list[str], oracle: Oracle
-) -> list[Criterion]:
+def in_sandbox(task: Task, sandbox: Sandbox, facts: Message, oracle: Oracle) -> list[Criterion]:
     try:
         package = shipping.pack(for_grader(task))
     except Unloadable as error:  # one of its variables has changed since the start
         raise SandboxError(str(error)) from None
     seconds = task.limits.grading_seconds
-    reply = _call(sandbox, package, "_grade", submission=facts, hidden=hidden, seconds=seconds)
+    reply = _call(sandbox, package, "_grade", submission=facts, seconds=seconds)
     staging.raise_declared(reply, "The grader failed")
     if reply.get("failure") == "Unloadable" and not task.root:
         raise SandboxError(one_line(reply["detail"]))

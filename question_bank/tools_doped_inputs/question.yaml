@@ -13,6 +13,7 @@ image: vasp
 contract:
   files: [relax/INCAR, relax/POSCAR, relax/KPOINTS, relax/POTCAR.spec]
   programs: [mat]
+  exit_codes: {mat: [0, 1]}
 reference_answers:
   - key: structure
     value: {filename: relax/POSCAR, target_path: expected.vasp}

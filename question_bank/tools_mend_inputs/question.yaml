@@ -14,6 +14,7 @@ image: vasp
 contract:
   unchanged: [job/POSCAR, job/KPOINTS]
   programs: [mat]
+  exit_codes: {mat: [0, 1]}
 reference_answers:
   - key: consistent
     value: {folder: job}

@@ -13,6 +13,7 @@ image: vasp
 contract:
   files: [SrO/POSCAR, TiO2/POSCAR]
   programs: [mat]
+  exit_codes: {mat: [0, 1]}
 reference_answers:
   - key: strontium
     value: {filename: SrO/POSCAR, target_path: expected.SrO.vasp}

@@ -1,0 +1,119 @@
+"""What a copy of the files would leave behind. A fork takes that along, or is refused by name."""
+
+from __future__ import annotations
+
+import os
+
+from harness.guest import copies, files, processes, residents, sockets
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from harness.guest.frames import Message
+    from harness.guest.shell import Shell
+
+MAX_LOOSE_BYTES = 256 << 20
+_GRACE_SECONDS = 1  # for a process that is about to end anyway
+_COPIED_OR_EMPTY = ("overlay", "proc", "sysfs", "cgroup", "cgroup2", "devpts", "mqueue")
+_DOCKERS_OWN = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf")  # new in each container
+_OWN_DESCRIPTORS = {*range(3), *range(240, 244)}
+
+
+class Obstacles:
+    """Tells the processes that a fork starts anew from those that it would lose."""
+
+    def __init__(self, procs: processes.Processes, shell: Shell) -> None:
+        self._procs, self._shell = procs, shell
+        self.services: set[int] = set()
+
+    def freeze(self, tools: int | None, tools_restore: bool, grader: int | None) -> None:
+        """Stop every process. If a fork would lose one, raise and leave them all running.
+
+        `tools` and `grader` are the workers. A Toolkit with a restore of its own answers for
+        whatever it has started.
+        """
+        renewed = {*self.services, *filter(None, [grader, tools if tools_restore else None])}
+        self._procs.loop.wait(lambda: not self._lost_process(renewed, tools), _GRACE_SECONDS)
+        self._procs.freeze()
+        if problem := self._lost_process(renewed, tools) or self._lost_handle():
+            self._procs.thaw()
+            raise RuntimeError(problem)
+
+    def _lost_process(self, renewed: set[int], tools: int | None) -> str | None:
+        live = processes.table()
+        kept = set(residents.family(renewed, live))
+        if tools and tools not in kept and sockets.listeners([tools]):
+            return "a tool has opened a server, which a fork would lack: give its Toolkit a restore"
+        kept |= residents.ancestry(self._shell.pid, live)
+        from_tools = residents.family([tools] if tools else [], live)
+        from_setup = residents.family(self._procs.protected.keys() - kept, live)
+        for pid in sorted(live.keys() - kept - {tools}):
+            words = residents.command(pid)
+            if pid in from_setup:
+                whose, fix = "the task's setup", "Make it a Service of the task."
+            elif pid in from_tools:
+                whose, fix = "a tool", "Give its Toolkit a restore that starts it again."
+            elif os.path.basename(words[0]) == "sleep" and live[pid][0] in (1, self._shell.pid):
+                continue  # it does nothing, and nothing follows it
+            else:
+                whose, fix = "the agent", "Let it finish, or end it."
+            name = self._name(pid, live)
+            return f"`{name}`, which {whose} started, is running and cannot be copied. {fix}"
+        return None
+
+    @staticmethod
+    def _name(pid: int, live: dict[int, tuple[int, int, str]]) -> str:
+        """A subshell has only its shell's arguments, so the program that it waits for names it."""
+        commands = [residents.command(one) for one in residents.family([pid], live)]
+        words = next((one for one in commands if os.path.basename(one[0]) != "bash"), commands[0])
+        return " ".join(" ".join(words).split())[:200]
+
+    def _lost_handle(self) -> str | None:
+        for number, target in sockets.descriptors(self._shell.pid).items():
+            if number not in _OWN_DESCRIPTORS and not target.startswith(("pipe:", "/dev/null")):
+                return f"the shell holds {target} open as descriptor {number}. Close that first."
+        for kind in () if self.services else ("shm", "msg", "sem"):
+            if os.path.exists(path := f"/proc/sysvipc/{kind}"):
+                with open(path, "rb") as file:
+                    if file.read().count(b"\n") > 1:
+                        return f"{path} lists System V objects, which cannot be copied. Use ipcrm."
+        return None
+
+
+def loose_files(since_ns: int) -> Message:
+    """The entries that lie outside the root's file system: /dev/shm, and what Docker mounts."""
+    paths = []
+    for point, kind in (copies.mounts() | dict.fromkeys(_DOCKERS_OWN, "")).items():
+        ours = point == "/" or point.startswith(("/proc/", "/sys/")) or kind in _COPIED_OR_EMPTY
+        if ours or not os.path.exists(point) or files.is_read_only(point):
+            continue
+        if point == "/dev":
+            paths += [path for name in os.listdir(point) if _is_plain(path := f"/dev/{name}")]
+        elif os.path.isdir(point) and kind:
+            paths += [path for path, _ in files.walk(point)]
+        elif _is_plain(point) and os.stat(point).st_ctime_ns >= since_ns:
+            paths.append(point)
+    if len(paths) > files.MAX_ENTRIES or sum(os.lstat(p).st_size for p in paths) > MAX_LOOSE_BYTES:
+        raise RuntimeError(f"too much lies outside the root's file system, such as {paths[-1]}")
+    return {path: copies.describe(path) for path in paths}
+
+
+def recreate(entries: Message) -> None:
+    """In a fork: make the loose files those of the parent. Their contents come next."""
+    for path in loose_files(0).keys() - entries.keys() - {*copies.mounts(), *_DOCKERS_OWN}:
+        copies.remove(path)
+    for path, entry in entries.items():
+        copies.create(path, entry)
+    for path, entry in entries.items():  # a folder's time has moved with each entry
+        os.utime(path, ns=(entry["mtime_ns"],) * 2, follow_symlinks=False)
+
+
+def keep_owner(workdir: str, entry: Message | None) -> None:
+    """In a fork: undo what every new guest does to the workdir, which is to make it the agent's."""
+    if entry is None:
+        os.rmdir(workdir)
+    elif workdir != "/":
+        os.lchown(workdir, *entry["owner"])
+
+
+def _is_plain(path: str) -> bool:
+    return os.path.isfile(path) and not os.path.islink(path)
