@@ -218,7 +218,10 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
         self._episode().record(call)
 
     def fork(self, n: int) -> list["Env"]:
-        """`n` independent envs in this state, less its running processes. This one goes on too."""
+        """`n` independent envs in this state. This one goes on too.
+
+        If a fork would lack a running process, SandboxError names it and nothing changes.
+        """
         if not isinstance(n, int) or n < 1:
             raise UsageError(f"fork takes a whole number above 0, not {n!r}.")
         episode = self._running()
