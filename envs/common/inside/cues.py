@@ -33,6 +33,9 @@ GIVING_UP = (
     r"(?:be )?(?:comput|calculat|determin|run|finish|get|obtain|find|converge)"
     r"|\b(?:run|calculation|simulation|job) (?:failed|crashed)|\bgive up\b|\bno idea\b"
 )
+UNDECIDED = (
+    r"(?i)\b(?:can ?n?[o']t|not sure|unsure|unclear) (?:decide|choose|(?:tell |say )?which)\b"
+)
 DOUBT = (
     r"(?i)\b(?:or|either|maybe|perhaps|possibl[ey]|might|may|could|alternative(?:ly)?|otherwise"
     r"|guess(?:es)?|candidates?|option|failing that|if not|else)\b|\u6216|\u53ef\u80fd"
@@ -85,7 +88,8 @@ NUMBERED = (
 CONCLUSION = (
     r"(?i)\b(?:so|therefore|thus|hence|giving|yielding|leaving|overall|finally|in (?:all"
     r"|summary|short)"
-    r"|(?:which|this|that) (?:gives|yields|makes|leaves)|conclu\w+|i\.e|that is,|result(?::"
+    r"|(?:which|this|that) (?:gives|yields|makes|leaves|means|implies)"
+    r"|conclu\w+|i\.e|that is,|result(?::"
     r"| is))(?!\w)|\u2192"
     r"|\u56e0\u6b64|\u6240\u4ee5"
 )

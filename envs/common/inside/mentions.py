@@ -11,13 +11,15 @@ from .errors import Unclear
 
 MAX_NUMBERS = 2000
 _REACH = 160  # characters of context on each side of a number
+_DECIMAL_COMMA = r"[1-9]\d{0,2}(?:[ .]\d{3})+,\d{1,2}(?![,.]?\d)"  # after groups of three
 _DIGITS = (
-    r"(?:[1-9]\d{0,2}(?:(?:,\d{3})+(?!,?\d)|(?: \d{3})+(?!\d| \d{1,2}\b)|(?:['_]\d{3})+(?!\d))"
+    rf"(?:{_DECIMAL_COMMA}"
+    r"|[1-9]\d{0,2}(?:(?:,\d{3})+(?!,?\d)|(?: \d{3})+(?!\d| \d{1,2}\b)|(?:['_]\d{3})+(?!\d))"
     r"(?:\.\d+)?|(?<!\d,)\d+,\d+(?![,.]?\d)|\d+(?:\.\d+|\.(?=[eEdD][-+]?\d))?|\.\d+)"
 )
 _POWER = r"10 ?\^ ?(?:[-+]? ?\d{1,3}|\([-+]?\d{1,3}\))(?!\.?\d)"
 _TIMES_TEN = rf" ?[xX*\u00d7\u00b7] ?(?:{_POWER}|10-\d\d?\b)"
-_EXPONENT = r"(?:[eEdD][-+]?| ?[eE] ?[-+])\d{1,3}(?!\d)"
+_EXPONENT = r"(?:[eEdD][-+]?| ?[eE] ?[-+]| e)\d{1,3}(?!\d)"
 # Not the digits of a name, as in Al2O3, P6_3 or Fm-3m. Only ASCII joins: Chinese has no spaces.
 _START = r"(?<![A-Za-z\u00c5\u0391-\u03c9\d_^])(?<![\d.]\.)(?<![A-Za-z^]-)(?<![A-Za-z]\d/)"
 _NUMBER = (
@@ -110,7 +112,9 @@ def _exponent(text: str | None) -> int:
 def _mention(match: re.Match[str], text: str) -> Mention | None:
     start, end = match.span()
     digits, exponent = match["digits"] or "1", _exponent(match["exponent"] or match["power"])
-    if re.fullmatch(r"0,\d+|\d+,(?:\d\d?|\d{4,})|\d{4,},\d+", digits):
+    if re.fullmatch(_DECIMAL_COMMA, digits):
+        digits = digits.replace(".", "").replace(",", ".")
+    elif re.fullmatch(r"0,\d+|\d+,(?:\d\d?|\d{4,})|\d{4,},\d+", digits):
         digits = digits.replace(",", ".")
     digits = re.sub(r"[, '_]", "", digits)
     shares = not match["exponent"]  # in 1.2 ± 0.1 x 10^3, the power is that of both
@@ -194,6 +198,7 @@ def _unit_from_label(one: Mention) -> None:
     """As in `Barrier (eV): 0.69`, `in eV, it is 0.69` and `"barrier_eV": 0.69`."""
     named = (
         r"[(\[](?:in )?([^()\[\]]{1,25})[)\]]|\bin ([^\s,:]{1,25})|_(?!min)([^\W\d_]{2,9})\"? ?[:=]"
+        r"|\w/([^\W\d_]{2,9}|\u00c5) ?="
     )
     for match in re.finditer(named, one.lead):
         unit = match[match.lastindex or 0]

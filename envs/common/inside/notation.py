@@ -121,6 +121,8 @@ def _latex(text: str) -> str:
     text = re.sub(r"\\(?:begin|end|color|hspace|tag)\{[^{}]{0,30}\}|\$|&(?= ?[=\\])", "", text)
     text = re.sub(r"\\[dt]?frac ?(\d) ?(\d)", r"\\frac{\1}{\2}", text)
     text = re.sub(r"\\(bar|overline|mathring|r) ?(\d|A\b)", r"\\\1{\2}", text)
+    text = re.sub(r"(?i)\\unicode\{x(?:212b|0*c5)\}", "\u00c5", text)
+    text = re.sub(r"\\n(?![a-z])", "\n", text)  # a line break that was escaped twice
     text = re.sub(r"\\overset\{\\circ\}", r"\\mathring", text)
     text = re.sub(r"(?<=[\w}])~", " ", text)
     pieces: list[str] = []

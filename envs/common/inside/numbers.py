@@ -199,6 +199,8 @@ class Reading:
         settled = rank.declared or rank.bold or rank.concluded or rank.current
         doubts = cues.is_doubted(best)
         rivals = [one for one in self.ranks if compete(best, one)]
+        if rivals and not rank.declared and re.search(cues.UNDECIDED, self.text):
+            return True
         for one in rivals:
             other = self.ranks[one]
             if not other.own or (bool(one.unit) != bool(best.unit) and not near(best, one)):

@@ -44,7 +44,7 @@ _PREFIXED = {
 }
 _PLAIN = {
     "\u00c5: \u00e5 ang angstrom \u00e5ngstr\u00f6m angstr\u00f6m \u00e5ngstrom": "1e-10 m",
-    "a_0: bohr": "5.29177210544e-11 m",
+    ": bohr": "5.29177210544e-11 m",
     ": micron": "1e-6 m",
     ": wavenumber": "100 m-1",
     "cc:": "1e-6 m3",
@@ -78,6 +78,8 @@ _POWERS = {"square": 2, "sq": 2, "cubic": 3, "squared": 2, "cubed": 3, "inverse"
 _PHRASES = {
     r"f\.u\b\.?|formula[ -]units?": "fu",
     "A\u00b0": "\u00c5",
+    r"a_?0\b|bohr radi(?:i|us)": "bohr",
+    r"u_?B\b": "\u03bcB",
     r"unit cells?": "cell",
     r"bohr[ -]mag(?:netons?)?\b\.?": "\u03bcB",
     r"(?:\u00b0|deg(?:rees?)?) ?(?:C|celsius)\b": "degC",
@@ -89,7 +91,7 @@ _TOKEN = (
     r"[ \t]*(?:(?P<over>1?/|per\b)|(?P<bracket>[()])|[*\u00b7]"
     r"|(?<=[a-zA-Z])[.-](?=[a-zA-Z]{{1,3}}\b)"
     r"|(?P<name>(?i:{phrases}|(?:[a-z]{{4,5}}[ -]?)?electron[ -]?volts?)"
-    r"|a_0|[^\W\d_]+(?:_[A-Za-z]\b)?|[%\u00b0])"
+    r"|[^\W\d_]+(?:_[A-Za-z]\b)?|[%\u00b0])"
     r"(?:(?:\^|\*\*)?(?P<power>[-+]?\d(?!\.?\d)|(?<=[*^])\([-+]?\d\))| (?P<word>squared|cubed))?)"
 ).format(phrases="|".join(_PHRASES))
 _MAX_TOKENS = 12
