@@ -142,6 +142,13 @@ def test_forks_and_resets_each_have_a_database_of_their_own(play):
     assert sql(env, count) == before and sql(env, "SHOW TABLES") == "[('Politicians',)]"
 
 
+def test_an_endless_statement_is_interrupted_and_the_next_one_runs(play):
+    env = play(INSERT)
+    endless = "BEGIN NOT ATOMIC LOOP DO SLEEP(1); END LOOP; END"
+    assert sql(env, endless) == "Error 1317: Query execution was interrupted"
+    assert sql(env, "SELECT 1") == "[(1,)]"
+
+
 def test_the_agent_has_its_database_and_nothing_else(play):
     env = play(INSERT)
     for query in (

@@ -1,9 +1,9 @@
 """AgentBench's lateral thinking puzzles, and the model that hosts them."""
 
-import contextlib
 import math
 import pickle
 import re
+import time
 
 import pytest
 from conftest import available
@@ -240,13 +240,12 @@ def test_a_hosts_markdown_is_read():
     assert list(map(game.verdict_of, replies)) == [True, False, None, True, False, None]
 
 
-def test_running_out_of_time_is_undecided_only_if_the_host_took_it(hosted):
-    for seconds, status in ((1, "scored"), (1000, "error")):
-        ask(env := hosted(), "Was it raining?")
-        env.trajectory.events[-1] = env.trajectory.steps[0].model_copy(update={"seconds": seconds})
-        with contextlib.suppress(Undecided):
-            env.finish("seconds")
-        assert env.trajectory.status == status
+def test_a_slow_host_takes_none_of_the_agents_time(hosted, server):
+    env = hosted()
+    server.replies = [lambda request: time.sleep(1.1) or "No."]
+    env._episode().set_clock(env.task.limits.seconds - 1)
+    ask(env, "Was it raining?")
+    assert not env.trajectory.status
 
 
 def test_the_hosts_calls_stop_at_max_cost(agentbench, server, tmp_path, monkeypatch):

@@ -107,7 +107,7 @@ def _task(name: str, split: str, record: dict[str, Any]) -> Task:
 def _server(database: str) -> Service:
     """The agent's account has every right on its own database, and none on files or the server."""
     account = (
-        f"CREATE USER IF NOT EXISTS agent@localhost WITH MAX_STATEMENT_TIME {STATEMENT_SECONDS}; "
+        "CREATE USER IF NOT EXISTS agent@localhost; "
         f"GRANT ALL ON {quoted(database)}.* TO agent@localhost"
     )
     client = f"{_CLIENT} --default-character-set=utf8mb4"

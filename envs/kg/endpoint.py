@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from harness import SandboxError, Verdict
 from harness.errors import Undecided
 
-from ..agentbench.suite import check_waits
 from . import ontology
 from .inside import queries
 from .inside.tools import Explorer
@@ -44,7 +43,7 @@ def check_server(trajectory: "Trajectory", reference: object = None) -> list[Ver
                 f"The Freebase server answers the question's own solution, but twice failed on "
                 f"the query of step {number}: use a faster one, or fewer --workers."
             )
-    return check_waits(trajectory)
+    return []
 
 
 class Freebase(Explorer):

@@ -9,7 +9,7 @@ from harness import Env, Limits, Secret, Task, Verdict, data
 from harness.hosts import NO_MODEL
 
 from ..agentbench.history import Windowed
-from ..agentbench.suite import OWN_PROMPTS, check_waits, labels, reading
+from ..agentbench.suite import OWN_PROMPTS, labels, reading
 from . import heuristic
 from .game import IN_THE_STORY, MAX_QUESTION, ROUNDS, Puzzle, points, verdict_of
 
@@ -84,7 +84,6 @@ def _task(name: str, split: str, puzzle: dict[str, Any]) -> Task:
 
 def grade(trajectory: "Trajectory", reference: dict[str, Any]) -> list[Verdict]:
     """Each step is a round, and one that has a reward has found a point."""
-    check_waits(trajectory)
     steps, lines = trajectory.steps, reference["lines"]
     verdicts = [verdict_of(step.observation) for step in steps if not step.failed]
     hits = [number for number, step in enumerate(steps, 1) if step.reward]

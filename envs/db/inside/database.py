@@ -1,6 +1,9 @@
 """The episode's own MariaDB server, as the agent meets it."""
 
 import contextlib
+import threading
+import time
+from collections.abc import Iterator
 from typing import Any
 
 from harness import Toolkit, tool
@@ -25,10 +28,33 @@ def connect(user: str, database: str | None = None) -> Any:
         charset="utf8mb4",
         init_command="SET collation_connection = @@collation_server",
         autocommit=True,
-        read_timeout=STATEMENT_SECONDS + 5,
         client_flag=pymysql.constants.CLIENT.MULTI_STATEMENTS,
         cursorclass=pymysql.cursors.SSCursor,  # rows stream, so a huge result takes no memory
     )
+
+
+@contextlib.contextmanager
+def limited(user: str, database: str) -> Iterator[Any]:
+    """A cursor whose work is interrupted after STATEMENT_SECONDS.
+
+    MariaDB's own limit goes by the wall clock, which on a busy machine would stop a sound query.
+    """
+    import pymysql
+
+    over, deadline = threading.Event(), time.monotonic() + STATEMENT_SECONDS
+
+    def watch(thread: int) -> None:
+        while not over.wait(0.25):
+            if time.monotonic() > deadline:
+                with contextlib.suppress(pymysql.Error), connect(user) as other:
+                    other.cursor().execute(f"KILL QUERY {thread}")
+
+    with connect(user, database) as connection:
+        threading.Thread(target=watch, args=(connection.thread_id(),), daemon=True).start()
+        try:
+            yield connection.cursor()
+        finally:
+            over.set()
 
 
 def create(cursor: Any, database: str, table: dict[str, Any]) -> None:
@@ -64,8 +90,7 @@ class Database(Toolkit):
         import pymysql
 
         try:
-            with connect("agent", self.name) as connection:
-                cursor = connection.cursor()
+            with limited("agent", self.name) as cursor:
                 _stop_others(cursor)
                 cursor.execute(query)
                 text = _show(cursor)

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness import Submission, Verdict
 
-from .database import STATEMENT_SECONDS, connect, create, quoted
+from .database import connect, create, limited, quoted
 
 Row = tuple[str | None, ...]
 # Far more than a right table holds, so cutting a wrong one changes no verdict.
@@ -33,8 +33,8 @@ def grade(submission: Submission, reference: dict[str, Any]) -> Verdict:
         with connect("root") as root:
             root.cursor().execute("KILL USER agent")
         # As the agent, since it may have put a view that runs its own code in the table's place.
-        with connect("agent", table["name"]) as connection:
-            rows = _read(connection.cursor(), table)
+        with limited("agent", table["name"]) as cursor:
+            rows = _read(cursor, table)
     except (pymysql.Error, UnicodeError) as error:  # MariaDB stores half a surrogate pair
         return Verdict("official", False, f"the table cannot be read: {error}")
     evidence: dict[str, Any] = {"hash": table_hash(rows), "expected": reference["hash"]}
@@ -53,7 +53,6 @@ def grade(submission: Submission, reference: dict[str, Any]) -> Verdict:
 
 def _read(cursor: Any, table: dict[str, Any]) -> list[Row]:
     cells = (f"LEFT(CONVERT({quoted(c)} USING utf8mb4), {_MAX_CELL})" for c in table["columns"])
-    cursor.execute(f"SET max_statement_time = {STATEMENT_SECONDS}")
     cursor.execute(f"SELECT {', '.join(cells)} FROM {quoted(table['name'])} LIMIT {_MAX_ROWS}")
     return list(cursor.fetchall())
 
