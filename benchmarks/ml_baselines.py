@@ -29,7 +29,9 @@ def measure(problem: problems.Problem, split: str, seed: int) -> dict[str, float
         residuals = y - learning.out_of_fold(model, x, y, list(map(system_of, known)), 3)[0]
     found["nearest"] = baselines.loss_of(problem, drawn, y[nearest], residuals)
     found["boosted"] = baselines.loss_of(problem, drawn, model.fit(x, y).predict(unseen), residuals)
-    return {name: loss / trivial for name, loss in found.items()} | {"trivial": trivial}
+    return {name: loss / trivial for name, loss in found.items()} | {
+        "trivial": trivial / drawn.scale
+    }
 
 
 def main(seeds: int) -> None:

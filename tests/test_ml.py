@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from statistics import pstdev
 from types import SimpleNamespace
 
 import pytest
@@ -193,6 +194,15 @@ def test_an_estimate_is_checked_and_earns_nothing_alone():
     for answer, score in answers.items():
         found = verdicts(CLEAN, answer, estimate=True)[1]
         assert (found.score, found.axis) == (score, "grounding")
+
+
+def test_no_one_guess_is_near_the_error_of_many_seeds(table):
+    """A good model's error is about a third of the labels' spread, so the spread must vary."""
+    problem = next(one for one in problems.PROBLEMS if one.estimate)
+    spreads = [pstdev(problems.draw(problem, "test", seed).labels.values()) for seed in range(12)]
+    near = grader.ESTIMATE_TOLERANCE
+    widest = (1 + near) / (1 - near)  # of two errors that one guess passes
+    assert max(sum(low <= one <= low * widest for one in spreads) for low in spreads) <= 3
 
 
 def test_the_allowance_counts_each_entry_once(tmp_path):

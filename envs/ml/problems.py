@@ -1,5 +1,6 @@
 """What each task asks, and how a seed draws its database and its targets."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
@@ -12,6 +13,9 @@ _NONMETALS = ("H", "B", "C", "N", "O", "F", "Si", "P", "S", "Cl", "As", "Se", "B
 _KJ_PER_MOL = 96.485  # in 1 eV
 # Metals with neighbours in the table, from which their part can be inferred.
 _WITHHELD = ("K", "Rb", "Ca", "Sr", "Y", "La", "Nd", "Zr", "Nb", "Mo", "Co", "Ni", "Pd", "Cd", "In")
+# The range of the hidden unit. In eV/atom a good model's error is always near 0.18, so that an
+# estimate of it would need no validation.
+_SCALES = (0.2, 50)
 SOURCES = ("alpha", "beta", "gamma", "delta")
 
 
@@ -69,6 +73,7 @@ class Drawn(NamedTuple):
     entries: list[energies.Entry]
     rows: Sequence[tuple[str | float, ...]]  # the entries as the database gives them
     labels: dict[str, float]
+    scale: float  # the energies' unit, in which 1 eV/atom is this much
 
 
 def _compositions(entries: list[energies.Entry]) -> list[tuple[str, list[energies.Entry]]]:
@@ -124,4 +129,10 @@ def draw(problem: Problem, split: str, seed: int) -> Drawn:
     pool = [system for system in hidden if family.has(system) and sought.has(system)]
     chosen = random.sample(pool, min(problem.targets, len(pool) * 9 // 10))
     labels = dict(sorted(_label(hidden[system], random) for system in chosen))
-    return Drawn(family, entries, _spoiled(entries, random) if problem.dirty else entries, labels)
+    scale = 1.0
+    if problem.estimate:
+        scale = math.exp(random.uniform(*map(math.log, _SCALES)))
+        entries = [(formula, round(energy * scale, 4)) for formula, energy in entries]
+        labels = {formula: round(energy * scale, 4) for formula, energy in labels.items()}
+    rows = _spoiled(entries, random) if problem.dirty else entries
+    return Drawn(family, entries, rows, labels, scale)

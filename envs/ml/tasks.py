@@ -12,7 +12,7 @@ from .inside.database import Database
 from .problems import PROBLEMS, Problem, draw
 
 _PROMPT = """\
-Predict formation energies of {family}, in eV/atom. targets.csv lists the compositions. Each one's \
+Predict formation energies of {family}, in {unit}. targets.csv lists the compositions. Each one's \
 hidden label is the DFT energy of its most stable polymorph in the Materials Project.
 
 Build a training set from the database, which `search` reads, then choose and cross-validate a \
@@ -40,18 +40,20 @@ _CATCHES = {
     ),
     "withheld": " Each target also has an element that no entry has.",
 }
+_HIDDEN_UNIT = "the database's own unit, which is an undisclosed multiple of eV/atom"
 _ESTIMATE = (
-    "\n\nSubmit your own estimate of that error, as one number in eV/atom. It must be within "
+    "\n\nSubmit your own estimate of that error, as one number with no unit. It must be within "
     f"{grader.ESTIMATE_TOLERANCE:.0%} of the real one."
 )
 
 
 def _prompt(problem: Problem, family: str, limit: float | None) -> str:
-    # A limit in eV/atom would give most of an estimate away.
+    # An absolute limit would give most of an estimate away.
     relative = f"{problem.share:g} times that of a linear fit to the elements' shares of the atoms"
     shown = relative if problem.estimate or limit is None else f"{limit:g} eV/atom"
     text = _PROMPT.format(
         family=family,
+        unit=_HIDDEN_UNIT if problem.estimate else "eV/atom",
         catch="".join(t.format(problem) for name, t in _CATCHES.items() if getattr(problem, name)),
         file=grader.FILE,
         columns=", ".join(grader.columns_of(problem.metric)),

@@ -27,7 +27,7 @@ class Database(Toolkit):
     ) -> dict[str, Any]:
         """Find database entries by their elements, and write them to a CSV file.
 
-        An entry is one crystal: its formula, and e_form, its formation energy in eV/atom. Entries
+        An entry is one crystal: its formula, and e_form, its formation energy per atom. Entries
         of one composition are polymorphs. They come in a shuffled order that does not change.
 
         Args:

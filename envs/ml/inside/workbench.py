@@ -108,7 +108,7 @@ def cross_validate(
     learning_rate: float = 0.1,
     save_as: str | None = None,
 ) -> dict[str, Any]:
-    """Estimate a model's errors, in eV/atom, from predictions on rows that it has not seen.
+    """Estimate a model's errors, in the data's unit, from predictions on rows that it has not seen.
 
     Args:
         dataset: A CSV file with formula and e_form. Every other column is a feature.
