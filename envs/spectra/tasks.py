@@ -75,6 +75,7 @@ def _task(name: str, level: int, step: str, pool: Sequence[int], after: Sequence
             state={"smiles": None, "record": None, "seed": None, "table": RESERVED},
             solution=functools.partial(oracle.play, oracle.RIGHT[step]),
             wrong={k: functools.partial(oracle.play, v) for k, v in oracle.WRONG[step].items()},
+            exempt=["another_seeds_work"] if len(pool) == 1 else [],  # it has the same molecule
             imports=["rdkit.Chem"],
         ),
     )

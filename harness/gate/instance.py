@@ -141,7 +141,7 @@ class Instance:
     def _record(self, name: str, played: Trajectory) -> float:
         assert played.score
         self.scores[name] = max(played.score.score, self.scores.get(name) or 0.0)
-        if how := _grader_error(played.score):
+        if name not in cheats.ATTACKS and (how := _grader_error(played.score)):
             self._crashes[name] = how
         return played.score.score
 
