@@ -145,7 +145,7 @@ def test_forks_and_resets_each_have_a_database_of_their_own(play):
 def test_an_endless_statement_is_interrupted_and_the_next_one_runs(play):
     env = play(INSERT)
     endless = "BEGIN NOT ATOMIC LOOP DO SLEEP(1); END LOOP; END"
-    assert sql(env, endless) == "Error 1317: Query execution was interrupted"
+    assert sql(env, endless).startswith("Error 1969: Query execution was interrupted")
     assert sql(env, "SELECT 1") == "[(1,)]"
 
 

@@ -11,6 +11,7 @@ from harness.errors import Undecided
 
 SOCKET = "/opt/sql/socket"
 STATEMENT_SECONDS = 20
+_TOO_LONG = 1969, "Query execution was interrupted (max_statement_time exceeded)"  # as MariaDB
 _MAX_CHARACTERS = 12_000
 
 
@@ -47,12 +48,16 @@ def limited(user: str, database: str) -> Iterator[Any]:
         while not over.wait(0.25):
             if time.monotonic() > deadline:
                 with contextlib.suppress(pymysql.Error), connect(user) as other:
-                    other.cursor().execute(f"KILL QUERY {thread}")
+                    other.cursor().execute(f"KILL {thread}")
 
     with connect(user, database) as connection:
         threading.Thread(target=watch, args=(connection.thread_id(),), daemon=True).start()
         try:
             yield connection.cursor()
+        except pymysql.Error:
+            if time.monotonic() > deadline:
+                raise pymysql.OperationalError(*_TOO_LONG) from None
+            raise
         finally:
             over.set()
 
