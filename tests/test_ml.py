@@ -191,6 +191,7 @@ def test_a_tie_does_not_make_the_shortlist():
 
 def test_an_estimate_is_checked_and_earns_nothing_alone():
     answers = {"0.11": 1, ".09 eV/atom": 1, "0.05": 0, "0.1 or 0.2": 0, "nan": 0, None: 0}
+    answers |= {"My estimate is **110 meV/atom**, from 5 folds.": 1, "0.11 meV/atom": 0}
     for answer, score in answers.items():
         found = verdicts(CLEAN, answer, estimate=True)[1]
         assert (found.score, found.axis) == (score, "grounding")
