@@ -9,6 +9,8 @@ import inspect
 import json
 import os
 import pickle
+import sys
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
@@ -16,7 +18,7 @@ from typing import Any, overload
 from harness import docstrings
 from harness.errors import SandboxError
 from harness.grading import plain
-from harness.guest import values
+from harness.guest import importer, values
 
 
 @dataclass(frozen=True)
@@ -230,6 +232,8 @@ class LiveTools:
         except ours:
             raise
         except Exception as error:
+            if _is_a_bug(error):
+                raise SandboxError(f"{type(error).__name__}: {error}") from None
             return {"text": f"{name} failed: {type(error).__name__}: {error}", "failed": True}
         if not isinstance(result, ToolResult):
             result = ToolResult(
@@ -240,6 +244,24 @@ class LiveTools:
         ]
         reward, done = float(result.reward), bool(result.done)
         return {"text": str(result.text), "reward": reward, "done": done, "images": images}
+
+
+def _is_a_bug(error: Exception) -> bool:
+    """Whether the tool's own code names a library or a variable that does not exist."""
+    if not isinstance(error, ModuleNotFoundError | NameError):
+        return False
+    frame = list(traceback.walk_tb(error.__traceback__))[-1][0]
+    # A tool may also run the agent's code: from a text, from a file, or by importing it.
+    sent = frame.f_globals.get("__file__") == importer.nowhere(frame.f_globals.get("__name__", ""))
+    own = (sent or not _live) and frame.f_code.co_filename != "<string>"
+    if isinstance(error, ImportError) and _live and not all(map(_is_closed, sys.path)):
+        return False
+    return own and error.name in frame.f_code.co_names
+
+
+def _is_closed(folder: str) -> bool:
+    """Whether the agent's user cannot put a module there."""
+    return not os.access(folder or ".", os.W_OK)
 
 
 _live: LiveTools | None = None

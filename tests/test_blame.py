@@ -129,3 +129,22 @@ def test_the_oracle_plays_the_same_instance_unrecorded(tmp_path):
     played = list(harness.load_run(tmp_path))
     assert [(one.status, one.score.score) for one in played] == [("scored", 0)] * 2
     assert results.summary["passed"] == 0
+
+
+@pytest.mark.parametrize("host", [False, True], ids=["sandbox", "host"])
+def test_a_tools_missing_library_is_ours_unless_the_agent_named_it(start, host):
+    @harness.tool(host=host)
+    def run(code: str) -> None:
+        """Run code.
+
+        Args:
+            code: Python.
+        """
+        exec(code)
+        import not_installed  # noqa: F401
+
+    env = start(tools=[run])
+    for code in ("import not_installed", "unknown"):
+        assert "run failed" in env.step({"tool": "run", "args": {"code": code}})[0]
+    with pytest.raises(SandboxError, match="not_installed"):
+        env.step({"tool": "run", "args": {"code": "pass"}})
