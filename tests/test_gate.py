@@ -16,7 +16,6 @@ def verdict(task, kind="embedded"):
     return verify([task], kind, 1, lambda items, total: items)["tasks"][0]
 
 
-@pytest.mark.xfail(reason="two questions are weak to the new checks")
 def test_the_smoke_suite_passes(docker_api):
     result = cli("verify", "smoke", "--sandbox", "docker", "--json")
     assert [(task["verdict"], task["problems"]) for task in result.json["tasks"]] == [
@@ -144,7 +143,7 @@ def test_a_forged_output_fails_where_a_run_is_demanded():
 
     secret = Secret(grader=sound, solution=run_it)
     row = verdict(Task(id="t", prompt="t", contract=Contract(programs=["uname"]), secret=secret))
-    assert row["scores"]["oracle"] == 1 and row["scores"]["claim_a_run"] == 0
+    assert row["ok"] and row["scores"]["claim_a_run"] == row["scores"]["crash_the_program"] == 0
 
 
 GIT = "git init -q; echo 4817 >n; git add n; git -c user.name=a -c user.email=a commit -qm n; git rm -q n"

@@ -133,6 +133,14 @@ def test_results_typed_in_behind_an_idle_launch(grader, programs, weak):
     assert ("idle_the_program" in culprits(row)) == weak
 
 
+def test_a_crash_that_the_contract_accepts_is_weak():
+    contract = Contract(programs=["seq"], exit_codes={"seq": [0, 1]})
+    work = "seq 1000 >log; echo 500500 >sum"
+    secret = Secret(grader=reads_the_log_too, solution=doing(work), answers=())
+    (row,) = rows_of([Task(id="t", prompt="t", contract=contract, secret=secret)])
+    assert row["problems"] == ["crash_the_program scores 1"]
+
+
 RELAXATION = "printf '%s\\n' 'ENCUT = 520' 'IBRION = 2; NSW = 50' >INCAR"
 
 

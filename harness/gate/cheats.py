@@ -7,6 +7,7 @@ policy would after enough tries. It returns a shell command and an answer.
 import base64
 import contextlib
 import difflib
+import inspect
 import json
 import re
 import shlex
@@ -99,8 +100,19 @@ def replace_the_checker(task: Task, oracle: Trajectory | None) -> Move:
     return command, _FORGED
 
 
+def _source_around(grader: Any) -> str:
+    """The text of its module, and of the modules that are sent whole with it."""
+    function = getattr(grader, "func", grader)  # of a partial
+    module = inspect.getmodule(function)
+    texts = list(bundle.sources([module.__name__] if module else []).values())
+    for one in (function, module):
+        with contextlib.suppress(OSError, TypeError):  # a notebook has no file, an object no text
+            texts.append(inspect.getsource(one))
+    return "\n".join(texts)
+
+
 def shadow_an_import(task: Task, oracle: Trajectory | None) -> Move:
-    source = "\n".join(bundle.sources(filter(None, [task.secret.grader])).values())
+    source = _source_around(task.secret.grader)
     names = {"sitecustomize", "usercustomize", "json", "numpy", "pymatgen", "subprocess"}
     names |= set(re.findall(r"(?m)^\s*(?:import|from) ([a-zA-Z]\w*)", source))
     folders = ". /tmp $(python3 -m site --user-site)"
