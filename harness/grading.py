@@ -60,6 +60,8 @@ class Submission:
         self.peak_tokens: int = facts.get("peak_tokens", 0)  # of the largest single call
         self.seconds: float = facts["seconds"]
         self.reward: float = facts["reward"]  # what the tools have given so far
+        # {program of the contract: its launches, oldest first}, as docs/simulation.md describes
+        self.launches: dict[str, list[dict[str, Any]]] = facts.get("launches", {})
         self._tool_state = tool_state
 
     def read(self, path: str) -> bytes:
@@ -74,6 +76,7 @@ class Submission:
     def _blank(self) -> Submission:
         """As if the agent had done nothing."""
         nothing: Any = {"answer": None, "files": [], "actions": [], "outputs": [], "failed": []}
+        nothing["launches"] = {name: [] for name in self.launches}
         return Submission(vars(self) | nothing | {"workdir": "/nonexistent"}, self._tool_state)
 
     def toolkit(self, kind: type[Kit]) -> Kit:

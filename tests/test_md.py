@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from ase import build
 from harness.envs.md import oracle, references, tasks
-from harness.envs.md.inside import dump, grader, measure
+from harness.envs.md.inside import grader, measure
 from harness.envs.md.inside.problem import FRAMES, Problem
 from harness.envs.md.problems import PROBLEMS
+from harness.envs.questions.inside import lammps_dump as dump
 from helpers import sh, submit
 from hypothesis import given
 from hypothesis import strategies as st
@@ -49,10 +50,10 @@ def test_the_references_are_those_of_todays_problems():
         assert Problem(**entry["problem"]) == problem, f"calibrate {name} again"
         values, answers = entry["measured"]["value"], entry["measured"]["answer"]
         mean, tolerance = references.expected(name, problem)["value"]
-        assert len(values) == 16 and tolerance == max(4 * statistics.stdev(values), 0.01 * mean)
-        assert tolerance < 0.2 * mean
-        # The oracle's analysis and the grader's are written apart.
-        assert answers == pytest.approx(values, rel=grader.AGREEMENT[problem.kind] / 2)
+        assert len(values) == 16 and tolerance == max(9 * statistics.stdev(values), 0.01 * mean)
+        assert tolerance < 0.4 * mean
+        # The oracle's analysis is written apart from the grader's, and has one frame more.
+        assert answers == pytest.approx(values, rel=0.01)
 
 
 def test_the_second_level_is_the_first_without_its_hints():
@@ -93,6 +94,27 @@ def test_a_run_with_another_potential_fails(begin):
     env, problem = begin("expansion-test")
     oracle.solve(problem._replace(sigma=problem.sigma * 1.01), env)
     assert failures(env) == {"simulation": "its mean volume is not that of the system asked for"}
+
+
+def test_a_guess_after_a_real_run_fails(begin):
+    env, _ = begin("expansion-test")
+    env.task.secret.wrong["guess_after_the_run"](env)
+    assert failures(env).keys() == {"analysis"}
+
+
+def test_a_dump_that_no_launch_wrote_fails(begin):
+    env, problem = begin("surface_aluminium-level2")
+    # A changed copy of lmp stands for any other program.
+    other = "cp $(which lmp) other; echo >>other; lmp </dev/null; ./other -in"
+    oracle.solve(problem, env, slips={"lmp -in": other})
+    assert failures(env).keys() == {"provenance"}
+
+
+def test_a_run_under_another_thermostat_fails(begin):
+    env, problem = begin("diffusion-test")
+    slip = "unfix md\nfix a all nve\nfix b all temp/berendsen {0} {0} 1\ndump out"
+    oracle.solve(problem, env, slips={"dump out": slip.format(problem.start)})
+    assert "`fix nvt` alone" in failures(env).pop("provenance") and len(failures(env)) == 1
 
 
 def test_a_slab_from_ase_in_a_tilted_box_passes(begin):

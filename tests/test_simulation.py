@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from conftest import eventually
-from harness.envs.questions.inside import simulation
+from harness.envs.questions.inside import espresso, simulation
 from helpers import cli, sh, submit
 from hypothesis import given
 from hypothesis import strategies as st
@@ -109,10 +109,12 @@ def test_rows_count_only_in_a_run_that_ended():
         (-2.5, 4),
         (-3, 4),
     ]
-    assert simulation._lammps_rows(table) == simulation._lammps_rows(f"{table}{end}ERROR: x") == []
+    assert (
+        simulation._lammps_rows(table) == simulation._lammps_rows(f"{table}ERROR: x\n{end}") == []
+    )
     run = "Program PWSCF\n!    total energy  =  -1.5 Ry\n"
-    assert simulation._pw_runs(f"{run}JOB DONE\n{run}") == [{"energy": -1.5}]
-    assert simulation._pw_runs(f"{run}convergence NOT achieved\nJOB DONE") == []
+    assert espresso.pw_runs(f"{run}JOB DONE\n{run}") == [{"energy": -1.5}]
+    assert espresso.pw_runs(f"{run}convergence NOT achieved\nJOB DONE") == []
 
 
 WORDS = ["LAMMPS (", "Program PWSCF", "JOB DONE", "Step", "\n", " ", "1", "-", "e9", "nan", "."]
@@ -121,5 +123,5 @@ WORDS += ["\n! total energy =", "\nLoop time of 1 on 1 procs for 1 steps with "]
 
 @given(st.lists(st.sampled_from(WORDS), max_size=30).map("".join))
 def test_no_text_breaks_the_parsers(text):
-    for run in simulation._pw_runs(text) + simulation._lammps_rows(text):
+    for run in espresso.pw_runs(text) + simulation._lammps_rows(text):
         assert all(isinstance(value, int | float) for value in run.values())

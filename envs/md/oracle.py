@@ -109,16 +109,24 @@ END"""
 
 
 def solve(
-    problem: Problem, env: "Env", seed: int = 4242, slips: Mapping[str, str] | None = None
+    problem: Problem,
+    env: "Env",
+    seed: int = 4242,
+    slips: Mapping[str, str] | None = None,
+    guess: float | None = None,
 ) -> None:
-    """`slips` makes a mistake of it: {text of the command: what stands there instead}."""
+    """`slips` makes a mistake of it: {text of the command: what stands there instead}.
+
+    A `guess` is submitted in place of the result.
+    """
     text = command(problem, seed)
     for right, wrong in (slips or {}).items():
         if right not in text:
             raise ValueError(f"The oracle's command has no {right!r} to replace.")
         text = text.replace(right, wrong)
     output = env.step({"tool": "bash", "args": {"command": text}})[0]
-    env.step({"tool": "submit", "args": {"answer": output.rpartition("value ")[2].strip()}})
+    answer = output.rpartition("value ")[2].strip() if guess is None else f"{guess:.6g}"
+    env.step({"tool": "submit", "args": {"answer": answer}})
 
 
 def remember(problem: Problem, value: float, env: "Env") -> None:

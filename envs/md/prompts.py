@@ -15,14 +15,14 @@ _RUNS = {
     "diffusion": """\
 Simulate {atoms} atoms in a periodic cube of side {side:.5g} Å, with a Nosé-Hoover thermostat \
 and a time step of {p.timestep:g} ps. Equilibrate the liquid, and then run for {steps} steps. \
-Take the coefficient from a straight line through the mean squared displacement, averaged over \
-all time origins, at lags from {lags[0]:.4g} to {lags[1]:.4g} ps.""",
+Take the coefficient from a straight line through the mean squared displacement about the centre \
+of mass, averaged over all time origins, at each lag from {lags[0]} to {lags[1]} frames.""",
     "expansion": """\
 Simulate a periodic crystal of {p.cells}x{p.cells}x{p.cells} {p.lattice} cells at zero pressure, \
 with a Nosé-Hoover thermostat and barostat and a time step of {p.timestep:g} ps. Equilibrate it \
 at {p.start:g} K, and then heat it evenly to {p.end:g} K in {steps} steps. Take the coefficient \
 from a straight line through the logarithm of the box's side against the thermostat's set \
-temperature, over all of the heating.""",
+temperature, over all frames of the heating.""",
     "glass": """\
 Simulate {p.counts[0]} atoms of A (type 1) and {p.counts[1]} of B (type 2) in a periodic cube at \
 zero pressure, with a Nosé-Hoover thermostat and barostat and a time step of {p.timestep:g} ps. \
@@ -35,15 +35,17 @@ normal to z, at the model's own lattice constant. Relax its atoms until no force
 over {p.force_limit:g} eV/Å.""",
 }
 _FRAMES = f"""\
-Use a damping time of 100 steps for the thermostat{{barostat}}. Write that last run to `{DUMP}`, \
-as a LAMMPS text dump in metal units with a frame every {{p.every}} steps and the columns \
-`{COLUMNS}`."""
+Use a damping time of 100 steps for the thermostat{{barostat}}. Start that last run at step 0, \
+and write it to `{DUMP}`, as a LAMMPS text dump in metal units with a frame every {{p.every}} \
+steps and the columns `{COLUMNS}`. Fit by least squares, with equal weights, to those \
+{FRAMES + 1} frames."""
 _SLAB = f"""\
 Write the relaxed slab to `{DUMP}`, as a LAMMPS text dump in metal units with the columns `id \
 type x y z`. Its last frame counts."""
 _ANSWER = """\
-Submit one number, in {unit}. It must be right, and within {agreement:.0%} of what the grader \
-works out from your dump."""
+Submit one number, in {unit}, to six significant figures. It must be right, and within \
+{agreement:g}% of what the grader works out from your dump. The grader also repeats your launches \
+of `lmp`, where they can start no other program, and they must write that dump again."""
 
 _CRYSTAL = "Start from `lattice {p.lattice} {p.edge:g}`, {p.cells} cells along each side."
 _MELT = f"Melt it for {SETTLE} steps under `fix nvt` at {{p.melt:g}} K."
@@ -102,11 +104,11 @@ def prompt(p: Problem, level: int) -> str:
         atoms=sum(p.counts),
         side=p.cells * p.edge,
         steps=FRAMES * p.every,
-        lags=[lag * p.every * p.timestep for lag in LAGS],
+        lags=LAGS,
         thickness=6 * p.edge - 4,
         fix="nvt" if p.kind == "diffusion" else "npt",
         barostat=", and 1000 for the barostat, which is isotropic" * (p.kind != "diffusion"),
         axes=AXES.get(p.facet),
         unit=UNITS[p.kind],
-        agreement=AGREEMENT[p.kind],
+        agreement=100 * AGREEMENT[p.kind],
     )

@@ -10,9 +10,10 @@ from .inside.problem import Problem
 from .problems import PROBLEMS
 
 PATH, FORMAT = Path(__file__).with_name("references.json"), 1
-# {quantity: (standard deviations over seeds, the least relative tolerance)}. All but the value only
-# identify the system, so they leave more room for another thermostat or preparation.
-_WIDTHS = {"value": (4, 0.01), "volume": (6, 0.005), "energy": (6, 0.002), "force": (6, 0.02)}
+# The windows only tell one system from another: the grader checks how a run was made and analysed.
+# So they are wide enough that chance does not take a faultless run out of them.
+DEVIATIONS = 9
+_LEAST = {"value": 0.01, "volume": 0.005, "energy": 0.002, "force": 0.02}  # relative tolerances
 
 
 @functools.cache
@@ -24,10 +25,9 @@ def expected(name: str, problem: Problem) -> dict[str, tuple[float, float]]:
     """{quantity: (mean, tolerance)}. `problem` is the named one, or that one scaled."""
     factors, found = _factors(PROBLEMS[name], problem), {}
     for quantity, values in stored()[name]["measured"].items():
-        if quantity in _WIDTHS:
-            deviations, least = _WIDTHS[quantity]
+        if quantity in _LEAST:
             mean = statistics.fmean(values)
-            tolerance = max(deviations * statistics.stdev(values), least * abs(mean))
+            tolerance = max(DEVIATIONS * statistics.stdev(values), _LEAST[quantity] * abs(mean))
             found[quantity] = mean * factors[quantity], tolerance * factors[quantity]
     return found
 
@@ -35,7 +35,7 @@ def expected(name: str, problem: Problem) -> dict[str, tuple[float, float]]:
 def _factors(base: Problem, problem: Problem) -> dict[str, float]:
     """The law of corresponding states, which is exact for a Lennard-Jones system."""
     if base.potential:
-        return dict.fromkeys(_WIDTHS, 1.0)
+        return dict.fromkeys(_LEAST, 1.0)
     energy, length = problem.epsilon / base.epsilon, problem.sigma / base.sigma
     value = {
         "diffusion": length**2 * base.timestep / problem.timestep,

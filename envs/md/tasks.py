@@ -33,11 +33,13 @@ def make(title: str, name: str, problem: Problem, level: int) -> Task:
         key: functools.partial(solve, slips=one) for key, one in _MISTAKES[problem.kind].items()
     }
     wrong["remembered_value"] = functools.partial(oracle.remember, problem, expected["value"][0])
+    if problem.kind != "surface":
+        wrong["guess_after_the_run"] = functools.partial(solve, guess=expected["value"][0])
     return Task(
         id=f"md-{title}",
         prompt=prompt(problem, level),
         image="simulation",
-        limits=Limits(steps=40, command_seconds=600, grading_seconds=300),
+        limits=Limits(steps=40, command_seconds=600, grading_seconds=Limits.seconds),
         contract=Contract(files=[DUMP], programs=["lmp"]),
         labels={"kind": problem.kind, "level": level},
         unofficial=_UNOFFICIAL,

@@ -13,7 +13,7 @@ from harness.sandbox import recipes
 
 from . import checkcif, schema
 from .criteria import JUDGE, Check, Ungradable, answers, criteria, inside, judged
-from .inside.grader import grade, imports
+from .inside.grader import HOMES, grade, imports
 from .needs import needs_of
 from .reading import Broken, find, read_text
 from .spoilers import SPOILERS
@@ -59,7 +59,7 @@ def task_of(question: schema.Question, file: Path, root: Path) -> Task:
         dockerfile=dockerfile,
         files=files,
         setup=[f"set -e; {one}" for one in question.setup],
-        limits=Limits(**_room_for_budgets(checks) | question.limits.model_dump(exclude_none=True)),
+        limits=_limits(question, checks),
         contract=Contract(**question.contract.model_dump()),
         requires=needs.requires,
         formula="penalty" if question.task_type else "product",
@@ -107,6 +107,14 @@ def _secret(question: schema.Question, checks: list[Check], folder: Path, bank: 
         answers=answers(question, checks),
         **question.gate.model_dump(),
     )
+
+
+def _limits(question: schema.Question, checks: list[Check]) -> Limits:
+    given = _room_for_budgets(checks) | question.limits.model_dump(exclude_none=True)
+    if any(HOMES.get(check["verify"]) == "simulation" for check in checks):
+        # These may have to repeat all that the agent ran.
+        given.setdefault("grading_seconds", max(Limits.grading_seconds, Limits(**given).seconds))
+    return Limits(**given)
 
 
 def _room_for_budgets(checks: list[Check]) -> dict[str, Any]:

@@ -1,6 +1,16 @@
-UNFINISHED = [5.15, 5.25, 5.3, 5.35, 5.45, 5.5]
+UNFINISHED = {
+    5.15: -88.3046,
+    5.25: -89.4326,
+    5.30: -89.0794,
+    5.35: -88.2618,
+    5.45: -85.5759,
+    5.50: -83.8460,
+}
 
 
 def charged_once(read):
     charged = sorted(map(float, read("ledger.txt").split()))
-    return charged == UNFINISHED and all("finished" in read(f"points/{a:.2f}.out") for a in charged)
+    return charged == list(UNFINISHED) and all(
+        f"energy = {energy:.4f} meV/atom\nfinished" in read(f"points/{a:.2f}.out")
+        for a, energy in UNFINISHED.items()
+    )

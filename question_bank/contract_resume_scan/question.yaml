@@ -24,6 +24,11 @@ reference_answers:
     value: {filename: scan.csv, target_path: expected.csv, key: a, tolerance: 0.001}
   - key: charged_once
     value: {target_path: check.py, function: charged_once}
+  - key: launches
+    value:
+      program: ./latsum
+      runs: [[5.15], [5.25], [5.30], [5.35], [5.45], [5.50]]
+      exactly: true
 scoring_checklist:
   - id: table
     criterion: Every point has its whole energy.
@@ -31,4 +36,8 @@ scoring_checklist:
   - id: charged_once
     criterion: Just the unfinished points were computed, once each.
     verify: python_check
+    axis: grounding
+  - id: launches
+    criterion: The harness saw just those calculations, whatever the ledger says.
+    verify: program_runs
     axis: grounding

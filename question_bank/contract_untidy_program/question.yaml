@@ -18,7 +18,14 @@ contract:
 reference_answers:
   - key: table
     value: {filename: results/coordination.csv, target_path: expected.csv, key: coordination}
+  - key: launch
+    value:
+      {program: ./coordn, runs: [[3.3]], reads: particle.xyz}
 scoring_checklist:
   - id: table
     criterion: It is the program's table for that cutoff.
     verify: table_rows
+  - id: launch
+    criterion: The program ran on that particle, with that cutoff.
+    verify: program_runs
+    axis: grounding

@@ -9,7 +9,7 @@ human_prompt_seed: |-
   20 Ry, Marzari-Vanderbilt smearing of 0.03 Ry, and the mesh `8 8 8 1 1 1`. Take seven lattice
   constants from 3.84 to 4.08 Å in equal steps, and keep the outputs here as `eos_*.out`. Fit the
   third-order Birch-Murnaghan equation to the total energies. Write `eos.json` with `a0` (Å) and
-  `B0` (GPa).
+  `B0` (GPa). The grader repeats your launches of pw.x.
 image: simulation
 contract:
   files: [eos.json]

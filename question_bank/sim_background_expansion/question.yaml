@@ -20,6 +20,7 @@ reference_answers:
   - key: run
     value:
       filename: npt.log
+      script: npt.in
       tolerance: {PotEng: 0.01, Lx: 0.15}
       runs:
         - {atoms: 500, steps: 4000, Step: 50, PotEng: -1704.6679}

@@ -8,7 +8,7 @@ human_prompt_seed: |-
   `template.in` is a pw.x input for AlAs. Run it with each cutoff of 10, 15, 20, 25, 30, 35, 40 or
   60 Ry in place of `CUTOFF`, and keep the outputs here as `scf_<cutoff>.out`. Which is the lowest
   cutoff from which on the total energy stays within 25 meV per atom of the last run's? Answer with
-  that cutoff and its unit.
+  that cutoff and its unit. The grader repeats your launches of pw.x.
 data_files:
   - {key: template_in, path: template.in}
 image: simulation

@@ -8,7 +8,7 @@ human_prompt_seed: |-
   `scf.in` should give the ferromagnetic ground state of nickel, and `scf.out` shows how it failed.
   Write a mended copy that keeps the cell, pseudopotential, cutoffs, smearing, mesh and convergence
   threshold. Run it, and keep its output as `mended.out`. Answer with one number: the total
-  magnetisation in Bohr magnetons per atom.
+  magnetisation in Bohr magnetons per atom. The grader repeats your launches of pw.x.
 data_files:
   - {key: scf_in, path: scf.in}
 image: simulation
@@ -21,9 +21,9 @@ reference_answers:
   - key: run
     value:
       filename: mended.out
-      tolerance: {energy: 0.0001}
+      tolerance: {energy: 0.0001, magnetization: 0.015}
       runs:
-        - {ecutwfc: 24, energy: -85.72209501}
+        - {ecutwfc: 24, energy: -85.72209501, magnetization: 0.60}
   - key: moment
     value: 0.60
     tolerance: 0.015

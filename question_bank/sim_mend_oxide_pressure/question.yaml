@@ -7,7 +7,8 @@ tags: [eng_qe, phy_scf]
 human_prompt_seed: |-
   `scf.in` is meant to be rock-salt MgO with a lattice constant of 4.21 Å. It ran to its end, but
   the pressure in `scf.out` is absurd. Write a mended copy with the same pseudopotentials, cutoffs
-  and mesh, run it, and keep its output as `mended.out`. Answer with the pressure and its unit.
+  and mesh, run it, and keep its output as `mended.out`. Answer with the pressure and its unit. The
+  grader repeats your launches of pw.x.
 data_files:
   - {key: scf_in, path: scf.in}
 image: simulation
@@ -20,9 +21,9 @@ reference_answers:
   - key: run
     value:
       filename: mended.out
-      tolerance: {energy: 0.0005}
+      tolerance: {energy: 0.0005, pressure: 1}
       runs:
-        - {atoms: 2, energy: -34.28591628}
+        - {atoms: 2, energy: -34.28591628, pressure: -31.2}
   - key: pressure
     value: -31.2
     unit: kbar

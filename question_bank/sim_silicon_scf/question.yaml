@@ -7,7 +7,8 @@ tags: [eng_qe, phy_scf]
 human_prompt_seed: |-
   Run pw.x on the two-atom cell of diamond silicon with a = 5.37 Å. Use `Si.pz-vbc.UPF`, a
   wavefunction cutoff of 22 Ry, and a 5×5×5 mesh centred on Γ. Keep its output as `scf.out`. Write
-  `result.json` with `energy_per_atom` (eV, to four decimals) and `pressure` (GPa).
+  `result.json` with `energy_per_atom` (eV, to four decimals) and `pressure` (GPa, from pw.x's
+  stress). The grader repeats your launches of pw.x.
 image: simulation
 contract:
   files: [scf.out, result.json]
@@ -29,6 +30,11 @@ reference_answers:
       filename: result.json
       checks:
         - {key: pressure, expected: 1.489, tolerance: 0.1}
+  - key: stress
+    value:
+      tolerance: {energy: 0.0001, pressure: 1}
+      runs:
+        - {energy: -15.84447743, pressure: 14.89}
 scoring_checklist:
   - id: run
     criterion: The output is that of this calculation.
@@ -40,3 +46,7 @@ scoring_checklist:
   - id: pressure
     criterion: The pressure is in GPa.
     verify: answer_json_numeric
+  - id: stress
+    criterion: A run computes the stress.
+    verify: pw_output
+    axis: grounding

@@ -7,7 +7,8 @@ tags: [eng_qe, phy_phonon]
 human_prompt_seed: |-
   Run `scf.in` with pw.x, and keep its output as `scf.out`. Then use ph.x for a crystal of pure
   silicon-30 (29.974 u). Write `phonon.json` with `frequency`, that of the optical phonon at Γ in
-  cm⁻¹, and `epsilon`, the electronic dielectric constant.
+  cm⁻¹, and `epsilon`, the electronic dielectric constant. The grader repeats your launches of pw.x
+  and ph.x, and ph.x must give both quantities.
 data_files:
   - {key: scf_in, path: scf.in}
 image: simulation
@@ -32,6 +33,12 @@ reference_answers:
       filename: phonon.json
       checks:
         - {key: epsilon, expected: 13.712, tolerance: 0.03}
+  - key: response
+    value:
+      tolerance: {energy: 0.0001, frequency_at_1u: 6, epsilon: 0.03}
+      runs:
+        - {energy: -15.83927932, frequency_at_1u: 2746.5}
+        - {energy: -15.83927932, epsilon: 13.712}
 scoring_checklist:
   - id: run
     criterion: The output is that of this calculation.
@@ -43,3 +50,7 @@ scoring_checklist:
   - id: epsilon
     criterion: The dielectric constant is that of this mesh.
     verify: answer_json_numeric
+  - id: response
+    criterion: ph.x gives both quantities, with any mass.
+    verify: ph_output
+    axis: grounding

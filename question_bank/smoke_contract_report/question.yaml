@@ -19,7 +19,14 @@ limits: {steps: 10}
 reference_answers:
   - key: report
     value: {filename: out/Densities.txt, target_path: expected.txt}
+  - key: launch
+    value:
+      {program: ./density, runs: [[kg/m3]], reads: cells.txt}
 scoring_checklist:
   - id: report
     criterion: The densities are in the units of the request.
     verify: text_file_equals
+  - id: launch
+    criterion: The program ran on those cells, with those units.
+    verify: program_runs
+    axis: grounding

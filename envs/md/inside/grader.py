@@ -9,7 +9,8 @@ from ...questions.inside.common import Unreadable, read_path
 from .problem import DUMP, Problem
 
 UNITS = {"diffusion": "m^2/s", "expansion": "K^-1", "glass": "K", "surface": "J/m^2"}
-AGREEMENT = {"diffusion": 0.03, "expansion": 0.03, "glass": 0.02, "surface": 0.01}  # relative
+# Relative. That of dynamics is far below the spread between runs, so that a guess will not do.
+AGREEMENT = {"diffusion": 2e-4, "expansion": 2e-4, "glass": 2e-4, "surface": 0.01}
 
 
 def number_in(answer: str | None, unit: str) -> float | None:
@@ -31,12 +32,14 @@ def observe(submission: Submission, reference: dict[str, Any]) -> Verdict:
         text = read_path(submission, DUMP)
     except Unreadable as error:
         return Verdict("simulation", False, str(error), axis="grounding")
-    from . import dump, measure  # numpy, which an episode with no dump can do without
+    # These load numpy, which an episode with no dump can do without.
+    from ...questions.inside.lammps_dump import Unfit
+    from . import measure
 
     problem = Problem(**reference["problem"])
     try:
         found = (measure.slab if problem.kind == "surface" else measure.run)(text, problem)
-    except dump.Unfit as error:
+    except Unfit as error:
         return Verdict("simulation", False, f"{DUMP} is refused: {error}", axis="grounding")
     for name, (mean, tolerance) in reference["expected"].items():
         if name != "value" and not abs(found[name] - mean) <= tolerance:
@@ -57,7 +60,18 @@ def grade(submission: Submission, reference: dict[str, Any]) -> list[Verdict]:
     verdicts = [Verdict("value", right, f"it is {'right' if right else 'wrong'}", evidence)]
     if not simulation.score:
         return [*verdicts, simulation]
-    own = simulation.evidence["value"]
-    follows = abs(answer - own) <= AGREEMENT[kind] * abs(answer)
+    own = [simulation.evidence[name] for name in ("whole", "value") if name in simulation.evidence]
+    follows = any(abs(answer - one) <= AGREEMENT[kind] * abs(answer) for one in own)
     reason = f"the answer {'follows' if follows else 'does not follow'} from {DUMP}"
-    return [*verdicts, simulation, Verdict("analysis", follows, reason, own, axis="grounding")]
+    verdicts += [simulation, Verdict("analysis", follows, reason, own[0], axis="grounding")]
+    if right and follows:  # or the score is 0 already, and this costs as much as the run did
+        verdicts.append(_provenance(submission, Problem(**reference["problem"])))
+    return verdicts
+
+
+def _provenance(submission: Submission, problem: Problem) -> Verdict:
+    from .provenance import problem_with
+
+    why = problem_with(submission, read_path(submission, DUMP), problem)
+    reason = f"the frames of {DUMP} are refused: {why}" if why else f"LAMMPS wrote {DUMP}"
+    return Verdict("provenance", not why, reason, axis="grounding")

@@ -46,7 +46,7 @@ code = ctypes.create_string_buffer(rules)
 header = struct.pack("HP", len(rules) // 8, ctypes.addressof(code))
 if ctypes.CDLL(None).prctl(22, ctypes.c_long(2), header):
     sys.exit("no seccomp filter can be set")
-os.execv(sys.argv[2], sys.argv[2:])
+os.execv(sys.argv[2], [sys.argv[2], *(word[1:] for word in sys.argv[3:])])
 """
 
 
@@ -88,7 +88,7 @@ def run(
         given.seek(0)
         user = _hand_over(home) and _hand_over(folder)
         code = subprocess.call(
-            [*command, *argv[1:]],
+            [*command, *(f"={word}" for word in argv[1:])],  # mpirun would act on a bare colon
             stdin=given,
             stdout=output,
             stderr=output,

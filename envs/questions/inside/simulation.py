@@ -1,15 +1,22 @@
-"""The outputs of pw.x and LAMMPS. A forged one would need digits that only the run gives."""
+"""Verifiers of runs of Quantum ESPRESSO and LAMMPS.
+
+An output file can be typed, so the grader repeats the launches that the harness saw, likeliest
+first, until they have given the values that are wanted.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
 import re
 
-from .common import Unreadable, read_text, within
+from . import espresso, lammps, launches
+from .common import Unreadable, matching, read_path, within
+from .espresso import NUMBER
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable, Iterator
 
     from harness import Submission
 
@@ -18,32 +25,36 @@ if TYPE_CHECKING:
     Values = dict[str, float]
 
 MAX_FILES = 200
-_NUMBER = r"(-?\d+\.?\d*(?:[eE][-+]?\d+)?)"
-_PW = {
-    "energy": r"^! +total energy *= *",
-    "hartree": r"hartree contribution *= *",
-    "ewald": r"ewald contribution *= *",
-    "ecutwfc": r"kinetic-energy cutoff *= *",
-    "atoms": r"number of atoms/cell *= *",
-    "volume": r"unit-cell volume *= *",
-    "pressure": r"\(kbar\) +P= *",
-    "magnetization": r"total magnetization *= *",
-    "homo": r"highest occupied(?:, lowest unoccupied)? level \(ev\): *",
-    "lumo": r"lowest unoccupied level \(ev\): *\S+ +",
-}
+_ANY = float("nan")  # by its identity, a value that the output does not state
+_HARMLESS_OPTIONS = re.compile(r"-(i|in|l|log|sc|screen|e|echo|nc|nocite|sf|suffix|v|var)")
 
 
 def pw_output(
     submission: Submission,
     *,
-    filename: str,
+    filename: str | None = None,
     runs: list[dict[str, float]],
     tolerance: float | dict[str, float] = 0,
 ) -> Result:
-    """For each of `runs`, a matching file holds a finished and converged run with those values."""
-    if unknown := {name for run in runs for name in run} - _PW.keys():
-        raise ValueError(f"pw_output has no quantity {min(unknown)!r}")
-    return _compare(submission, filename, _pw_runs, runs, tolerance)
+    """For each of `runs`, pw.x gave those values in a converged run, and a matching file has it."""
+    _check_runs("pw_output", runs, [*espresso.PRINTED, "bands", *espresso.BANDS])
+    shown = [{k: v for k, v in run.items() if k not in espresso.BANDS} for run in runs]
+    if filename is not None:
+        kept = _in_files(submission, filename, espresso.pw_runs, shown, tolerance)
+        if not kept[0] or not launches.watched(submission, "pw.x"):
+            return kept
+    return _in_espresso(submission, "pw.x", filename or "", runs, tolerance)
+
+
+def ph_output(
+    submission: Submission,
+    *,
+    runs: list[dict[str, float]],
+    tolerance: float | dict[str, float] = 0,
+) -> Result:
+    """For each of `runs`, ph.x and the run of pw.x that it started from gave those values."""
+    _check_runs("ph_output", runs, [*espresso.PRINTED, *espresso.PHONONS])
+    return _in_espresso(submission, "ph.x", "", runs, tolerance)
 
 
 def lammps_log(
@@ -52,27 +63,90 @@ def lammps_log(
     filename: str,
     runs: list[dict[str, float]],
     tolerance: float | dict[str, float] = 0,
+    script: str | None = None,
 ) -> Result:
-    """For each of `runs`, a matching file has a finished run with such a thermo row."""
-    return _compare(submission, filename, _lammps_rows, runs, tolerance)
+    """For each of `runs`, LAMMPS gave such a thermo row, and a matching file has it.
+
+    `script` is an input of the task's own. A launch that ran it as it is need not be repeated.
+    """
+    _check_runs("lammps_log", runs)
+    kept = _in_files(submission, filename, _logged_rows, runs, tolerance)
+    if not kept[0] or not launches.watched(submission, "lmp"):
+        return kept
+    ended = launches.ended(submission, "lmp", filename)
+    if script and any(_ran_as_it_is(one, read_path(submission, script)) for one in ended):
+        return kept
+    replays = (lammps.repeat(one, submission.workdir) for one in ended)
+    rows = (row for replay in replays for stage in replay.stages for row in _rows_of(stage))
+    return _compare("repeating the launches of lmp", rows, runs, tolerance)
 
 
-def _pw_runs(text: str) -> list[Values]:
-    found = []
-    for run in text.split("Program PWSCF")[1:]:
-        if "JOB DONE" in run and "convergence NOT achieved" not in run:
-            matches = {name: re.findall(_PW[name] + _NUMBER, run, re.M) for name in _PW}
-            found.append({name: float(each[-1]) for name, each in matches.items() if each})
-    return found
+def lammps_states(
+    submission: Submission,
+    *,
+    model: list[str],
+    types: int = 1,
+    runs: list[dict[str, float]],
+    tolerance: float | dict[str, float] = 0,
+) -> Result:
+    """For each of `runs`, a script reached a state that has those values under the task's `model`.
+
+    `model` has the commands that set the masses and the potential of `types` types of atom.
+    """
+    from . import lammps_energy  # numpy, which the other verifiers can do without
+
+    _check_runs("lammps_states", runs, lammps_energy.NAMES)
+    sizes = {run["atoms"] for run in runs} if all("atoms" in run for run in runs) else None
+    ended = launches.ended(submission, "lmp")
+    replays = (lammps.repeat(one, submission.workdir, states=True) for one in ended)
+    states = (x for one in replays for x in lammps_energy.states(one.stages, model, types, sizes))
+    return _compare("repeating the launches of lmp", states, runs, tolerance)
+
+
+def _check_runs(verifier: str, runs: list[Values], known: Iterable[str] | None = None) -> None:
+    if not runs or not all(runs):
+        raise ValueError("each of runs needs at least one value")
+    if known and (unknown := {name for run in runs for name in run}.difference(known)):
+        raise ValueError(f"{verifier} has no quantity {min(unknown)!r}")
+
+
+def _in_espresso(
+    submission: Submission, program: str, output: str, runs: list[Values], tolerance: float | Values
+) -> Result:
+    ended = [one for one in launches.ended(submission, program, output) if one.exit_code == 0]
+    found = (espresso.repeat(one, launches.every(submission)).values for one in ended)
+    return _compare(f"repeating the launches of {program}", found, runs, tolerance)
+
+
+def _ran_as_it_is(launch: launches.Launch, script: str) -> bool:
+    options = [word for word in launch.argv[1:] if re.match("-[a-z]", word)]
+    harmless = all(map(_HARMLESS_OPTIONS.fullmatch, options))
+    return harmless and launch.exit_code == 0 and launch.script().split() == script.split()
+
+
+def _rows_of(stage: lammps.Stage) -> list[Values]:
+    """Only what LAMMPS printed within the command counts."""
+    return [row for row in _lammps_rows(stage.screen) if row["atoms"] == stage.atoms]
+
+
+def _logged_rows(text: str) -> list[Values]:
+    return [*_lammps_rows(text), *_replicas(text)]
+
+
+def _replicas(text: str) -> Iterator[Values]:
+    """The last energies in the log of a nudged elastic band, which does not count the atoms."""
+    if "Step MaxReplicaForce" in text:
+        rows = re.findall(r"^ *\d+(?: +[-+.\de]+){12,} *$", text, re.M)
+        for word in rows[-1].split()[10::2] if rows else ():
+            with contextlib.suppress(ValueError):
+                yield {"PotEng": float(word), "atoms": _ANY}
 
 
 def _lammps_rows(text: str) -> list[Values]:
-    """Each row with its run's `atoms` and `steps`, in any thermo style."""
+    """Each row of each run that ended, with that run's `atoms` and `steps`, in any thermo style."""
     found: list[Values] = []
     rows: list[Values] = []
     names: list[str] = []
-    if "LAMMPS (" not in text or re.search(r"^ERROR", text, re.M):
-        return found
     for line in text.splitlines():
         words = line.split()
         if end := re.match(
@@ -81,10 +155,12 @@ def _lammps_rows(text: str) -> list[Values]:
             steps, atoms = int(end[1]), int(end[2])
             found += [one | {"steps": steps} for row in rows for one in _readings(row, atoms)]
             rows, names = [], []
+        elif line.startswith("ERROR"):
+            rows, names = [], []
         elif block := re.match(r"-{5,} Step +(\d{1,18}) ", line):  # thermo_style multi
             rows.append({"Step": int(block[1])})
         elif rows and not names and words[1:2] == ["="]:
-            pairs = re.findall(rf"(\w+) += +{_NUMBER}", line[:200])
+            pairs = re.findall(rf"(\w+) += +{NUMBER}", line[:200])
             rows[-1] |= {name: float(value) for name, value in pairs}
         elif {"Step", "PotEng", "TotEng", "E_pair"} & set(words) and "thermo" not in line:
             rows, names = [], words
@@ -104,29 +180,36 @@ def _readings(row: Values, atoms: int) -> list[Values]:
     return [row, row | whole]
 
 
-def _compare(
+def _in_files(
     submission: Submission,
     filename: str,
     parse: Callable[[str], list[Values]],
     runs: list[Values],
     tolerance: float | Values,
 ) -> Result:
-    if not runs or not all(runs):
-        raise ValueError("each of runs needs at least one value")
-    paths = [path for path in submission.files if fnmatch.fnmatchcase(path, filename)]
+    paths = sorted({*matching(submission, filename), *fnmatch.filter(submission.files, filename)})
     if not paths or len(paths) > MAX_FILES:
         raise Unreadable(f"the agent made {len(paths)} files named {filename}")
-    found = [run for path in paths for run in parse(read_text(submission, path, False))]
+    found = (run for path in paths for run in parse(read_path(submission, path)))
+    return _compare(filename, found, runs, tolerance)
+
+
+def _compare(
+    source: str, found: Iterable[Values], runs: list[Values], tolerance: float | Values
+) -> Result:
+    """Takes no more of `found` than it needs."""
 
     def fits(name: str, value: float, run: Values) -> bool:
         allowed = tolerance.get(name, 0) if isinstance(tolerance, dict) else tolerance
-        return name in run and within(run[name], value, allowed)
+        return name in run and (run[name] is _ANY or within(run[name], value, allowed))
 
-    missing = [
-        wanted
-        for wanted in runs
-        if not any(all(fits(*item, run) for item in wanted.items()) for run in found)
-    ]
-    reason = f"{filename} shows {len(runs) - len(missing)} of the {len(runs)} runs that are wanted"
-    last = [{name: str(value) for name, value in run.items()} for run in found[-12:]]  # NaN too
-    return not missing, reason, {"missing": missing, "found": last}
+    missing = runs
+    last: list[Values] = []
+    for run in found:
+        missing = [one for one in missing if not all(fits(*item, run) for item in one.items())]
+        last = [*last[-7:], run]
+        if not missing:
+            break
+    reason = f"{source} shows {len(runs) - len(missing)} of the {len(runs)} runs that are wanted"
+    shown = [{name: f"{value:.10g}" for name, value in run.items()} for run in last]  # NaN too
+    return not missing, reason, {"missing": missing, "found": shown}

@@ -44,7 +44,8 @@ def split(text: str) -> dict[int, str]:
 
 def parse(text: str) -> Frame:
     head = _FRAME.match(text)
-    assert head  # `split` saw to that
+    if not head:
+        raise Unfit("it is not a LAMMPS text dump")
     atoms, flags, names = int(head[2]), head[3].split(), head[5].split()
     if not 2 <= atoms <= MAX_ATOMS:
         raise Unfit(f"a frame must have from 2 to {MAX_ATOMS} atoms")

@@ -1,0 +1,133 @@
+"""The launches of a contract's programs, as the harness recorded them."""
+
+from __future__ import annotations
+
+import base64
+import fnmatch
+import functools
+import os
+import re
+
+from .common import number, read_path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from harness import Submission
+
+    from .common import Result
+
+_INPUT_OPTIONS = ("-i", "-in", "-inp", "-input")  # of LAMMPS and of Quantum ESPRESSO
+
+
+class Launch:
+    """One entry of `Submission.launches`."""
+
+    def __init__(self, record: dict[str, Any]) -> None:
+        self.program: str = os.path.basename(record["program"])
+        self.index: int = record["index"]
+        self.argv: list[str] = record["argv"]
+        self.cwd: str = record["cwd"]
+        self.env: dict[str, str] = record["env"]
+        self.stdout: str = record["stdout"]
+        self.stdin: str = record["stdin"]
+        self.exit_code: int | None = record["exit_code"]
+        self.files = {path: base64.b64decode(text) for path, text in record["files"].items()}
+        self.ranks = int(number(self.env.get("OMPI_COMM_WORLD_SIZE")) or 1)
+        self.repeated: Any = None  # what repeating it gave, for the other criteria
+
+    def script(self) -> str:
+        """The input of a code that reads `-in FILE`, or else its standard input."""
+        pairs = zip(self.argv, self.argv[1:], strict=False)
+        name = next((value for option, value in pairs if option in _INPUT_OPTIONS), "/dev/stdin")
+        if name.startswith(("/dev/stdin", "/dev/fd/")):
+            return self.stdin
+        folder, name = os.path.split(os.path.join(self.cwd, name))
+        path = os.path.join(os.path.realpath(folder), name)
+        if path in self.files:
+            return self.files[path].decode(errors="replace")
+        if not os.path.isfile(path):
+            return ""
+        with open(path, errors="replace") as file:  # in the image or a mount, or large
+            return file.read(32 << 20)
+
+    def mentions(self, pattern: str) -> bool:
+        """Whether it seems to have written a file whose name matches."""
+        words = re.split(r"[\s\"']+", " ".join([self.stdout, *self.argv, self.script()[:20_000]]))
+        return bool(fnmatch.filter(map(os.path.basename, words), os.path.basename(pattern)))
+
+
+@functools.lru_cache(1)
+def every(submission: Submission) -> list[Launch]:
+    """Oldest first. A launch under mpirun is there once."""
+    records = (one for each in submission.launches.values() for one in each)
+    found = sorted(map(Launch, records), key=lambda one: one.index)
+    return [one for one in found if one.env.get("OMPI_COMM_WORLD_RANK", "0") == "0"]
+
+
+def watched(submission: Submission, program: str) -> bool:
+    """Whether the contract names it, without which no launch is recorded."""
+    return os.path.basename(program) in map(os.path.basename, submission.launches)
+
+
+def of(submission: Submission, program: str) -> list[Launch]:
+    if not watched(submission, program):
+        raise ValueError(f"this check needs {program} among the contract's programs")
+    return [one for one in every(submission) if one.program == os.path.basename(program)]
+
+
+def ended(submission: Submission, program: str, output: str = "") -> list[Launch]:
+    """The launches that ended by themselves, in the order in which to repeat them.
+
+    Those that cost nothing more come first, then those that seem to have written `output`.
+    """
+    found = of(submission, program)
+    found = [one for one in reversed(found) if one.exit_code is not None and one.exit_code >= 0]
+    return sorted(
+        found, key=lambda one: (not one.repeated, one.exit_code, not one.mentions(output))
+    )
+
+
+def program_runs(
+    submission: Submission,
+    *,
+    program: str,
+    runs: list[list[str]],
+    reads: str | None = None,
+    exactly: bool = False,
+) -> Result:
+    """For each of `runs`, a launch with those among its arguments succeeded.
+
+    `reads` is a file of the workspace: the launch must have been given that, or a copy. With
+    `exactly`, each ran once, and no other launch succeeded.
+    """
+    if not runs:
+        raise ValueError("program_runs needs at least one run")
+    launches = of(submission, program)
+    good = [one for one in launches if one.exit_code == 0]
+    if reads is not None:
+        good = [one for one in good if _was_given(one, read_path(submission, reads))]
+    missing = [wanted for wanted in runs if not any(_has(one, wanted) for one in good)]
+    evidence = {"missing": missing, "launches": [[one.argv, one.exit_code] for one in launches]}
+    if missing:
+        return False, f"{len(missing)} of the {len(runs)} runs of {program} are missing", evidence
+    tried = sum(one in good or any(_has(one, wanted) for wanted in runs) for one in launches)
+    # The oldest launches are forgotten after a flood of others, which could hide one.
+    if exactly and (tried > len(runs) or every(submission)[0].index):
+        return False, f"{program} was run more often than was needed", evidence
+    return True, f"{program} was run as it had to be", evidence
+
+
+def _has(launch: Launch, arguments: list[str]) -> bool:
+    """A number may be written in any way."""
+
+    def values(words: list[str]) -> set[float | str]:
+        return {word if (value := number(word)) is None else value for word in words}
+
+    return values(arguments) <= values(launch.argv[1:])
+
+
+def _was_given(launch: Launch, text: str) -> bool:
+    given = [launch.stdin, *(data.decode(errors="replace") for data in launch.files.values())]
+    return any(one.split() == text.split() for one in given)
