@@ -222,7 +222,7 @@ def test_a_damaged_dump_is_read_or_refused(data):
         ("865 mJ/m^2", "J/m^2", 0.865),
         *(
             (one, "K", None)
-            for one in ("390 or 400", "390 K, 400 K", "395 eV", "NaN", "", None, "1" * 300)
+            for one in ("390 or 400", "390 K, 400 K", "395 eV", "NaN", "", None, "1" * 500)
         ),
     ],
 )

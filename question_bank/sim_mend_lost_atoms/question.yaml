@@ -37,7 +37,7 @@ reference_answers:
         - {atoms: 108, Step: 2500, Time: 5, TotEng: -467.127}
   - key: energy
     value: -4.3252
-    unit: eV
+    unit: eV/atom
     tolerance: 0.0005
 scoring_checklist:
   - id: states

@@ -26,6 +26,7 @@ reference_answers:
         - {ecutwfc: 24, energy: -85.72209501, magnetization: 0.60}
   - key: moment
     value: 0.60
+    unit: μB/atom
     tolerance: 0.015
 scoring_checklist:
   - id: run

@@ -4,7 +4,8 @@ from typing import Any
 
 from harness import Submission, Verdict
 
-from ...questions.inside import guesses, units
+from ...common.inside import numbers
+from ...common.inside.errors import Unclear
 from ...questions.inside.common import Unreadable, read_path
 from .problem import DUMP, Problem
 
@@ -14,16 +15,11 @@ AGREEMENT = {"diffusion": 2e-4, "expansion": 2e-4, "glass": 2e-4, "surface": 0.0
 
 
 def number_in(answer: str | None, unit: str) -> float | None:
-    """The one number that the answer is, in `unit`. It may name that unit, or another."""
-    if len(answer or "") > 200:
+    """The one number that the answer commits to, in `unit`. It may name that unit, or another."""
+    try:
+        return numbers.number_in(answer, unit)
+    except Unclear:
         return None
-    text = guesses.UNCERTAINTY.sub("", units.plain(answer or "")).strip("\"'`* \t\r\n")
-    if not (found := guesses.NUMBER.match(text)):
-        return None
-    value, rest = guesses.value_of(found[0]), text[found.end() :].strip(" .").replace("1/K", "/K")
-    if not rest:
-        return value
-    return None if units.read(rest)[1].strip() else units.convert(value, rest, unit)
 
 
 def observe(submission: Submission, reference: dict[str, Any]) -> Verdict:

@@ -85,16 +85,3 @@ def _in_a_series(items: list[str], place: int, size: int) -> bool:
         inner = place > 0 and bare(place + 1) and not re.fullmatch(_ASIDE, items[place - 1])
         return inner or (place > 1 and bare(place - 1))
     return items[place].endswith("\0") and bare(place + 1) and bare(place + 2)
-
-
-# Not the digits of a formula or a unit, as in Al2O3, A^3 or mol-1.
-NUMBER = re.compile(
-    r"(?<![A-Za-z\u00c5\d_.^])(?<![A-Za-z^]-)[-+]?"
-    r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d|,\d)|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?",
-    re.ASCII,
-)
-UNCERTAINTY = re.compile(r"(\u00b1|\+/-) ?[\d.]+([eE][-+]?\d+)?|(?<=\d)\(\d{1,2}\)")
-
-
-def value_of(text: str) -> float:
-    return float(text.replace(",", ""))
