@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from harness import catalog, keys
 from harness.errors import HarnessError, UsageError
 from harness.messages import one_line, suggest
+from harness.runs import fingerprint, reading
 
 if TYPE_CHECKING:
     from harness.model import Model
@@ -46,6 +47,8 @@ class AgentSource:
     make: "functools.partial[Agent]"
     identity: dict[str, Any]  # a run resumes only with an equal one
     needs_model: bool = False
+    code: Mapping[str, str] = field(default_factory=dict)  # digests of what it is made of
+    inputs: Mapping[str, str] = field(default_factory=dict)  # as `Trajectory.agent_inputs`
 
 
 def run(agent: Agent, env: Any, model: Any, context: Context) -> None:
@@ -62,10 +65,12 @@ def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
         return _command(name.partition(":")[2], arguments)
     known = sorted(entry_points(group="harness.agents").names - {"cmd"})
     identity: dict[str, Any] = {"name": name, "arguments": keys.public(arguments)}
+    files: dict[str, str] = {}
     if name in known:
         kind = catalog.plugin("harness.agents", name)
     elif ":" in name:
-        kind = _import(*name.rsplit(":", 1))
+        with reading.watched() as files:
+            kind = _import(*name.rsplit(":", 1))
         source = Path(inspect.getfile(kind)).read_bytes()
         identity |= {"name": kind.__name__, "source": hashlib.sha256(source).hexdigest()[:16]}
     else:
@@ -75,7 +80,12 @@ def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
         )
     make = functools.partial(kind, **arguments)
     check(name, make)
-    return AgentSource(make, identity, getattr(kind, "needs_model", False))
+    with reading.watched() as more:  # an agent may load others, as the planner does
+        parts = getattr(make(), "__dict__", {}).values()
+    code: dict[str, str] = {}
+    for one in (kind, *(type(part) for part in parts if hasattr(type(part), "run"))):
+        code |= fingerprint.of_module(one)
+    return AgentSource(make, identity, getattr(kind, "needs_model", False), code, files | more)
 
 
 def check(name: str, make: "functools.partial[Agent]") -> None:

@@ -16,6 +16,8 @@ class SandboxError(HarnessError):
 class ModelError(HarnessError):
     """The model's provider failed."""
 
+    status: int | None = None  # of its HTTP reply
+
 
 class Undecided(SandboxError):
     """Grading failed, and nobody can tell whether the agent's work caused it.

@@ -19,7 +19,7 @@ from harness.agent import Agent, AgentSource
 from harness.env import Selector, tasks_of
 from harness.errors import UsageError
 from harness.model import Model
-from harness.runs import report
+from harness.runs import fingerprint, report
 from harness.runs.plan import Plan, grading
 from harness.scoring import judge as judges
 from harness.task import Task
@@ -27,7 +27,11 @@ from harness.task import Task
 
 @dataclass(frozen=True)
 class Results:
-    """Of a run, or of one of its tasks. A figure is None if no episode was scored for it."""
+    """Of a run, or of one of its tasks. A figure is None if no episode was scored for it.
+
+    A figure is of the episodes that have a score. Its range runs from all `missing` episodes
+    scoring 0 to all scoring 1, so it is a single point if there are none.
+    """
 
     total_score: float | None  # the mean over tasks, of each one's mean over its scored trials
     pass_at_k: dict[int, float | None]
@@ -39,6 +43,12 @@ class Results:
     tasks: "dict[str, Results]" = field(repr=False)
     episodes: list[dict[str, Any]] = field(repr=False)  # rows, as `--json` prints them
     summary: dict[str, Any] = field(repr=False)  # likewise
+    score_range: tuple[float, float] | None = None
+    pass_at_k_range: dict[int, tuple[float, float] | None] = field(default_factory=dict)
+    pass_hat_k_range: dict[int, tuple[float, float] | None] = field(default_factory=dict)
+    missing: int = 0  # errors of ours, and episodes that have not finished
+    undecided: int = 0  # errors that the agent may have caused, which count as 0
+    agent_changes: list[str] = field(default_factory=list)  # what changed between episodes
 
 
 def evaluate(
@@ -123,7 +133,17 @@ def _results(summary: dict[str, Any], rows: list[dict[str, Any]], folder: Path) 
         },
         episodes=rows,
         summary=summary,
+        score_range=_pair(summary["mean_score_range"]),
+        pass_at_k_range={int(k): _pair(one) for k, one in summary["pass_at_k_range"].items()},
+        pass_hat_k_range={int(k): _pair(one) for k, one in summary["pass_hat_k_range"].items()},
+        missing=summary["missing"],
+        undecided=summary["undecided"],
+        agent_changes=[c["what"] for run in summary.get("runs", ()) for c in run["agent_changes"]],
     )
+
+
+def _pair(ends: list[float] | None) -> tuple[float, float] | None:
+    return (ends[0], ends[1]) if ends else None
 
 
 def _source(agent: Any, arguments: dict[str, Any]) -> AgentSource:
@@ -137,10 +157,12 @@ def _source(agent: Any, arguments: dict[str, Any]) -> AgentSource:
     else:
         kind, make = type(agent), functools.partial(_copy, agent)
         settings = getattr(agent, "__dict__", {})
+    code, now = (fingerprint.of_object(agent, arguments, now=flag) for flag in (False, True))
     agents.check(kind.__name__, make)
     plain = json.dumps(keys.public(settings), default=lambda one: type(one).__name__, skipkeys=True)
     identity = {"name": kind.__name__, "arguments": json.loads(plain), "source": _digest(kind)}
-    return AgentSource(make, identity, getattr(kind, "needs_model", False))
+    inputs = {name: digest for name, digest in now.items() if "the module" not in name}
+    return AgentSource(make, identity, getattr(kind, "needs_model", False), code, inputs)
 
 
 def _copy(agent: Agent) -> Agent:

@@ -8,6 +8,8 @@ import gymnasium
 
 from harness import spaces
 from harness.env import Asynchronous, Env, Info, Outcome
+from harness.errors import HarnessError, Undecided, UsageError
+from harness.messages import one_line
 from harness.runs.record import ModelCall, Trajectory
 from harness.task import Task
 
@@ -63,7 +65,23 @@ class TextProtocol(gymnasium.Wrapper[str, str, str, Any], Asynchronous, ABC):
         return self.history[-1]["content"], self._with_messages(info)
 
     def step(self, action: str) -> Outcome:
+        """If the protocol's own code raises, the reply may be the cause: that raises Undecided."""
         self._inner._running()
+        if not isinstance(action, str):
+            raise UsageError(f"An action of {self.name} is text, not {type(action).__name__}.")
+        try:
+            return self._step(action)
+        except Exception as error:
+            if isinstance(error, HarnessError) or self.trajectory.status:
+                raise
+            text = f"The protocol {self.name} raised {one_line(repr(error))} on a reply."
+            try:
+                with self._inner._episode()._recording_faults():
+                    raise Undecided(text) from error
+            finally:
+                self._inner._lease.end()
+
+    def _step(self, action: str) -> Outcome:
         self._round += 1
         self.history.append({"role": "assistant", "content": action})
         call = self.parse(action)

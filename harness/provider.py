@@ -27,6 +27,8 @@ class ContextOverflow(ModelError):
 class Refused(UsageError):
     """The provider refuses the key or the model. Every episode would meet it, so the run stops."""
 
+    status: int | None = None  # of its HTTP reply
+
 
 @functools.cache
 def library() -> Any:
@@ -91,6 +93,7 @@ def ask(
         except Exception as error:
             problem = _explain(error, request)
             if not waits or not _is_passing(error) or type(problem) is not ModelError:
+                problem.status = getattr(error, "status_code", None)
                 raise problem from None
             time.sleep(max(waits.pop(0) * random.uniform(1, 1.25), _retry_after(error)))
     seconds = time.time() - started
@@ -128,7 +131,7 @@ def _is_passing(error: Exception) -> bool:
     return status >= 500 or status in (408, 409, 429)
 
 
-def _explain(error: Exception, request: dict[str, Any]) -> Exception:
+def _explain(error: Exception, request: dict[str, Any]) -> ModelError | Refused:
     name, cause = request["model"], one_line(keys.scrub(str(error), request), 400)
     status = getattr(error, "status_code", 500)
     too_long = status == 400 and _TOO_LONG.search(str(error))

@@ -17,7 +17,7 @@ from requests.adapters import HTTPAdapter
 
 from harness import chains, spaces
 from harness.env import Asynchronous, Info, Outcome, ResetNeeded
-from harness.errors import HarnessError, ModelError, SandboxError, Skipped, UsageError
+from harness.errors import HarnessError, ModelError, SandboxError, Skipped, Undecided, UsageError
 from harness.messages import one_line, suggest
 from harness.task import Task
 from harness.toolbox import MAX_ACTION_BYTES
@@ -25,7 +25,8 @@ from harness.toolbox import MAX_ACTION_BYTES
 RETRY_SECONDS = (0.1, 0.5, 2, 8)  # before each repeat of a request whose reply was lost
 _TIMEOUT_SECONDS = 10, 1800  # to connect, and for a reply: a first reset may build an image
 _MAX_DRAWS = 20
-_ERRORS = {e.__name__: e for e in (ModelError, ResetNeeded, SandboxError, Skipped, UsageError)}
+_KINDS = ModelError, ResetNeeded, SandboxError, Skipped, Undecided, UsageError
+_ERRORS = {kind.__name__: kind for kind in _KINDS}
 _STARTED = time.time()
 
 

@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from harness.env import Info, Outcome, Selector, make, tasks_of
-from harness.errors import SandboxError, Skipped, UsageError
+from harness.errors import SandboxError, Skipped, Undecided, UsageError
 from harness.hosts import Host
 from harness.scoring.judge import Judge
 
@@ -36,6 +36,7 @@ class ThreadedVectorEnv(VectorEnv[Any, Any, Any]):
     """An env whose episode has ended resets on its next step, and ignores that step's action.
 
     A fault in one sandbox truncates that episode alone, with a reward of NaN and `info["error"]`.
+    One that the policy may have caused terminates it, and its rewards then add up to 0.
     """
 
     def __init__(self, envs: Sequence[Any]) -> None:
@@ -48,6 +49,7 @@ class ThreadedVectorEnv(VectorEnv[Any, Any, Any]):
         self._threads = ThreadPoolExecutor(self.num_envs)
         self._options: list[Info | None] = [None] * self.num_envs
         self._ended = [False] * self.num_envs
+        self._paid = [0.0] * self.num_envs  # in the episode so far
 
     def reset(
         self,
@@ -66,7 +68,7 @@ class ThreadedVectorEnv(VectorEnv[Any, Any, Any]):
                 lambda i: self.envs[i].reset(seed=seeds[i], options=self._options[i]), range(count)
             )
         )
-        self._ended = [False] * count
+        self._ended, self._paid = [False] * count, [0.0] * count
         observations, infos = zip(*results, strict=True)
         return observations, self._merge(infos)
 
@@ -82,11 +84,21 @@ class ThreadedVectorEnv(VectorEnv[Any, Any, Any]):
         env = self.envs[index]
         try:
             if self._ended[index]:
+                self._paid[index] = 0.0
                 observation, info = env.reset(options=self._options[index])
                 return observation, 0.0, False, False, info
             outcome: Outcome = env.step(action)
+        except Undecided as error:
+            return (
+                "",
+                0.0 - self._paid[index],
+                True,
+                False,
+                {"error": str(error), "undecided": True},
+            )
         except (SandboxError, Skipped) as error:
             return "", math.nan, False, True, {"error": str(error)}
+        self._paid[index] += outcome[1]
         return outcome
 
     def _check_length(self, what: str, values: Sequence[object]) -> None:

@@ -56,7 +56,7 @@ def runs(tmp_path_factory):
         if len(request["messages"]) == 2:
             return LOOK
         answer = "42" if "Always" in request["messages"][1]["content"] else answers.pop(0)
-        return calls(("submit", {"answer": answer})) if answer else (400, "bad request")
+        return calls(("submit", {"answer": answer})) if answer else (424, "bad request")
 
     plans = {
         "tools": (["toolcalling", top / "same", "--trials", 4, *TOKENS], [act]),

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from harness.runs.rows import is_missing, reward
+
 Row = dict[str, Any]
 
 
@@ -40,7 +42,9 @@ def overall(headlines: Mapping[str, float]) -> float:
 def section(run: Row, episodes: list[Row]) -> Row | None:
     found = {}
     for name, member in MEMBERS.items():
-        own = [row for row in episodes if row["env"] == name]
+        own = [
+            row for row in (*episodes, *run.get("unfinished_episodes", ())) if row["env"] == name
+        ]
         for split, rows in sorted(_grouped(own, _split).items()):
             if split in (*member.sizes, "demo"):
                 found[f"{name}:{split}"] = _result(name, split, rows, run)
@@ -85,16 +89,23 @@ def _percent(rows: list[Row], value: Callable[[Row], float]) -> float:
     return 100 * fmean(fmean(map(value, trials)) for trials in tasks)
 
 
+def _rates(name: str, rows: list[Row], missing: float) -> dict[str, float]:
+    """Only the database has categories, and each counts the same."""
+    parts = _grouped(rows, lambda row: row["labels"].get("category", "") if name == "db" else "")
+    return {
+        part: _percent(some, lambda row: missing if is_missing(row) else reward(row) or 0)
+        for part, some in parts.items()
+    }
+
+
 def _result(name: str, split: str, rows: list[Row], run: Row) -> Row:
-    scored = [row for row in rows if row["status"] == "scored"]
-    # Only the database has categories, and each counts the same.
-    parts = _grouped(scored, lambda row: row["labels"].get("category", "") if name == "db" else "")
-    rates = {part: _percent(some, lambda row: row["score"]) for part, some in parts.items()}
+    """An undecided episode counts as 0 in every metric."""
+    scored = [row for row in rows if reward(row) is not None]
+    rates, ranged = _rates(name, scored, 0), [r for r in rows if r["status"] != "skipped"]
     metrics = {part: rate for part, rate in rates.items() if part}
     for metric in dict.fromkeys(key for row in scored for key in row["criteria"]):
-        some = [
-            row | {"it": row["criteria"][metric]} for row in scored if metric in row["criteria"]
-        ]
+        some = [row for row in scored if metric in row["criteria"] or row["score"] is None]
+        some = [row | {"it": row["criteria"].get(metric, 0)} for row in some]
         metrics[metric] = _percent(some, lambda row: row["it"])
     tasks, size = len({row["task"] for row in scored}), MEMBERS[name].sizes.get(split)
     errors = sum(row["status"] == "error" for row in rows)
@@ -110,11 +121,13 @@ def _result(name: str, split: str, rows: list[Row], run: Row) -> Row:
     }
     return {
         "headline": fmean(rates.values()) if rates else None,
+        "range": [fmean(_rates(name, ranged, end).values()) for end in (0, 1)] if rates else None,
         "metrics": metrics,
         "tasks": tasks,
         "size": size,
         "errors": errors,
-        "skipped": len(rows) - len(scored) - errors,
+        "skipped": len(rows) - len(ranged),
+        "unfinished": sum(row["status"] == "unfinished" for row in rows),
         "gaps": [gap for gap, holds in gaps.items() if holds],
     }
 
@@ -123,8 +136,10 @@ def _line(key: str, result: Row) -> list[str]:
     member = MEMBERS[key.partition(":")[0]]
     figures = (result["headline"], member.gpt_4, member.gpt_35)
     count = f"{result['tasks']} of {result['size']}" if result["size"] else str(result["tasks"])
-    count += "".join(f", {result[k]} {k}" for k in ("errors", "skipped") if result[k])
+    count += "".join(f", {result[k]} {k}" for k in ("errors", "skipped", "unfinished") if result[k])
     shown = ["-" if figure is None else f"{figure:.1f}" for figure in figures]
+    if result["range"] and result["range"][0] != result["range"][1]:
+        shown[0] = "{:.1f} to {:.1f}".format(*result["range"])
     return [key, member.metric, count, *shown, ", ".join(result["gaps"])]
 
 
@@ -138,7 +153,8 @@ def _notes(found: dict[str, Row], lacking: list[str], broken: dict[str, str]) ->
     for key, result in found.items():
         if len(result["metrics"]) > 1:
             figures = (f"{name} {value:.1f}" for name, value in result["metrics"].items())
-            notes.append(f"{key}: {', '.join(figures)}.")
+            part = ", of the scored episodes alone" if len(set(result["range"])) > 1 else ""
+            notes.append(f"{key}{part}: {', '.join(figures)}.")
     tasks = defaultdict(list)
     for task, why in broken.items():
         tasks[why].append(task)

@@ -44,7 +44,7 @@ def mcp(
 ) -> None:
     """Serve one episode's tools over MCP, then grade and store it."""
     from harness import catalog
-    from harness.runs import runner
+    from harness.runs import conditions, rows, runner
     from harness.runs.plan import new_folder
     from harness.runs.store import Store
     from harness.task import content_hash
@@ -57,11 +57,13 @@ def mcp(
         with contextlib.redirect_stdout(sys.stderr):  # standard output is the protocol's
             tasks = choice.select(selectors)
             sandbox = runner.prepare([], sandbox)
-            store = held.enter_context(Store(out or new_folder("mcp"), write=True))
+            store = held.enter_context(Store(out or new_folder("mcp"), write=True, check=True))
             fixed = {"agent": {"name": name}, "model": None, "protocol": None, "seed": seed}
             hashes = {task.id: content_hash(task) for task in tasks}
             portable = [catalog.portable(one) for one in selectors]
-            store.plan(fixed | choice.fixed(), portable, hashes, 1)
+            given = conditions.of_tasks(tasks, seed, None, store.folder)
+            topics = {task.id: rows.topics(task.env, task.labels) for task in tasks}
+            store.plan(fixed | choice.fixed(), portable, hashes, 1, given, topics)
             episode = _start(tasks, store, sandbox, seed)
         _play(episode, port if http else None, store.folder)
 

@@ -7,7 +7,8 @@ from harness.cli.display import table
 
 Row = dict[str, Any]
 _MAX_ROWS = 200
-_LIMITS = ("context", "rounds", "seconds", "steps", "tokens")
+_MAX_VERSIONS = 5
+_LIMITS = ("context", "expired", "rounds", "seconds", "steps", "tokens")
 
 
 def draw(document: Row) -> None:
@@ -34,12 +35,7 @@ def _run(run: Row, rows: list[Row]) -> None:
         table(section["headings"], section["rows"])
         print(*section["notes"], sep="\n")
     star = "*" * bool(run["unofficial"])
-    mean = "no mean score" if run["mean_score"] is None else f"mean score {_figure(run, star)}"
-    print(
-        f"\nPassed {run['passed']} of {run['scored']} scored, {mean}; "
-        f"{run['errors']} errors, {run['skipped']} skipped."
-    )
-    for line in (*_chances(run, star), _usage(run)):
+    for line in (*_headline(run, star), *_chances(run, star), *_changes(run), _usage(run)):
         print(line)
     if cut := [f"{count} on {name}" for name, count in run["endings"].items() if name in _LIMITS]:
         print(f"Episodes that reached a limit, and were graded as they stood: {', '.join(cut)}.")
@@ -59,23 +55,70 @@ def _run(run: Row, rows: list[Row]) -> None:
         print(f"{run['unfinished']} episodes have not finished{hint}.")
 
 
+def _headline(run: Row, star: str) -> list[str]:
+    mean = "no mean score" if run["mean_score"] is None else f"mean score {_figure(run, star)}"
+    total = run["scored"] + run["undecided"] + run["missing"]
+    of = f"{total} scored" if total == run["scored"] else f"{total} episodes"
+    others = f"{run['errors']} errors, {run['skipped']} skipped"
+    lines = [f"\nPassed {run['passed']} of {of}, {mean}; {others}."]
+    if run["missing"]:
+        lines.append(
+            f"{run['missing']} episodes have no score, through an error or because they have not "
+            "finished. A range runs from all of them scoring 0 to all of them scoring 1."
+        )
+    if run["undecided"]:
+        lines.append(
+            f"{run['undecided']} errors are undecided: the agent may have caused them, so each "
+            "counts as 0 and is not played again."
+        )
+    return lines
+
+
+def _changes(run: Row) -> list[str]:
+    lines = []
+    for change in run["agent_changes"]:
+        versions = [
+            f"{one['digest']} in {one['episodes']} episodes (invocation "
+            f"{', '.join(map(str, one['invocations']))}; mean {one['mean_score']:.3f})"
+            for one in change["versions"]
+        ]
+        listed = "; ".join(versions[:_MAX_VERSIONS] + ["..."] * (len(versions) > _MAX_VERSIONS))
+        what = ascii(change["what"])[1:-1]
+        lines.append(f"Warning: the agent's {what} changed during this run: {listed}.")
+    return lines
+
+
 def _episode(row: Row) -> list[object]:
     star = "*" * bool(row["unofficial"])
     score = row["status"] if row["score"] is None else f"{row['score']:.2f}{star}"
     limit = f"[{row['ending']} limit] " * (row["ending"] in _LIMITS)
     silent = "[nothing submitted] " * (row["ending"] in ("stopped", "crashed") and not row["score"])
-    note = limit + silent + (row["reason"] or "")
+    undecided = "[undecided, counts as 0] " if row["undecided"] else ""
+    note = undecided + limit + silent + (row["reason"] or "")
     return [row["task"], row["trial"], score, row["steps"], f"{row['seconds']:.1f}", note]
 
 
-def _ranged(value: float | None, interval: list[float] | None, star: str) -> str:
-    if value is None or interval is None:
+def _span(ends: list[float], form: str) -> str:
+    """One number, unless missing episodes leave a range open."""
+    low, high = (format(end, form) for end in ends)
+    return low if ends[0] == ends[1] else f"{low} to {high}"
+
+
+def _parts(totals: Row, name: str, k: str | None) -> list[Any]:
+    found = [totals[name + suffix] for suffix in ("", "_range", "_interval")]
+    return found if k is None else [one[k] for one in found]
+
+
+def _figure(totals: Row, star: str, name: str = "mean_score", k: str | None = None) -> str:
+    value, ends, interval = _parts(totals, name, k)
+    if value is None:
         return "-"
-    return f"{value:.3f}{star} [{interval[0]:.2f}, {interval[1]:.2f}]"
+    return f"{_span(ends, '.3f')}{star} [{interval[0]:.2f}, {interval[1]:.2f}]"
 
 
-def _figure(totals: Row, star: str) -> str:
-    return _ranged(totals["mean_score"], totals["mean_score_interval"], star)
+def _share(totals: Row, star: str, name: str, k: str | None = None) -> str:
+    value, ends, _ = _parts(totals, name, k)
+    return "-" if value is None else f"{_span(ends, '.2f')}{star}"
 
 
 def _breakdown(title: str, groups: dict[str, Row]) -> None:
@@ -86,11 +129,11 @@ def _breakdown(title: str, groups: dict[str, Row]) -> None:
     rows = []
     for name, one in groups.items():
         star = "*" * bool(one["unofficial"])
-        shares = [one["success_rate"], *[one["pass_at_k"][k], one["pass_hat_k"][k]] * bool(rates)]
+        shares = [_share(one, star, key, k) for key in ("pass_at_k", "pass_hat_k") if rates]
         rows.append(
             [
-                *(name, f"{one['scored']}/{one['episodes']}", _figure(one, star)),
-                *("-" if share is None else f"{share:.2f}{star}" for share in shares),
+                *(name, f"{one['scored']}/{one['episodes'] + one['unfinished']}"),
+                *(_figure(one, star), _share(one, star, "success_rate"), *shares),
                 *(one["tokens"], _cost(one), f"{one['seconds']:.1f}", one["tool_errors"]),
             ]
         )
@@ -102,17 +145,17 @@ def _breakdown(title: str, groups: dict[str, Row]) -> None:
 def _chances(run: Row, star: str) -> list[str]:
     if not run["tasks"]:
         return []
-    success = _ranged(run["success_rate"], run["success_rate_interval"], star)
-    lines = [f"Success rate {success}. Brackets are 95% intervals over {run['tasks']} tasks."]
+    success, count = _figure(run, star, "success_rate"), run["tasks"]
+    over = "the tasks" if run["missing"] else f"{count} tasks"
+    lines = [f"Success rate {success}. Brackets are 95% intervals over {over}."]
     for k, tasks in run["tasks_with_k"].items():
-        some, every = (
-            _ranged(run[name][k], run[f"{name}_interval"][k], star)
-            for name in ("pass_at_k", "pass_hat_k")
-        )
+        some, every = (_figure(run, star, name, k) for name in ("pass_at_k", "pass_hat_k"))
         if not tasks:
             lines.append(f"No pass@{k}: no task has {k} scored trials.")
         elif k != "1" or not run["independent_trials"]:
-            part = f", on the {tasks} tasks with {k} scored trials" * (tasks < run["tasks"])
+            part = f", on the {tasks} tasks with {k} scored trials" if tasks < count else ""
+            if part and run["missing"]:
+                part = f"; {run['pass_at_k'][k]:.3f} and {run['pass_hat_k'][k]:.3f}{part[1:]}"
             lines.append(f"pass@{k} {some}, pass^{k} {every}{part}.")
     if not run["independent_trials"]:
         lines.append(
@@ -146,19 +189,26 @@ def _comparison(pair: Row, star: str) -> None:
     print(f"\n{pair['b']} against {pair['a']}:")
     if pair["tasks"]:
         low, high = pair["interval"]
+        a, b = (_span(pair[f"mean_{side}_range"], ".3f") + star for side in "ab")
+        tasks = "the shared tasks" if pair["missing"] else f"{pair['tasks']} paired tasks"
         print(
-            f"{pair['mean_b']:.3f}{star} against {pair['mean_a']:.3f}{star} on {pair['tasks']} "
-            f"paired tasks, a difference of {pair['difference']:+.3f} [{low:+.2f}, {high:+.2f}]; "
+            f"{b} against {a} on {tasks}, a difference of "
+            f"{_span(pair['difference_range'], '+.3f')} [{low:+.2f}, {high:+.2f}]; "
             f"better on {pair['better']}, worse on {pair['worse']}; "
             f"p = {pair['p_value']:.2g} (paired sign-flip test)."
         )
     else:
         print("No task was scored in both, unchanged.")
+    if pair["missing"]:
+        print(
+            f"{pair['missing']} episodes have no score. The ranges allow for any score of theirs, "
+            f"and the scores that bring the runs closest give p = {pair['closest_p_value']:.2g}."
+        )
     if not pair["same_seed"]:
         print("The seeds differ, so a generated task is paired with another instance of itself.")
     if pair["unpaired"] or pair["changed"]:
         print(
-            f"Left out: {pair['unpaired']} tasks that only one run scored, and {pair['changed']} "
+            f"Not paired: {pair['unpaired']} tasks that only one run scored, and {pair['changed']} "
             "whose content differs."
         )
 
@@ -166,7 +216,8 @@ def _comparison(pair: Row, star: str) -> None:
 def exported(summary: Row) -> None:
     print(
         "Wrote {lines} lines to {out}: {scored} scored episodes of {groups} tasks, and {errors} "
-        "errors and {skipped} skips, which have no reward.\n"
+        "errors and {skipped} skips. Those have no reward, but for {undecided} undecided errors, "
+        "which have 0.\n"
         "{equal_reward_groups} of {groups} groups have equal rewards, and so teach nothing.\n"
         "{trainable_tokens} tokens are trainable, in {trainable_calls} of the policy's "
         "{policy_calls} calls.".format(**summary)

@@ -88,7 +88,7 @@ class ReportOptions:
         document = report.report(folders, self.ks())
         display.show(document, self.as_json, results.draw)
         if self.csv:
-            sheets.write_csv(document["episodes"], self.csv)
+            sheets.write_csv(document["episodes"] + document["unfinished"], self.csv)
         if self.wandb:
             with contextlib.redirect_stdout(sys.stderr):
                 sheets.log_to_wandb(document, self.wandb)

@@ -12,7 +12,7 @@ from harness.gate import cheats, leaks
 from harness.gate.cheats import Move
 from harness.messages import one_line
 from harness.runs.record import Score, Trajectory
-from harness.runs.store import summarise
+from harness.runs.rows import summarise
 from harness.task import Task
 
 Play = Callable[[Env], None]

@@ -1,6 +1,9 @@
 """One agent's go at one task, from `reset` to a trajectory with a status."""
 
 import copy
+import dataclasses
+import errno
+import functools
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -11,9 +14,11 @@ from harness import agent, keys
 from harness.agent import Agent, Context
 from harness.chains import Inputs
 from harness.env import Asynchronous, Env, Info, Outcome
-from harness.errors import HarnessError, ModelError, SandboxError, Skipped, UsageError
+from harness.errors import HarnessError, ModelError, SandboxError, Skipped, Undecided, UsageError
 from harness.messages import one_line
 from harness.model import ContextOverflow, Model, Refused
+from harness.runs import reading
+from harness.runs.blame import Witness
 from harness.runs.budget import OutOfBudget
 from harness.runs.record import ModelCall, Trajectory
 from harness.runs.store import StoreError
@@ -30,16 +35,26 @@ class Assigned(gymnasium.Wrapper[str, Any, str, Any], Asynchronous):
         self, env: gymnasium.Env[str, Any], task: Task, seed: int, inputs: Inputs | None
     ) -> None:
         super().__init__(env)
-        self.task, self.started = task, False
+        self._template, self.started = task, False
         self._seed, self._inputs, self._stepped = seed, inputs, False
         self._first: tuple[str, Info] | None = None
+
+    @functools.cached_property
+    def task(self) -> Task:
+        """The instance of this episode's seed, also before `reset`."""
+        assert isinstance(self.unwrapped, Env)
+        task = self._template
+        if self._first or not task.instance:
+            return self.unwrapped.task if self._first else task
+        chosen: Info = {name: getattr(task, name) for name in ("judge", "host", "verbosity")}
+        return dataclasses.replace(task.instance(self._seed), **chosen)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
         if self._stepped or (self.started and not self._first):
             raise UsageError("An agent gets one episode for each run(): it cannot reset again.")
         if not self._first:
             self.started = True
-            options = {"task": self.task.id, "inputs": self._inputs}
+            options = {"task": self._template.id, "inputs": self._inputs}
             self._first = self.env.reset(seed=self._seed, options=options)
         return self._first
 
@@ -69,16 +84,22 @@ def attempt(
     context: Context,
 ) -> tuple[Trajectory, bool]:
     """The trajectory, and whether the fault, if any, was the sandbox's and so worth a retry."""
-    inner, task, seed = assigned.unwrapped, assigned.task, assigned._seed
+    inner, task, seed = assigned.unwrapped, assigned._template, assigned._seed
     assert isinstance(inner, Env)
     earlier = inner._lease.episode
-    ending, failure = "stopped", None
+    recorded = copy.copy(model)
+    recorded._record = assigned.record
+    recorded._provider = witness = Witness(model._provider, assigned.record)
+    ending, failure, files = "stopped", None, {}
     try:
         if task.skip:
             raise Skipped(task.skip)
-        recorded = copy.copy(model)
-        recorded._record = assigned.record
-        agent.run(make_agent(), assigned, recorded, context)
+        try:
+            with reading.watched() as files:
+                agent.run(make_agent(), assigned, recorded, context)
+        except (ModelError, Refused) as error:
+            over = inner._lease.episode is not earlier and inner.trajectory.status
+            raise error if over else witness.explain(error) from None
     except ContextOverflow:
         ending = "context"
     except (StoreError, OutOfBudget, Refused):
@@ -93,11 +114,12 @@ def attempt(
         failure = error
     if inner._lease.episode is earlier:  # it never started
         trajectory = Trajectory(task=task.id, env=task.env, task_hash=content_hash(task), seed=seed)
+        trajectory.labels = dict(task.labels)
     else:
         trajectory = inner.trajectory
-    trajectory.trial = context.trial
+    trajectory.trial, trajectory.agent_inputs = context.trial, files
     inner._lease.end()
-    if trajectory.status == "scored":  # whatever the agent did afterwards
+    if trajectory.reward is not None:  # whatever the agent did afterwards
         return trajectory, False
     if isinstance(failure, UsageError) and not trajectory.status and not trajectory.steps:
         raise failure  # every episode would meet it
@@ -106,7 +128,16 @@ def attempt(
     if failure and not trajectory.status:
         trajectory.status = "skipped" if isinstance(failure, Skipped) else "error"
         trajectory.reason = _describe(failure)
+        replied = any(call.role == "policy" for call in trajectory.model_calls)
+        trajectory.undecided = _may_be_the_policys(failure, replied)
     return trajectory, retry
+
+
+def _may_be_the_policys(error: BaseException, replied: bool) -> bool:
+    """An agent's code that raises once the model has replied may be choking on that reply."""
+    ours = HarnessError | ConnectionError | TimeoutError | MemoryError
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EMFILE)
+    return isinstance(error, Undecided) or (replied and not isinstance(error, ours) and not full)
 
 
 def _describe(error: BaseException) -> str:

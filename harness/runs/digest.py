@@ -10,52 +10,71 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.runs import report
+from harness.runs import bounds, report
+from harness.runs.changes import agent_changes
 from harness.runs.paging import Reader
-from harness.runs.report import Row
+from harness.runs.rows import Row, is_missing, reward
 from harness.runs.store import FILE
 
 MAX_CACHED_ATTEMPTS = 200_000
 _SETTLED_SECONDS = 3  # longer than a tick of any file system's clock
-_SUMMED = ("scored", "errors", "skipped", "passed", "tokens", "unpriced_calls")
+_SUMMED = (
+    "scored",
+    "errors",
+    "undecided",
+    "missing",
+    "skipped",
+    "passed",
+    "tokens",
+    "unpriced_calls",
+)
 
 
 class Tally(NamedTuple):
     """One task's episodes."""
 
     rows: list[Row]  # by trial
+    planned: list[Row]  # those, and the trials that have not finished
     mean: float | None
+    bounds: bounds.Bounds | None
     groups: tuple[tuple[str, str], ...]  # such as ("domain", "alloy")
     unofficial: frozenset[str]
     dependent: bool
     cost: float
     scored: int
     errors: int
+    undecided: int
+    missing: int
     skipped: int
     passed: int
     tokens: int
     unpriced_calls: int
 
 
-def _tally(attempts: Iterable[Row]) -> Tally:
+def _tally(task: str, trials: int, attempts: Iterable[Row], topics: dict[str, Row]) -> Tally:
     last = {row["trial"]: row for row in sorted(attempts, key=lambda row: row["attempt"])}
     rows = [last[trial] for trial in sorted(last)]
     statuses = [row["status"] for row in rows]
-    scored = [row for row in rows if row["status"] == "scored"]
-    scores, first = [row["score"] for row in scored], (scored or rows)[0]
+    planned = report.planned(task, trials, rows, topics)
+    counted = [row for row in rows if reward(row) is not None]
+    scores, first = bounds.filled(counted, 0.0), (counted or planned)[0]
     labels = first["labels"]
     return Tally(
         rows=rows,
+        planned=planned,
         mean=math.fsum(scores) / len(scores) if scores else None,
+        bounds=bounds.of_task(planned),
         groups=(
-            ("environment", first["env"]),
+            *[("environment", first["env"])] * bool(first["env"]),
             *[("capability", name) for name in first["capabilities"]],
             *[("domain", str(labels.get("domain")))] * bool(labels.get("domain")),
         ),
         unofficial=frozenset([row["unofficial"] for row in rows if row["unofficial"]]),
         dependent=any(row["dependent"] for row in rows),
         cost=sum([row["cost"] or 0 for row in rows]),
-        scored=len(scores),
+        scored=statuses.count("scored"),
+        undecided=len(scores) - statuses.count("scored"),
+        missing=sum(map(is_missing, planned)),
         errors=statuses.count("error"),
         skipped=statuses.count("skipped"),
         passed=scores.count(1),
@@ -67,7 +86,8 @@ def _tally(attempts: Iterable[Row]) -> Tally:
 def estimate(tallies: list[Tally]) -> Row:
     means = [one.mean for one in tallies if one.mean is not None]
     reasons = {reason for one in tallies if one.unofficial for reason in one.unofficial}
-    return report.estimate(means) | {"unofficial": sorted(reasons)}
+    ranges = [one.bounds for one in tallies if one.bounds]
+    return report.estimate(means, ranges) | {"unofficial": sorted(reasons)}
 
 
 def breakdowns(tallies: Iterable[Tally]) -> dict[str, dict[str, Row]]:
@@ -97,6 +117,7 @@ class Digest:
     tasks: dict[str, Tally] = field(default_factory=dict)
     waiting: list[Row] = field(default_factory=list)  # running, or broken off
     last: int = 0
+    identities: dict[str, Row] = field(default_factory=dict)
 
     @cached_property
     def tallies(self) -> list[Tally]:
@@ -106,6 +127,15 @@ class Digest:
     def episodes(self) -> list[Row]:
         """As `Store.episodes` has them."""
         return [row for one in self.tallies for row in one.rows]
+
+    @cached_property
+    def everything(self) -> list[Row]:
+        """The episodes, and a row for each that has not finished."""
+        return [row for one in self.tallies for row in one.planned]
+
+    @cached_property
+    def agent_changes(self) -> list[Row]:
+        return agent_changes(self.episodes)
 
     @cached_property
     def unfinished(self) -> list[Row]:
@@ -122,16 +152,14 @@ class Digest:
         """Named as in a report. With k the most trials, a task that counts has exactly k."""
         columns = dict(zip(Tally._fields, zip(*self.tallies, strict=True), strict=False))
         sums = {name: sum(columns.get(name, ())) for name in (*_SUMMED, "cost")}
-        k = max(map(len, columns.get("rows", ())), default=1)
-        passes = [one.passed for one in self.tallies if one.scored == k] if k > 1 else []
+        k = max(map(len, columns.get("planned", ())), default=1)
+        passes = bounds.pass_figures(columns.get("planned", ()) if k > 1 else (), k)
         return {
             **estimate(self.tallies),
             **sums,
             "episodes": len(self.episodes),
             "k": k,
-            "tasks_with_k": len(passes),
-            "pass_at_k": 1 - passes.count(0) / len(passes) if passes else None,
-            "pass_hat_k": passes.count(k) / len(passes) if passes else None,
+            **passes,
             "independent_trials": not any(columns.get("dependent", ())),
         }
 
@@ -141,7 +169,7 @@ class Digest:
 
     @cached_property
     def sections(self) -> list[Row]:
-        return list(report.sections(self.settings, self.episodes)["sections"].values())
+        return list(report.sections(self.settings, self.everything)["sections"].values())
 
 
 _digests: OrderedDict[Path, tuple[object, Digest]] = OrderedDict()
@@ -174,7 +202,7 @@ def _stamp(folder: Path) -> object:
 
 
 def _updated(old: Digest, folder: Path) -> Digest:
-    with Reader(folder) as reader:
+    with Reader(folder, check=not old.last and not old.settings) as reader:
         settings = reader.settings()
         if old.identity != (identity := settings.get("id", "")) or old.last > reader.last():
             old = Digest(identity)  # the folder has been used again
@@ -188,10 +216,14 @@ def _updated(old: Digest, folder: Path) -> Digest:
             old.waiting,
         ):
             return old
-        hashes = reader.hashes()
-    tasks = dict(old.tasks)
-    for task, new in report.grouped(finished, lambda row: [row["task"]]).items():
-        tasks[task] = _tally(tasks[task].rows + new if task in tasks else new)
+        hashes, trials, topics = reader.hashes(), reader.trials(), reader.topics()
+        identities = report.identities(reader)
+    tasks, new = dict(old.tasks), report.grouped(finished, lambda row: [row["task"]])
+    for task, count in trials.items():
+        known = tasks.get(task)
+        if not known or task in new or len(known.planned) < count:
+            earlier = known.rows if known else []
+            tasks[task] = _tally(task, count, earlier + new.get(task, []), topics)
     last = max([old.last, *(row["attempt"] for row in rows)])
     attempts = old.attempts + finished
-    return Digest(identity, settings, planned, hashes, attempts, tasks, waiting, last)
+    return Digest(identity, settings, planned, hashes, attempts, tasks, waiting, last, identities)

@@ -63,7 +63,8 @@ class Job:
         return trajectory, retry
 
     def unplayed(self, task_hash: str, status: Status, reason: str) -> Trajectory:
-        fields = {"task": self.task.id, "env": self.task.env, "seed": self.seed}
+        fields: dict[str, object] = {"task": self.task.id, "env": self.task.env, "seed": self.seed}
+        fields["labels"] = dict(self.task.labels)
         return Trajectory.model_validate(
             fields
             | {"task_hash": task_hash, "trial": self.trial, "status": status, "reason": reason}

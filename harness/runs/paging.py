@@ -6,7 +6,7 @@ import os
 from pydantic import TypeAdapter
 
 from harness.runs.record import Event, ModelCall, ProducedFile, Step, Trajectory
-from harness.runs.report import Row
+from harness.runs.rows import Row
 from harness.runs.store import Store
 
 _EVENT: TypeAdapter[ModelCall | Step] = TypeAdapter(Event)
@@ -22,11 +22,12 @@ class Reader(Store):
     def head(self, attempt: int) -> Trajectory | None:
         """Without events and files."""
         found = self._query("SELECT head FROM attempts WHERE id = ?", attempt)
-        return Trajectory(**json.loads(found[0][0])) if found else None
+        with self._parsing():
+            return Trajectory(**json.loads(found[0][0])) if found else None
 
     def row(self, attempt: int) -> Row | None:
         (summary,) = self._query("SELECT summary FROM attempts WHERE id = ?", attempt)[0]
-        return self._row(attempt, json.loads(summary)) if summary else None
+        return self._row(attempt, summary) if summary else None
 
     def last(self) -> int:
         return int(self._query("SELECT max(id) FROM attempts")[0][0] or 0)
@@ -50,7 +51,8 @@ class Reader(Store):
         sql = f"""SELECT {"body" if whole else _LEAN} FROM events WHERE attempt = ?
             ORDER BY rowid LIMIT ? OFFSET ?"""
         bodies = self._query(sql, attempt, limit, offset)
-        return [_EVENT.validate_python(json.loads(body)) for (body,) in bodies]
+        with self._parsing():
+            return [_EVENT.validate_python(json.loads(body)) for (body,) in bodies]
 
     def files(
         self, attempt: int, offset: int = 0, limit: int = -1, first_bytes: int = 1 << 30
@@ -69,9 +71,7 @@ class Reader(Store):
         for attempt, task, trial, text in self._query(sql, last, json.dumps(waiting)):
             row: Row = {"attempt": attempt, "task": task, "trial": trial, "status": None}
             if text:
-                summary = json.loads(text)
-                row |= summary if "finished" in summary else self._row(attempt, summary)
-                row.setdefault("finished", 0)
+                row |= self._row(attempt, text, "finished")
                 del row["sandbox"]
             rows.append(row)
         return rows

@@ -14,7 +14,7 @@ from harness.agent import AgentSource
 from harness.errors import UsageError
 from harness.hosts import Host
 from harness.model import Model
-from harness.runs import runner
+from harness.runs import conditions, rows, runner
 from harness.runs.cluster import Cluster
 from harness.runs.run import Run
 from harness.runs.store import Store
@@ -52,11 +52,16 @@ class Plan:
                 cluster = held.enter_context(Cluster(self.ray, sandbox, self.agent, hashes))
             else:
                 sandbox = runner.prepare(tasks, sandbox)
-            store = held.enter_context(Store(self.out or new_folder(identity["name"]), write=True))
+            store = held.enter_context(
+                Store(self.out or new_folder(identity["name"]), write=True, check=True)
+            )
             fixed: dict[str, Any] = {"agent": identity, "model": self.model.name}
             fixed |= {"protocol": self.protocol, "seed": self.seed, **self.settings}
             portable = [catalog.portable(one) for one in self.selectors]
-            store.plan(fixed, portable, hashes, self.trials)
+            given = {"": conditions.of_player(self.agent, self.model)}
+            given |= conditions.of_tasks(tasks, self.seed, self.protocol, store.folder)
+            topics = {task.id: rows.topics(task.env, task.labels) for task in tasks}
+            store.plan(fixed, portable, hashes, self.trials, given, topics)
             how = self.trials, self.seed, self.protocol, self.max_cost, cluster
             yield Run(tasks, self.agent, self.model, store, sandbox, *how)
 

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 Status = Literal["scored", "error", "skipped"]
-Role = Literal["policy", "host", "judge"]
+# A control repeats a request, to show why the provider refused another.
+Role = Literal["policy", "host", "judge", "control"]
 Axis = Literal["correctness", "grounding", "efficiency"]
 
 
@@ -100,6 +101,8 @@ class Trajectory(BaseModel):
     seed: int
     trial: int = 0
     dependent: bool = False  # the agent asked for the task's earlier trials
+    invocation: int = 1  # 2 if it was played when the run was first resumed, and so on
+    agent_inputs: dict[str, str] = {}  # digests of the files and values that the agent read
     protocol: str | None = None
     inputs: dict[str, str | None] = {}  # in a chain, the earlier tasks' answers
     prompt: str = ""
@@ -120,6 +123,11 @@ class Trajectory(BaseModel):
     files: list[ProducedFile] = []
     started: float = 0.0
     timings: dict[str, float] = {}  # seconds for reset, agent and grading
+
+    @property
+    def reward(self) -> float | None:
+        """What it counts as in means and advantages: its score, 0 if undecided, or nothing."""
+        return 0.0 if self.undecided else self.score.score if self.score else None
 
     @property
     def steps(self) -> list[Step]:

@@ -8,7 +8,7 @@ from typing import Any
 from harness import catalog, hosts, staging
 from harness.env import Env
 from harness.errors import SandboxError, Skipped
-from harness.runs import runner
+from harness.runs import conditions, runner
 from harness.runs.record import ModelCall, Trajectory
 from harness.runs.store import Store
 from harness.sandbox import mounts
@@ -21,7 +21,7 @@ Row = dict[str, Any]
 def replay(
     folder: Path, sandbox: str | None, workers: int | None, progress: runner.Progress
 ) -> Row:
-    with Store(folder) as store:
+    with Store(folder, check=True) as store:
         scored = [row for row in store.episodes() if row["status"] == "scored"]
         names = {row["task"] for row in scored}
         run = store.settings()
@@ -33,8 +33,13 @@ def replay(
         )
         jobs = (one for one in store.trajectories() if one.status == "scored")
         unseeded: dict[str, str | None] = {}
+        given = store.conditions()
         results = runner.in_parallel(
-            tasks, sandbox, workers, jobs, lambda env, one: _row(env, one, unseeded)
+            tasks,
+            sandbox,
+            workers,
+            jobs,
+            lambda env, one: _row(env, one, given.get(one.task, {}), unseeded),
         )
         with contextlib.closing(results):
             rows = sorted(
@@ -52,7 +57,9 @@ def replay(
     return {"summary": summary, "episodes": rows}
 
 
-def _row(env: Env, stored: Trajectory, unseeded: dict[str, str | None]) -> Row:
+def _row(
+    env: Env, stored: Trajectory, given: dict[str, str], unseeded: dict[str, str | None]
+) -> Row:
     assert stored.score
     row: Row = {"task": stored.task, "trial": stored.trial, "stored_score": stored.score.score}
     row |= {"status": "error", "score": None, "reason": None, "unseeded": None, "differences": []}
@@ -67,6 +74,8 @@ def _row(env: Env, stored: Trajectory, unseeded: dict[str, str | None]) -> Row:
     again = env.trajectory
     assert again.score
     pairs = [("task content", stored.task_hash, content_hash(env.tasks[stored.task]))]
+    for name, digest in conditions.instance(env.tasks[stored.task], stored.seed)[1].items():
+        pairs.append(("generated instance", given.get(name, digest), digest))
     row["differences"] = [
         {"what": what, "stored": was, "replayed": now}
         for what, was, now in (*pairs, *_pairs(stored, again))
@@ -88,7 +97,7 @@ def _act(env: Env, stored: Trajectory) -> None:
         if env.trajectory.status:
             return
         if isinstance(event, ModelCall):
-            if event.role != "judge":  # its rulings are copied instead
+            if event.role in ("policy", "host"):  # a judge's rulings are copied instead
                 env.record(event)
                 began += event.waited
         else:

@@ -51,10 +51,11 @@ class Run:
         depths = chains.depths(chains.completed(self.tasks, self.tasks))
         self.jobs.sort(key=lambda job: depths[job[0].id])
         self._links: dict[str, dict[int, tuple[Status | None, str | None]]] = {
-            name: {t.trial: (t.status, t.answer) for t in self.store.trajectories(name, False)}
+            name: {t.trial: _link(t) for t in self.store.trajectories(name, False)}
             for name in {name for task in self.tasks for name in task.after}
         }
         spent = self.store.lost_cost() + sum(row["cost"] or 0 for row in self.store.episodes())
+        self._invocation = self.store.settings().get("invocations", 1)
         self.budget = Budget(self.max_cost, spent)
         self._unfinished = {(task.id, trial) for task, trial in self.jobs}
         self._progress, self._stop = threading.Condition(), threading.Event()
@@ -81,7 +82,7 @@ class Run:
         finally:
             with self._progress:
                 if task.id in self._links:
-                    ended = (trajectory.status, trajectory.answer) if trajectory else (None, None)
+                    ended = _link(trajectory) if trajectory else (None, None)
                     self._links[task.id][trial] = ended
                 self._unfinished.discard((task.id, trial))
                 self._progress.notify_all()
@@ -111,6 +112,8 @@ class Run:
         trajectory, retry = (
             job.play(place, desk) if isinstance(place, Env) else place.play(job, desk)
         )
+        trajectory.invocation = self._invocation
+        trajectory.agent_inputs = {**self.agent.inputs, **trajectory.agent_inputs}
         if trajectory.status == "scored" or not self._stop.is_set():  # else we broke it off
             self.store.finish(desk.row or self.store.begin(trajectory), trajectory)
         return trajectory, retry
@@ -123,6 +126,11 @@ class Run:
     def _earlier(self, task: str, trial: int) -> list[Trajectory]:
         self._await([(task, n) for n in range(trial)])
         return [one for one in self.store.trajectories(task) if one.trial < trial]
+
+
+def _link(trajectory: Trajectory) -> tuple[Status | None, str | None]:
+    """A chain goes on after an undecided episode, as it does after a wrong answer."""
+    return "scored" if trajectory.undecided else trajectory.status, trajectory.answer
 
 
 @dataclass

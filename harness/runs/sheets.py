@@ -9,13 +9,14 @@ from typing import Any
 from harness import files
 from harness.errors import HarnessError, UsageError
 from harness.messages import one_line
+from harness.runs import bounds
 
 Row = dict[str, Any]
 
 COLUMNS = (
     *("run", "task", "env", "capabilities", "trial", "seed", "status", "score", "unofficial"),
     *("formula", "ending", "steps", "tool_errors", "prompt_tokens", "completion_tokens", "cost"),
-    *("unpriced_calls", "seconds", "dependent", "reason"),
+    *("unpriced_calls", "seconds", "dependent", "reason", "undecided", "score_low", "score_high"),
 )
 # A formula, or what a spreadsheet would turn into a number, a date or a truth value.
 _NOT_TEXT = re.compile(
@@ -41,7 +42,10 @@ def as_text(value: Any) -> Any:
 
 
 def _cells(row: Row) -> list[Any]:
-    return [" ".join(row[name]) if name == "capabilities" else row[name] for name in COLUMNS]
+    """The means of `score_low` and `score_high` are the range that missing episodes leave open."""
+    low, high = bounds.of_task([{"score": None} | row]) or (None, None)
+    row = row | {"capabilities": " ".join(row["capabilities"]), "score_low": low}
+    return [high if name == "score_high" else row.get(name) for name in COLUMNS]
 
 
 def import_wandb() -> Any:
@@ -62,7 +66,8 @@ def log_to_wandb(document: Row, project: str) -> None:
     quiet = ("x_disable_stats", "x_disable_meta", "x_disable_machine_info", "disable_git")
     settings = wandb.Settings(**dict.fromkeys(quiet, True), console="off", save_code=False)
     for run in document["summary"]["runs"]:
-        rows = [_cells(row) for row in document["episodes"] if row["run"] == run["run"]]
+        planned = document["episodes"] + document["unfinished"]
+        rows = [_cells(row) for row in planned if row["run"] == run["run"]]
         config = {key: run[key] for key in ("agent", "model", "protocol", "seed", "selectors")}
         named = {"project": project, "id": run.get("id"), "name": Path(run["run"]).resolve().name}
         try:
@@ -89,6 +94,11 @@ def _metrics(run: Row) -> Row:
         found |= {f"pass^{k}": one for k, one in totals["pass_hat_k"].items()}
         low, high = totals["mean_score_interval"] or (None, None)
         found |= {"mean_score_low": low, "mean_score_high": high}
+        ranges = {name: totals[f"{name}_range"] for name in ("mean_score", "success_rate")}
+        ranges |= {f"pass@{k}": one for k, one in totals["pass_at_k_range"].items()}
+        ranges |= {f"pass^{k}": one for k, one in totals["pass_hat_k_range"].items()}
+        for name, (least, most) in ((name, one) for name, one in ranges.items() if one):
+            found |= {f"{name}_least": least, f"{name}_most": most}
         prefix = "unofficial/" * bool(totals["unofficial"]) + title
         metrics |= {f"{prefix}/{key}": one for key, one in found.items() if one is not None}
     return metrics

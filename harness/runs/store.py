@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from harness.errors import HarnessError, UsageError
+from harness.messages import one_line
+from harness.runs import damage, rows
 from harness.runs.record import ModelCall, ProducedFile, Step, Trajectory
 
 FORMAT = 1
@@ -31,6 +33,14 @@ CREATE TABLE files (
     attempt INTEGER NOT NULL, path BLOB NOT NULL, size INTEGER NOT NULL, content BLOB);
 CREATE INDEX files_by_attempt ON files (attempt);
 """
+# The first release wrote the same format without these, and without the setting `invocations`.
+_ADDED_SCHEMA = """
+CREATE TABLE IF NOT EXISTS topics (task TEXT PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS conditions (
+    name TEXT NOT NULL, task TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (name, task));
+"""
+_REQUIRED = ("agent", "model", "protocol", "seed")
+_COUNTS = "(status = 'scored' OR (status = 'error' AND json_extract(summary, '$.undecided')))"
 # An episode is its last finished attempt. Earlier and broken-off ones stay, and are not counted.
 _EPISODES = """
 SELECT attempts.id, summary FROM attempts JOIN tasks ON tasks.id = task WHERE attempts.id IN
@@ -43,14 +53,20 @@ class StoreError(HarnessError):
     """The run cannot be written, so it stops."""
 
 
+class Damaged(StoreError, UsageError):
+    """The run's file is not as it was written, so no result is given from it."""
+
+
 def load_run(folder: str | os.PathLike[str]) -> Iterator[Trajectory]:
-    """A stored run's episodes, one at a time."""
-    with Store(Path(folder)) as store:
+    """A stored run's episodes, one at a time. A damaged run raises before it yields any."""
+    with Store(Path(folder), check=True) as store:
         yield from store.trajectories()
 
 
 class Store:
-    def __init__(self, folder: Path, *, write: bool = False) -> None:
+    """`check` reads the whole file first, and raises Damaged if any of it is lost or altered."""
+
+    def __init__(self, folder: Path, *, write: bool = False, check: bool = False) -> None:
         self.folder, self._write = folder, write
         self._lock = threading.RLock()
         self._exit = contextlib.ExitStack()
@@ -58,10 +74,17 @@ class Store:
             raise UsageError(f"{folder} is not a run folder: it has no {FILE}.")
         try:
             self._open()
+            if check:
+                self._check()
+            if write:
+                self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+                self._db.executescript(_ADDED_SCHEMA)
         except BaseException as error:
             self._exit.close()
+            if damage.is_sign(error):
+                raise self._damaged(error) from None
             if isinstance(error, OSError | sqlite3.Error):
-                raise UsageError(f"Cannot open the run in {folder}: {error}.") from None
+                raise UsageError(f"Cannot open the run in {folder / FILE}: {error}.") from None
             raise
 
     def _open(self) -> None:
@@ -76,21 +99,68 @@ class Store:
                 ) from None
             # Closing is not enough, while a child that is being started has a copy.
             self._exit.callback(fcntl.flock, lock, fcntl.LOCK_UN)
+            if not (self.folder / FILE).exists():
+                self._create()
         address = (self.folder / FILE).absolute().as_uri() + ("" if self._write else "?mode=ro")
         self._db = sqlite3.connect(address, uri=True, timeout=30, check_same_thread=False)
         self._exit.callback(self._db.close)
         version = self._db.execute("PRAGMA user_version").fetchone()[0]
-        empty = not self._db.execute("SELECT 1 FROM sqlite_master").fetchone()
-        if self._write and empty:
-            self._db.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;")
-        elif version > FORMAT:
+        if version > FORMAT:
             raise UsageError(
-                f"{self.folder} has run format {version}: upgrade mat-harness to read it."
+                f"{self.folder / FILE} has run format {version}: upgrade mat-harness to read it."
             )
-        elif version != FORMAT:
-            raise UsageError(f"{self.folder / FILE} is not a run of mat-harness.")
-        if self._write:
-            self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        if version != FORMAT:
+            raise self._damaged("it is empty, or is not a run of mat-harness")
+
+    def _create(self) -> None:
+        """Under another name first, so that an empty run.db is always a damaged one."""
+        for name in (f"{FILE}.new", f"{FILE}.new-journal", f"{FILE}-wal", f"{FILE}-journal"):
+            (self.folder / name).unlink(missing_ok=True)
+        with contextlib.closing(sqlite3.connect(new := self.folder / f"{FILE}.new")) as db:
+            script = f"{_SCHEMA} {_ADDED_SCHEMA} PRAGMA user_version = {FORMAT};"
+            db.executescript(f"BEGIN; {script} COMMIT;")
+        new.replace(self.folder / FILE)
+
+    def _check(self) -> None:
+        if fault := damage.find(self._db, self.folder / FILE):
+            raise self._damaged(fault)
+        planned, settings = self.hashes(), self.settings()
+        named = settings.get("fixed", _REQUIRED if settings.keys() & _REQUIRED else ())
+        if planned and (lacking := {"selectors", *named} - settings.keys()):
+            raise self._damaged(f"the setting {min(lacking)} is missing")
+        if self.topics().keys() - self.hashes().keys():
+            raise self._damaged("a task is missing")
+        self.conditions()
+        for (attempt,) in self._query("SELECT id FROM attempts WHERE status IS NOT NULL"):
+            with self._parsing():
+                self._check_attempt(attempt)
+        self.lost_cost()  # reads the other attempts' events
+
+    def _check_attempt(self, attempt: int) -> None:
+        sql = "SELECT task, trial, status, summary FROM attempts WHERE id = ?"
+        *columns, text = self._query(sql, attempt)[0]
+        summary = json.loads(text)
+        if "checksum" in summary:
+            events, checksum = summary.pop("checksum")
+            sound = checksum == damage.checksum(self._db, attempt, json.dumps(summary), events)
+        else:  # of the first release: its summary can only be compared with its trajectory
+            again = rows.summarise(self._load(attempt, files=True))
+            sound = all(summary[key] == again[key] for key in ("score", "steps", "tokens"))
+        if not sound or columns != [summary[key] for key in ("task", "trial", "status")]:
+            raise self._damaged(f"attempt {attempt} is not as it was written")
+
+    def _damaged(self, cause: object) -> Damaged:
+        return Damaged(
+            f"{self.folder / FILE} is damaged: {one_line(cause, 200).rstrip('.')}. Restore it from "
+            "a copy, or run again into another folder."
+        )
+
+    @contextlib.contextmanager
+    def _parsing(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise self._damaged(f"a row cannot be read ({type(error).__name__})") from None
 
     def __enter__(self) -> Self:
         return self
@@ -107,7 +177,9 @@ class Store:
         try:
             with self._lock, self._db:
                 yield self._db
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            if damage.is_sign(error):
+                raise self._damaged(error) from None
             raise StoreError(
                 f"Cannot use {self.folder / FILE}: {error}. Once that is mended, the run resumes."
             ) from None
@@ -117,33 +189,45 @@ class Store:
             return db.execute(sql, values).fetchall()
 
     def settings(self) -> dict[str, Any]:
-        return {key: json.loads(value) for key, value in self._query("SELECT key, value FROM run")}
+        with self._parsing():
+            return {
+                key: json.loads(text) for key, text in self._query("SELECT key, value FROM run")
+            }
 
     def plan(
-        self, fixed: Mapping[str, Any], selectors: list[str], hashes: Mapping[str, str], trials: int
+        self,
+        fixed: Mapping[str, Any],
+        selectors: list[str],
+        hashes: Mapping[str, str],
+        trials: int,
+        conditions: Mapping[str, Mapping[str, str]] | None = None,
+        topics: Mapping[str, rows.Row] | None = None,
     ) -> None:
-        """Record what is to be run, unless the folder has scores of another kind."""
-        stored = self.settings()
-        if fixed and self._query("SELECT 1 FROM attempts WHERE status = 'scored' LIMIT 1"):
-            for key, value in json.loads(json.dumps(fixed)).items():
-                if stored.get(key) != value:
-                    was, now = json.dumps(stored.get(key)), json.dumps(value)
-                    raise UsageError(
-                        f"{self.folder} has the {key} {was}, not {now}: use another --out."
-                    )
-        changed = """SELECT 1 FROM tasks WHERE id = ?1 AND hash != ?2 AND EXISTS
-            (SELECT 1 FROM attempts WHERE task = ?1 AND status = 'scored')"""
-        for task, digest in hashes.items():
-            if self._query(changed, task, digest):
+        """Record what is to be run, unless the folder has scores of another kind.
+
+        `conditions` and `topics` are by task. The conditions of the whole run are under "".
+        """
+        stored, conditions = self.settings(), conditions or {}
+        resumed = bool(fixed and self._query(f"SELECT 1 FROM attempts WHERE {_COUNTS} LIMIT 1"))
+        if resumed and conditions and "invocations" not in stored:
+            raise UsageError(
+                f"{self.folder} was run by an earlier mat-harness, which did not record enough to "
+                "show that this is the same experiment: use another --out. The run still opens."
+            )
+        for key, value in json.loads(json.dumps(fixed if resumed else {})).items():
+            if stored.get(key) != value:
+                was, now = json.dumps(stored.get(key)), json.dumps(value)
                 raise UsageError(
-                    f"{task} or its grader has changed since {self.folder} ran: restore the "
-                    "variables and data that it ran with, or use another --out."
+                    f"{self.folder} has the {key} {was}, not {now}: use another --out."
                 )
+        self._refuse_changes(hashes, conditions)
         values = {
             **fixed,
             "id": stored.get("id") or uuid.uuid4().hex,
             "selectors": list(dict.fromkeys(stored.get("selectors", []) + selectors)),
         }
+        if fixed:
+            values |= {"invocations": stored.get("invocations", 0) + 1, "fixed": [*fixed]}
         with self._transaction() as db:
             db.executemany(
                 "REPLACE INTO run VALUES (?, ?)", [(k, json.dumps(v)) for k, v in values.items()]
@@ -153,12 +237,64 @@ class Store:
                 " SET hash = excluded.hash, trials = max(trials, excluded.trials)",
                 [(task, digest, trials) for task, digest in hashes.items()],
             )
+            db.executemany(
+                "REPLACE INTO conditions VALUES (?, ?, ?)",
+                [(name, task, own[name]) for task, own in conditions.items() for name in own],
+            )
+            db.executemany(
+                "REPLACE INTO topics VALUES (?, ?)",
+                [(task, json.dumps(one, default=str)) for task, one in (topics or {}).items()],
+            )
+
+    def _refuse_changes(
+        self, hashes: Mapping[str, str], conditions: Mapping[str, Mapping[str, str]]
+    ) -> None:
+        changed = f"""SELECT 1 FROM tasks WHERE id = ?1 AND hash != ?2 AND EXISTS
+            (SELECT 1 FROM attempts WHERE task = ?1 AND {_COUNTS})"""
+        for task, digest in hashes.items():
+            if self._query(changed, task, digest):
+                raise UsageError(
+                    f"{task} or its grader has changed since {self.folder} ran: restore the "
+                    "variables and data that it ran with, or use another --out."
+                )
+        other = f"""SELECT value FROM conditions AS this WHERE name = ? AND value != ? AND CASE
+            WHEN task = '' THEN EXISTS (SELECT 1 FROM attempts WHERE {_COUNTS})
+            ELSE EXISTS (SELECT 1 FROM attempts WHERE task = this.task AND {_COUNTS}) END LIMIT 1"""
+        for name, now in dict.fromkeys(one for own in conditions.values() for one in own.items()):
+            if was := self._query(other, name, now):
+                raise UsageError(
+                    f"{self.folder} ran with another {name}. It has changed from {was[0][0]} to "
+                    f"{now}: restore it, or use another --out."
+                )
+
+    def conditions(self, task: str | None = None) -> dict[str, dict[str, str]]:
+        """By task, as `plan` took them."""
+        found: dict[str, dict[str, str]] = {}
+        sql = "SELECT task, name, value FROM conditions WHERE task = coalesce(?, task)"
+        for owner, name, value in self._query(sql, task) if self._has_added_tables() else ():
+            found.setdefault(owner, {})[name] = value
+        return found
+
+    def topics(self) -> dict[str, rows.Row]:
+        found = self._query("SELECT task, body FROM topics") if self._has_added_tables() else ()
+        with self._parsing():
+            return {task: json.loads(body) for task, body in found}
+
+    def _has_added_tables(self) -> bool:
+        """Whether it has them, or should have."""
+        sql = """SELECT 1 FROM run WHERE key = 'invocations'
+            UNION SELECT 1 FROM sqlite_master WHERE name = 'topics'"""
+        return bool(self._query(sql))
+
+    def trials(self) -> dict[str, int]:
+        return dict(self._query("SELECT id, trials FROM tasks ORDER BY rowid"))
 
     def planned(self) -> int:
         return int(self._query("SELECT total(trials) FROM tasks")[0][0])
 
     def scored(self) -> set[tuple[str, int]]:
-        return set(self._query("SELECT task, trial FROM attempts WHERE status = 'scored'"))
+        """The episodes that count, and so are never played again: undecided ones too."""
+        return set(self._query(f"SELECT task, trial FROM attempts WHERE {_COUNTS}"))
 
     def begin(self, trajectory: Trajectory) -> int:
         row = trajectory.task, trajectory.trial, _head(trajectory)
@@ -175,25 +311,29 @@ class Store:
 
     def finish(self, attempt: int, trajectory: Trajectory) -> None:
         files = [(attempt, os.fsencode(f.path), f.size, f.content) for f in trajectory.files]
-        row = (
-            trajectory.status,
-            json.dumps(summarise(trajectory) | {"finished": time.time()}, default=str),
-            _head(trajectory),
-            attempt,
-        )
+        summary = json.dumps(rows.summarise(trajectory) | {"finished": time.time()}, default=str)
         with self._transaction() as db:
             db.executemany("INSERT INTO files VALUES (?, ?, ?, ?)", files)
-            db.execute("UPDATE attempts SET status = ?, summary = ?, head = ? WHERE id = ?", row)
+            db.execute("UPDATE attempts SET head = ? WHERE id = ?", (_head(trajectory), attempt))
+            sql = "SELECT count(*) FROM events WHERE attempt = ?"
+            (events,), fields = db.execute(sql, [attempt]).fetchone(), json.loads(summary)
+            fields["checksum"] = (
+                events,
+                damage.checksum(self._db, attempt, json.dumps(fields), events),
+            )
+            row = trajectory.status, json.dumps(fields), attempt
+            db.execute("UPDATE attempts SET status = ?, summary = ? WHERE id = ?", row)
 
-    def episodes(self) -> list[dict[str, Any]]:
-        return [self._row(n, json.loads(text)) for n, text in self._query(_EPISODES.format(""))]
+    def episodes(self) -> list[rows.Row]:
+        return [self._row(n, text) for n, text in self._query(_EPISODES.format(""))]
 
-    def _row(self, attempt: int, summary: dict[str, Any]) -> dict[str, Any]:
+    def _row(self, attempt: int, text: str, *more: str) -> rows.Row:
         """A summary is only a cache: one that lacks some of today's fields is made again."""
-        try:
-            return {field: summary[field] for field in _fields()}
-        except KeyError:
-            return summarise(self._load(attempt))
+        with self._parsing():
+            summary = rows.ADDED | json.loads(text)
+        if not summary.keys() >= set(_fields()):
+            summary |= rows.summarise(self._load(attempt))
+        return {field: summary.get(field, 0) for field in (*_fields(), *more)}
 
     def hashes(self) -> dict[str, str]:
         return dict(self._query("SELECT id, hash FROM tasks ORDER BY rowid"))
@@ -211,58 +351,22 @@ class Store:
             yield self._load(attempt, files)
 
     def _load(self, attempt: int, files: bool = False) -> Trajectory:
-        head = json.loads(self._query("SELECT head FROM attempts WHERE id = ?", attempt)[0][0])
+        head = self._query("SELECT head FROM attempts WHERE id = ?", attempt)[0][0]
         events = self._query("SELECT body FROM events WHERE attempt = ? ORDER BY rowid", attempt)
         sql = "SELECT path, size, content FROM files WHERE attempt = ? ORDER BY rowid"
         kept = self._query(sql, attempt) if files else []
-        return Trajectory(
-            **head,
-            events=[json.loads(body) for (body,) in events],
-            files=[ProducedFile(path=os.fsdecode(p), size=s, content=c) for p, s, c in kept],
-        )
+        with self._parsing():
+            return Trajectory(
+                **json.loads(head),
+                events=[json.loads(body) for (body,) in events],
+                files=[ProducedFile(path=os.fsdecode(p), size=s, content=c) for p, s, c in kept],
+            )
 
 
 @functools.cache
 def _fields() -> list[str]:
-    return list(summarise(Trajectory(task="", env="", task_hash="", seed=0)))
+    return list(rows.summarise(Trajectory(task="", env="", task_hash="", seed=0)))
 
 
 def _head(trajectory: Trajectory) -> str:
     return json.dumps(trajectory.model_dump(exclude={"events", "files"}), default=str)
-
-
-def summarise(trajectory: Trajectory) -> dict[str, Any]:
-    """An episode's row in a report."""
-    score = trajectory.score
-    weighed = [c for c in score.criteria if c.weight or c.axis == "grounding"] if score else []
-    failed = [c for c in (*(score.contract if score else ()), *weighed) if not c.passed]
-    policy = [call for call in trajectory.model_calls if call.role == "policy"]
-    counted = [trajectory.reported] if trajectory.reported else policy
-    unpriced = sum(call.cost is None for call in trajectory.model_calls)
-    named = trajectory.labels.get("capabilities") or trajectory.labels.get("capability") or []
-    return {
-        "task": trajectory.task,
-        "env": trajectory.env,
-        "capabilities": [str(one) for one in (named if isinstance(named, list) else [named])],
-        "trial": trajectory.trial,
-        "dependent": trajectory.dependent,
-        "seed": trajectory.seed,
-        "status": trajectory.status,
-        "score": score.score if score else None,
-        "reason": trajectory.reason
-        or (f"{failed[0].name}: {failed[0].reason}" if failed else None),
-        "unofficial": score.unofficial if score else None,
-        "formula": score.formula if score else None,
-        "ending": trajectory.ending,
-        "steps": len(trajectory.steps),
-        "tool_errors": sum(step.failed for step in trajectory.steps),
-        "tokens": trajectory.tokens,
-        "prompt_tokens": sum(one.prompt_tokens for one in counted),
-        "completion_tokens": sum(one.completion_tokens for one in counted),
-        "cost": None if unpriced and not trajectory.cost else trajectory.cost,
-        "unpriced_calls": unpriced,
-        "seconds": round(sum(trajectory.timings.values()), 3),
-        "sandbox": trajectory.sandbox,
-        "labels": trajectory.labels,
-        "criteria": {one.name: one.score for one in score.criteria} if score else {},
-    }

@@ -10,6 +10,7 @@ _LABELS = (
     *("capability", "capabilities", "task_type", "domain", "difficulty", "tags"),
     *("split", "level", "revision", "attempt", "run_status"),
 )
+UNDECIDED = "Grading failed, and the work that was handed in may be the cause, so it counts as 0."
 _OWN_EVIDENCE = ("file:", "unchanged:", "ran:", "no_stray_files")  # of the agent's own doing
 
 
@@ -20,7 +21,7 @@ def trajectory(full: Trajectory) -> Trajectory:
             "task_hash": "",  # guesses at the reference could be tested against it
             "labels": labels(full.labels),
             "events": [e for e in full.events if isinstance(e, Step) or e.role == "policy"],
-            "reason": reason(full.status, full.reason),
+            "reason": reason(full.status, full.reason, full.undecided),
             "score": full.score and score(full.score),
         }
     )
@@ -35,7 +36,7 @@ def score(full: Score) -> Score:
 
 def row(full: Mapping[str, Any]) -> dict[str, Any]:
     """Of `Store.episodes()` or a report."""
-    why = reason(full["status"], full["reason"])
+    why = reason(full["status"], full["reason"], full["undecided"])
     return {**full, "labels": labels(full["labels"]), "reason": why}
 
 
@@ -43,10 +44,12 @@ def labels(full: Mapping[str, Any]) -> dict[str, Any]:
     return {name: full[name] for name in _LABELS if name in full}
 
 
-def reason(status: str | None, full: str | None) -> str | None:
+def reason(status: str | None, full: str | None, undecided: bool = False) -> str | None:
     """Of an error or a skip, which may quote a grader, a setup script or a question's file."""
     if not full or status == "scored":
         return full
+    if undecided:
+        return UNDECIDED
     if status == "skipped":
         plain = full.startswith(("It needs ", "Only a judge "))
         return full if plain else "It cannot run on this server. The operator can see why."

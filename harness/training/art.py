@@ -20,13 +20,13 @@ _FINISH_REASONS = ("stop", "length", "tool_calls", "content_filter")  # the ones
 
 
 def group(trials: Sequence[Trajectory], model: str | None) -> Entry:
-    """An episode with no score is an exception: as a trajectory, ART would reward it with 0."""
+    """An episode with no reward is an exception: as a trajectory, ART would reward it with 0."""
     return {
-        "trajectories": [trajectory(trial, model) for trial in trials if trial.score],
+        "trajectories": [trajectory(trial, model) for trial in trials if trial.reward is not None],
         "exceptions": [
             {"type": trial.status, "message": trial.reason or "", "traceback": ""}
             for trial in trials
-            if not trial.score
+            if trial.reward is None
         ],
         "metadata": {"task": trials[0].task, "env": trials[0].env, "seed": trials[0].seed},
         "metrics": {},
@@ -35,7 +35,7 @@ def group(trials: Sequence[Trajectory], model: str | None) -> Entry:
 
 
 def trajectory(episode: Trajectory, model: str | None) -> Entry:
-    assert episode.score
+    score, axes = episode.score, {"correctness", "grounding", "efficiency"}
     first, *others = (
         {
             "messages_and_choices": [
@@ -48,12 +48,12 @@ def trajectory(episode: Trajectory, model: str | None) -> Entry:
     )
     return first | {
         "additional_histories": others,
-        "reward": episode.score.score,
-        "metrics": episode.score.model_dump(include={"correctness", "grounding", "efficiency"})
+        "reward": episode.reward,
+        "metrics": (score.model_dump(include=axes) if score else dict.fromkeys(sorted(axes), 0.0))
         | {"steps": len(episode.steps), "tokens": episode.tokens},
         # Flat, as older versions refuse nesting.
         "metadata": episode.model_dump(include={"task", "env", "trial", "seed", "ending"})
-        | {"unofficial": episode.score.unofficial},
+        | {"unofficial": score.unofficial if score else None, "undecided": episode.undecided},
         "logs": [],
     }
 
@@ -163,7 +163,7 @@ class ArtRollouts(Rollouts):
             episode = await asyncio.wrap_future(result)
         finally:
             cancelled.set()
-        if not episode.score:
+        if episode.reward is None:
             raise HarnessError(f"{task} has no score ({episode.status}): {episode.reason}")
         return _as_object(trajectory(episode, policy.name))
 

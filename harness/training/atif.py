@@ -33,7 +33,8 @@ def document(trajectory: Trajectory, run: Mapping[str, Any]) -> Entry:
             "total_steps": len(steps),
         },
         "extra": {  # the format has no field for a reward
-            "reward": score.score if score else None,
+            "reward": trajectory.reward,
+            "undecided": trajectory.undecided,
             "unofficial": score.unofficial if score else None,
             **trajectory.model_dump(
                 include={"task", "env", "trial", "seed", "task_hash", "status", "reason", "ending"}

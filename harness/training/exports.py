@@ -10,15 +10,15 @@ from typing import Any
 from harness import files
 from harness.errors import UsageError
 from harness.runs.record import Trajectory
-from harness.runs.store import Store
+from harness.runs.store import FILE, Store
 from harness.training import art, atif, grpo
 from harness.training.sequences import has_ids, is_trainable, policy_calls
 
 VERSION = 1  # of `grpo` and `jsonl`, whose layouts are ours
 FORMATS = ("art", "grpo", "atif", "jsonl")
 _COUNTS = (
-    *("lines", "groups", "equal_reward_groups", "scored", "errors", "skipped", "dependent"),
-    *("policy_calls", "trainable_calls", "trainable_tokens", "calls_without_ids"),
+    *("lines", "groups", "equal_reward_groups", "scored", "errors", "undecided", "skipped"),
+    *("dependent", "policy_calls", "trainable_calls", "trainable_tokens", "calls_without_ids"),
 )
 _HINT = "Run on vLLM with --agent-arg logprobs=true --agent-arg return_token_ids=true."
 
@@ -29,8 +29,9 @@ def export(folder: Path, form: str, out: Path, strict: bool = False) -> dict[str
         raise UsageError(f"Unknown format {form!r}: choose from {', '.join(FORMATS)}.")
     counts: Counter[str] = Counter()
     unofficial = set()
-    with Store(folder) as store, files.replacing(out) as file:
-        run = store.settings()
+    with Store(folder, check=True) as store, files.replacing(out) as file:
+        if not (run := store.settings()):
+            raise UsageError(f"{folder / FILE} holds no run: it is damaged, or never started.")
         for task in store.hashes():
             trials = list(store.trajectories(task, files=form == "jsonl"))
             counts += (found := _count(trials, run["model"]))
@@ -53,7 +54,7 @@ def _lines(form: str, trials: list[Trajectory], run: Mapping[str, Any]) -> Itera
         yield from map(_whole, trials)
     elif form == "atif":
         yield from (atif.document(trial, run) for trial in trials if trial.prompt)
-    elif any(trial.score for trial in trials):
+    elif any(trial.reward is not None for trial in trials):
         if form == "art":
             yield art.group(trials, run["model"])
         else:
@@ -66,18 +67,20 @@ def _whole(trajectory: Trajectory) -> dict[str, Any]:
         | {"content": None if file.content is None else base64.b64encode(file.content).decode()}
         for file in trajectory.files
     ]
-    return {"version": VERSION, **trajectory.model_dump(exclude={"files"}), "files": kept}
+    fields = trajectory.model_dump(exclude={"files"})
+    return {"version": VERSION, **fields, "reward": trajectory.reward, "files": kept}
 
 
 def _count(trials: list[Trajectory], model: str | None) -> Counter[str]:
-    scored = [trial for trial in trials if trial.score]
-    rewards = [trial.score.score for trial in trials if trial.score]
+    scored = [trial for trial in trials if trial.reward is not None]
+    rewards = [trial.reward for trial in trials if trial.reward is not None]
     calls = [call for trial in scored for call in policy_calls(trial, model)]
     trainable = [call for call in calls if is_trainable(call)]
     return Counter(
         groups=int(bool(scored)),
         equal_reward_groups=int(bool(scored) and grpo.equal(rewards)),
-        scored=len(scored),
+        scored=sum(trial.status == "scored" for trial in trials),
+        undecided=sum(trial.undecided for trial in trials),
         errors=sum(trial.status == "error" for trial in trials),
         skipped=sum(trial.status == "skipped" for trial in trials),
         dependent=sum(trial.dependent for trial in scored),

@@ -22,14 +22,16 @@ def equal(rewards: Sequence[float]) -> bool:
 
 
 def group(trials: Sequence[Trajectory], model: str | None) -> dict[str, Any]:
-    scored = [(trial, trial.score) for trial in trials if trial.score]
-    rewards = [score.score for _, score in scored]
+    """An undecided episode is a rollout with the reward 0, so that causing one gains nothing."""
+    scored = [(trial, trial.reward) for trial in trials if trial.reward is not None]
+    rewards = [reward for _, reward in scored]
     rollouts: list[dict[str, Any]] = [
         {
             "trial": trial.trial,
-            "reward": score.score,
+            "reward": reward,
             "advantage": advantage,
-            "unofficial": score.unofficial,
+            "undecided": trial.undecided,
+            "unofficial": trial.score.unofficial if trial.score else None,
             "ending": trial.ending,
             "dependent": trial.dependent,
             "sequences": [
@@ -38,7 +40,7 @@ def group(trials: Sequence[Trajectory], model: str | None) -> dict[str, Any]:
                 for one in sequences(trial, model)
             ],
         }
-        for (trial, score), advantage in zip(scored, advantages(rewards), strict=True)
+        for (trial, reward), advantage in zip(scored, advantages(rewards), strict=True)
     ]
     first = scored[0][0]
     opening = rollouts[0]["sequences"][0]
@@ -52,6 +54,6 @@ def group(trials: Sequence[Trajectory], model: str | None) -> dict[str, Any]:
         "errors": [
             {"trial": trial.trial, "status": trial.status, "reason": trial.reason}
             for trial in trials
-            if not trial.score
+            if trial.reward is None
         ],
     }

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness import provider
-from harness.errors import HarnessError, UsageError
+from harness.errors import HarnessError, ModelError, UsageError
 from harness.messages import say
 from harness.model import ContextOverflow, Model, Refused
 from harness.runs.record import ModelCall, Trajectory
@@ -42,7 +42,7 @@ class TrlRollouts(Rollouts):
 
     @staticmethod
     def reward(*, score: list[float | None], **columns: Any) -> list[float | None]:
-        """None for an episode that failed, which TRL leaves out of its group's mean."""
+        """None for an episode that failed through a fault of ours, which TRL leaves out."""
         return score
 
     def __call__(self, prompts: list[str], trainer: Any) -> dict[str, list[Any]]:
@@ -52,7 +52,7 @@ class TrlRollouts(Rollouts):
         self.trajectories = []
         for start in range(0, len(prompts), self._workers):
             self.trajectories += self._batch(prompts[start : start + self._workers], trainer)
-        if failed := [one for one in self.trajectories if not one.score]:
+        if failed := [one for one in self.trajectories if one.reward is None]:
             say(f"{len(failed)} of {len(prompts)} episodes have no reward: {failed[0].reason}")
         filler = trainer._tokenizer.eos_token_id
         rows = [_row(trajectory, filler) for trajectory in self.trajectories]
@@ -123,9 +123,9 @@ def _row(trajectory: Trajectory, filler: int) -> dict[str, Any]:
     return {
         "prompt_ids": ids[:start],
         "completion_ids": ids[start:],
-        "env_mask": mask[start:] if trajectory.score else [0] * len(ids[start:]),
+        "env_mask": mask[start:] if trajectory.reward is not None else [0] * len(ids[start:]),
         "logprobs": [one or 0.0 for one in (chain.logprobs or [0.0, 0.0])[start:]],
-        "score": trajectory.score.score if trajectory.score else None,
+        "score": trajectory.reward,
     }
 
 
@@ -157,6 +157,11 @@ class _Sampler:
             text, prompt = self._encode(body["messages"])
         room = getattr(self._trainer.model.config, "max_position_embeddings", None)
         if room and len(prompt) + (self._trainer.args.max_completion_length or 0) > room:
+            if not self._ids and len(prompt) < room:  # the policy has had no say yet
+                raise ModelError(
+                    f"max_completion_length leaves no room for a prompt of {len(prompt)} tokens, "
+                    f"of {room} in all: lower it."
+                )
             raise ContextOverflow(f"The prompt has {len(prompt)} tokens, of {room} in all.")
         self._send(request := _Request(prompt))
         ids, logprobs = request.reply.result()

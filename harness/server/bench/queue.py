@@ -102,8 +102,8 @@ class Queue:
             if not (trajectory := self._verdict(env, row)):
                 return
             result = _result(trajectory)
-            error = public.reason(trajectory.status, trajectory.reason)
-            if not result:
+            error = public.reason(trajectory.status, trajectory.reason, trajectory.undecided)
+            if not trajectory.score:
                 _log.error("Could not grade %s: %s", row["id"], trajectory.reason)
         except Rejected as reason:
             error = str(reason)
@@ -158,9 +158,13 @@ class Queue:
 
 
 def _result(trajectory: Trajectory) -> str | None:
-    if not trajectory.score:
+    """An undecided error has one too, of 0. So it uses up an attempt, and counts in the summary."""
+    if trajectory.reward is None:
         return None
-    score = public.score(trajectory.score).model_dump()
+    score: dict[str, Any] = {"score": 0.0, "criteria": [], "contract": [], "undecided": True}
+    score["unofficial"] = grading.SELF_REPORTED
+    if trajectory.score:
+        score = public.score(trajectory.score).model_dump()
     own = {key: trajectory.labels[key] for key in ("attempt", "run_status")}
     return json.dumps(score | own)
 

@@ -64,12 +64,21 @@ def get_results(server: TheServer, submissions: Submissions) -> Row:
     scored = [one for one in last.values() if "overall_weighted_score" in one]
     asked = {task.id for task in catalog.official(server)} | last.keys()
     errors = len(last) - len(scored)  # ours, so they are left out and not counted as 0
+    earned = _sum(scored, "overall_weighted_score")
+    pending = {row["task"] for row in submissions if row["status"] in _OPEN} - last.keys()
+    size, missing = len(asked | pending), errors + len(pending)
+    passes, checks = _sum(scored, "passed_count"), _sum(scored, "total_count")
+    unscored = pending | last.keys() - {one["question_id"] for one in scored}
+    unchecked = sum(_checks(server, task) for task in unscored)
     return waiting | {
         "total": len(results),
         "errors": errors,
+        "undecided": sum("undecided" in one for one in scored),
         "questions_passed": sum(one["passed"] for one in scored),
-        "pass_rate": _sum(scored, "passed_count") / (_sum(scored, "total_count") or 1),
-        "weighted_pass_rate": _sum(scored, "overall_weighted_score") / (len(asked) - errors or 1),
+        "pass_rate": passes / (checks or 1),
+        "pass_rate_range": [(passes + n) / (checks + unchecked or 1) for n in (0, unchecked)],
+        "weighted_pass_rate": earned / (len(asked) - errors or 1),
+        "weighted_pass_rate_range": [(earned + n) / size for n in (0, missing)],
         "self_reported": True,
         "unofficial": SELF_REPORTED,
         "results": [{k: v for k, v in one.items() if k != "criteria_results"} for one in results],
@@ -78,6 +87,16 @@ def get_results(server: TheServer, submissions: Submissions) -> Row:
 
 def _sum(results: list[Row], key: str) -> float:
     return float(sum(one[key] for one in results))
+
+
+def _checks(server: Server, question_id: str) -> int:
+    """How many verdicts grading would have given, as far as the task tells."""
+    if not (task := server.tasks.get(question_id)):
+        return 1
+    contract, listed = task.contract, task.secret.reference
+    clauses = len((*contract.files, *contract.unchanged, *contract.programs))
+    criteria = len(listed) if isinstance(listed, list | tuple) else 1  # a question's checklist
+    return max(criteria, 1) + clauses + contract.no_stray_files
 
 
 def _result(server: Server, row: Any) -> Row:
@@ -91,13 +110,15 @@ def _result(server: Server, row: Any) -> Row:
     if row["result"]:
         outcome = {key: score[key] for key in ("run_status", "attempt", "unofficial")}
         outcome["overall_weighted_score"] = score["score"]
+    if undecided := score.get("undecided"):
+        outcome |= {"run_status": "grading_error", "error": row["error"], "undecided": True}
     return outcome | {
         "question_id": row["task"],
         "capability": labels["capability"],
         "domain": labels["domain"],
         "passed": 0 < passed == len(verdicts),
         "passed_count": passed,
-        "total_count": len(verdicts),
+        "total_count": _checks(server, row["task"]) if undecided else len(verdicts),
         "self_reported": True,
         "criteria_results": {
             one["name"]: {"criterion_id": one["name"], "capability": None}

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
@@ -147,7 +147,7 @@ class Trials:
             trials = [trial] if (trial := earlier.current()) else await earlier.finished()
             if strict and not trials:
                 raise Rejected(409, f"{self.task.id} comes after {name}, which has had no trial.")
-            if strict and trials[-1].status in ("error", "skipped"):  # must not become a 0 here
+            if strict and trials[-1].status and trials[-1].reward is None:  # must not be a 0 here
                 raise Rejected(409, f"{self.task.id} comes after {name}, which was not scored.")
             inputs[name] = trials[-1].answer if trials else None
         return {"task": self.task.id, "inputs": inputs}
@@ -233,8 +233,9 @@ async def execute(trials: TheTrials, body: ToolRequest) -> Info:
             arguments = forms.decoded(trial, body.tool_name, body.arguments)
             # As text, which the record keeps as it is even if the call is malformed.
             action = json.dumps({"tool": body.tool_name, "args": arguments}, ensure_ascii=False)
-            await trials.table.work(episode.step, action)
-        if trial.status not in (None, "scored"):
+            with _unless_undecided(episode):
+                await trials.table.work(episode.step, action)
+        if trial.status and trial.reward is None:
             raise fault()
         if steps := trial.steps[before:]:
             return {"result": forms.call(trial, steps[0])}
@@ -257,15 +258,26 @@ async def surrender(trials: TheTrials) -> Info:
     return await _complete(trials, Recorded.surrender)
 
 
+@contextlib.contextmanager
+def _unless_undecided(episode: Recorded) -> Iterator[None]:
+    """Such an error reaches Corral's runner as the 0 that it counts as."""
+    try:
+        yield
+    except Rejected:
+        if not episode.trajectory.undecided:
+            raise
+
+
 async def _complete(trials: Trials, end: Callable[[Recorded], None]) -> Info:
     async with trials.open() as (entry, episode):
         try:
             if not episode.over:
-                await trials.table.work(end, episode)
+                with _unless_undecided(episode):
+                    await trials.table.work(end, episode)
         finally:
             await trials.table.end(entry)
             entry.episode = None
-    if episode.trajectory.status != "scored":
+    if episode.trajectory.reward is None:
         raise fault()
     state = forms.state(episode.trajectory)
     return {"state": state} | {key: state[key] for key in ("score", "trial_id", "surrendered")}
@@ -291,8 +303,8 @@ async def status(trials: TheTrials) -> Info:
 @router.get("/tasks/{task_id}/last_score")
 async def last_score(trials: TheTrials) -> Info:
     for trial in reversed(await trials.finished()):
-        if trial.score:
-            return {"score": trial.score.score, "trial_id": str(trial.trial)}
+        if trial.reward is not None:
+            return {"score": trial.reward, "trial_id": str(trial.trial)}
     raise Rejected(404, "This task has no scored trial yet.")
 
 

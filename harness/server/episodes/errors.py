@@ -1,6 +1,6 @@
 """Refusals that our client turns back into the harness's own errors."""
 
-from harness.errors import HarnessError, ModelError, SandboxError
+from harness.errors import HarnessError, ModelError, SandboxError, Undecided
 from harness.server import public
 from harness.server.errors import Rejected
 
@@ -15,5 +15,7 @@ class Failed(Rejected):
 
 def fault(error: Exception | None = None) -> Failed:
     """Without the error's own words, which may quote a grader."""
+    if isinstance(error, Undecided):
+        return Failed(503, public.UNDECIDED, Undecided)
     kind = ModelError if isinstance(error, ModelError) else SandboxError
     return Failed(503, public.reason("error", "hidden") or "", kind)

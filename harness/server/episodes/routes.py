@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from harness import catalog, chains
 from harness.env import Info, Outcome, ResetNeeded
-from harness.errors import SandboxError, UsageError
+from harness.errors import SandboxError, Undecided, UsageError
 from harness.messages import suggest
 from harness.server import public
 from harness.server.accounts import Caller
@@ -227,7 +227,10 @@ def _running(table: Table, entry: Entry) -> Recorded:
         return entry.episode
     if entry.episode.trajectory.ending == "expired":
         detail = f"The episode expired after {table.idle_seconds:g} s without a request."
-        raise Failed(410, detail, SandboxError)
+        # Whether the policy or the client was slow, nobody here can tell.
+        raise Failed(410, detail, Undecided)
+    if entry.episode.trajectory.undecided:
+        raise fault(Undecided())
     if entry.episode.trajectory.status != "scored":
         raise fault()
     raise Failed(409, "The episode is over: call reset().", ResetNeeded)

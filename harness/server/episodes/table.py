@@ -20,6 +20,7 @@ from harness import sandbox
 from harness.env import Env, Info
 from harness.errors import HarnessError, Skipped, UsageError
 from harness.protocol import TextProtocol
+from harness.runs import conditions
 from harness.runs.record import Trajectory
 from harness.runs.store import Store
 from harness.sandbox.pool import machine_slots, pool_for
@@ -59,6 +60,7 @@ class Table:
         self._threads = ThreadPoolExecutor(self.capacity + 8)
         self._released: list[contextlib.ExitStack] = []
         self._trials: dict[str, collections.Counter[str]] = {}
+        self._compared: set[tuple[str, str]] = set()  # runs and tasks
         self._enrolling = threading.Lock()
         self._hashes: dict[str, tuple[Task, dict[str, str]]] = {}
 
@@ -212,13 +214,22 @@ class Table:
                     {r["task"]: r["trial"] + 1 for r in rows}
                 )
             trials, task = self._trials[run.id], trajectory.task
+            given = {task: self._instances(run, store, trajectory)}
             try:
-                store.plan({}, [], {task: trajectory.task_hash}, trials[task] + 1)
+                store.plan({}, [], {task: trajectory.task_hash}, trials[task] + 1, given)
             except UsageError:
                 detail = f"This run has scores for another version of {task}: name another run."
                 raise Rejected(409, detail) from None
+            self._compared.add((run.id, task))
             trials[task] += 1
             return trials[task] - 1
+
+    def _instances(self, run: Run, store: Store, trajectory: Trajectory) -> dict[str, str]:
+        """This episode's; and once after each start of the server, all that the run has played."""
+        task, seeds = self.task(trajectory.task), [trajectory.seed]
+        if task.instance and (run.id, task.id) not in self._compared:
+            seeds += conditions.seeds_in(store.conditions(task.id).get(task.id, ()))
+        return {k: v for seed in seeds for k, v in conditions.instance(task, seed)[1].items()}
 
     async def _sweep(self) -> None:
         async with asyncio.TaskGroup() as jobs:

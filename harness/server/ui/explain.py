@@ -20,8 +20,8 @@ _ENDINGS = {
 _UNSCORED = {
     "error": (
         "No score: something other than the agent's work failed.",
-        "An error is the fault of the harness, a provider or the agent's own code. It is never "
-        "averaged, and the episode can be run again.",
+        "An error is the fault of the harness, a provider or the agent's own code. Means show "
+        "the range that it leaves open, and the episode can be run again.",
     ),
     "skipped": (
         "No score: something that the task needs is absent.",
@@ -44,6 +44,12 @@ class Explanation:
 
 
 def explain(trajectory: Trajectory) -> Explanation:
+    if trajectory.undecided:
+        return Explanation(
+            "An error that counts as 0.",
+            "Nobody can tell whether the agent caused it, so the agent must not gain by it. The "
+            "episode is not run again.",
+        )
     if trajectory.status != "scored" or not (score := trajectory.score):
         return Explanation(*_UNSCORED.get(trajectory.status, _UNSCORED["error"]))
     broken = [one for one in score.contract if not one.passed]

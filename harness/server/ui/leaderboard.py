@@ -36,7 +36,8 @@ def leaderboard(
     environment = environment or next(iter(environments), "")
     tasks = {task.id: task for task in official if task.env == environment}
     uploadable = [task for task in catalog.official(server) if task.id in tasks]
-    entries = ranking.standings(_attempts(server, tasks))
+    damaged: list[str] = []
+    entries = ranking.standings(_attempts(server, tasks, damaged))
     boards = {
         title: _board([one for one in entries if one.entrant.self_reported == kind], some, by)
         for title, kind, some in (
@@ -51,6 +52,7 @@ def leaderboard(
         environments=environments,
         environment=environment,
         by=by,
+        damaged=len(damaged),
         reasons=sorted({reason for one in entries for reason in one.unofficial}),
     )
 
@@ -64,16 +66,19 @@ def _board(entries: list[ranking.Standing], tasks: list[Task], by: str) -> dict[
     return {"rows": rows, "groups": dict(sorted(groups.items())), "size": len(tasks)}
 
 
-def _attempts(server: Server, tasks: Mapping[str, Task]) -> Iterator[ranking.Try]:
-    """Every scored attempt at one of these tasks, replaced ones too."""
+def _attempts(
+    server: Server, tasks: Mapping[str, Task], damaged: list[str]
+) -> Iterator[ranking.Try]:
+    """Every attempt at one of these tasks, replaced ones too. Unreadable runs go to `damaged`."""
     registered = server.accounts.self_registered()
     for run in server.runs.all():
         if not (digest := readable(as_listed(run))):
+            damaged.append(run.id)
             continue
         # Whoever registered can name any number of agents. Other tokens come from an operator.
         party = run.user if run.user in registered else (run.user, run.agent)
         anonymous = bool(_ANONYMOUS.fullmatch(run.owner))
         who = ranking.Entrant(run.owner, run.agent, run.model, run.self_reported, party, anonymous)
         for row in digest.attempts:
-            if row["status"] == "scored" and (task := tasks.get(row["task"])):
+            if row["status"] != "skipped" and (task := tasks.get(row["task"])):
                 yield ranking.Try(who, row, digest.hashes.get(task.id) == server.banks.hash(task))

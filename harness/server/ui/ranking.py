@@ -1,11 +1,11 @@
 """The leaderboard's rules. Neither leaving out hard tasks nor trying again can raise a score."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harness.runs import report
-from harness.runs.report import Row
+from harness.runs.rows import Row, reward
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Entrant:
 
 class Try(NamedTuple):
     entrant: Entrant
-    row: Row  # of a scored attempt
+    row: Row  # of an attempt that has a reward, or is an error
     current: bool = True  # else the task has changed since
 
 
@@ -32,13 +32,18 @@ class Standing:
     counted: dict[str, float] = field(default_factory=dict)  # that, or its party's first if lower
     unofficial: set[str] = field(default_factory=set)
     tries: int = 0
+    failed: set[str] = field(default_factory=set)  # the tasks that have met an error of ours
 
 
 def standings(attempts: Iterable[Try]) -> list[Standing]:
     found: dict[Entrant, Standing] = {}
     firsts: dict[tuple[Hashable, str], float] = {}
     for entrant, row, current in sorted(attempts, key=lambda one: one.row["finished"]):
-        task, score = row["task"], row["score"]
+        task, score = row["task"], reward(row)
+        if score is None:
+            if current:
+                found.setdefault(entrant, Standing(entrant)).failed.add(task)
+            continue
         first = firsts.setdefault((entrant.party, task), score)
         if not current:  # it earns nothing, but it was a look at the task
             continue
@@ -48,7 +53,7 @@ def standings(attempts: Iterable[Try]) -> list[Standing]:
             standing.own[task] = score
             standing.counted[task] = min(score, first)
             standing.unofficial.update(filter(None, [row["unofficial"]]))
-    return list(found.values())
+    return [one for one in found.values() if one.tries]
 
 
 def table(
@@ -56,16 +61,22 @@ def table(
 ) -> list[Row]:
     """Best first, over all of `tasks`: one that was not tried counts as 0. Equals share a rank."""
 
-    def over(scores: Mapping[str, float], some: Sequence[str]) -> Row:
-        return report.estimate([scores.get(task, 0.0) for task in some])
+    def over(
+        scores: Mapping[str, float], some: Sequence[str], failed: Set[str] = frozenset()
+    ) -> Row:
+        ranges = [
+            (scores.get(task, 0.0), scores.get(task, 1.0 if task in failed else 0.0))
+            for task in some
+        ]
+        return report.estimate([low for low, _ in ranges], ranges)
 
     rows: list[Row] = [
-        over(one.counted, tasks)
+        over(one.counted, tasks, one.failed)
         | {
             "standing": one,
             "tried": len(one.own.keys() & tasks),
             "uncapped": over(one.own, tasks)["mean_score"],
-            "groups": {name: over(one.counted, some) for name, some in groups.items()},
+            "groups": {name: over(one.counted, some, one.failed) for name, some in groups.items()},
         }
         for one in entries
     ]

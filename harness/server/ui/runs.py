@@ -70,11 +70,12 @@ def compare(request: Request, page: PageNumber = 1) -> Response:
         raise HTTPException(400, f"Choose two runs to compare, not {len(run)}.")
     runs = [listed(request, one) for one in run]
     a, b = both = [digests.digest(one.folder) for one in runs]
-    left, right = ({k: v for k, v in one.tasks.items() if v.scored} for one in both)
+    left, right = ({k: v for k, v in one.tasks.items() if v.mean is not None} for one in both)
+    a_tasks, b_tasks = report.versions(a.identities, b.identities)
     differences = {
         task: (right[task].mean or 0) - (left[task].mean or 0)
         for task in left
-        if task in right and a.hashes.get(task) == b.hashes.get(task)
+        if task in right and a_tasks[task] == b_tasks[task]
     }
     tasks = sorted(left | right, key=lambda t: -abs(differences[t]) if t in differences else 1)
     stretch = Page(len(tasks), page)
@@ -83,7 +84,7 @@ def compare(request: Request, page: PageNumber = 1) -> Response:
         "compare.html",
         runs=runs,
         digests=both,
-        pair=report.compare(a.episodes, b.episodes, a.hashes, b.hashes),
+        pair=report.compare(a.everything, b.everything, a_tasks, b_tasks),
         groups=[digests.breakdowns(one.tasks[task] for task in differences) for one in both],
         tasks=[
             (task, [left.get(task), right.get(task)], differences.get(task))

@@ -25,7 +25,7 @@ class _Local:
         paths = {folder.resolve(): folder for folder in folders}
         names = Counter(path.name for path in paths)
         for path, given in paths.items():
-            with Store(given) as store:  # refuses what is no run
+            with Store(given, check=True) as store:  # refuses what is no run, or is damaged
                 uploaded = store.settings().get("api") == "bench"
             # By its path, so that a link outlives a restart with other runs beside it.
             run_id = hashlib.sha256(os.fsencode(path)).hexdigest()[:8]

@@ -1,0 +1,166 @@
+"""What else makes a run one experiment, beside its settings and its tasks' content hashes.
+
+A condition is a name and a value. A run is refused if a name has another value than it had for an
+episode that counts. The name says what changed, so it completes "ran with another ...".
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from harness import keys, provider
+from harness.agent import AgentSource
+from harness.model import Model
+from harness.runs import fingerprint, reading
+from harness.sandbox import recipes
+from harness.scoring.judge import Judge
+from harness.task import Task, annexes, content_hash
+
+Conditions = dict[str, str]
+
+_ADDRESS_VARIABLE = r"_(\w+_)?(API_BASE|BASE_URL|ENDPOINT)"
+_MAX_HASHED_BYTES = 256 << 20  # of one mount
+
+
+def of_player(agent: AgentSource, model: Model) -> Conditions:
+    found = {f"{name}, which the agent uses": value for name, value in agent.code.items()}
+    if type(model) is not Model:
+        code = fingerprint.of_object(type(model))
+        found |= {f"{name}, which the model uses": value for name, value in code.items()}
+    if model.name:
+        found["api_base for the model"] = address(model.name, model.api_base)
+    elif agent.identity.keys() & {"source", "command"}:  # it may well bring a client of its own
+        found["api_base in the environment"] = _from_variables("(OPENAI|ANTHROPIC)") or "none"
+    arguments = agent.make.keywords
+    for key, name in arguments.items():
+        if key.endswith("_model") and isinstance(name, str):
+            base = arguments.get(key.removesuffix("model") + "api_base")
+            found[f"api_base for {key}"] = address(name, model.api_base if base is None else base)
+    return found
+
+
+def of_tasks(
+    tasks: Sequence[Task], seed: int, protocol: str | None, folder: Path
+) -> dict[str, Conditions]:
+    """By task. `folder` is the run's, which a mount may hold."""
+    # Many tasks share these.
+    code, image = functools.cache(fingerprint.of_object), functools.cache(_image)
+    contents = functools.cache(functools.partial(_contents, folder.resolve()))
+    where = functools.cache(address)
+    found: dict[str, Conditions] = {}
+    for task in (task for task in tasks if not task.skip):
+        played, own = instance(task, seed)
+        found[task.id] = own
+        own[f"tool verbosity for {task.id}"] = task.verbosity
+        own |= _models(task, where)
+        own |= _mounts(played, contents)
+        for one in (played, *annexes(played).values()):
+            own[f"build of the image {one.image}"] = image(one.image)
+        if protocol:
+            for name, value in code(task.protocols[protocol]).items():
+                own[f"{name}, which the protocol {protocol} uses"] = value
+            own[f"class for the protocol of {task.id}"] = task.protocols[protocol].__qualname__
+    return found
+
+
+def instance(task: Task, seed: int) -> tuple[Task, Conditions]:
+    """What is played with this seed. A task's own hash is only that of seed 0's instance."""
+    if task.instance:
+        with contextlib.suppress(Exception):  # the episode will meet that, and report it
+            played = task.instance(seed)
+            return played, {instance_name(task.id, seed): content_hash(played)[:12]}
+    return task, {}
+
+
+def instance_name(task: str, seed: int) -> str:
+    return f"instance of {task} from its generator, for seed {seed}"
+
+
+def seeds_in(names: Iterable[str]) -> list[int]:
+    return [int(name.rpartition(" ")[2]) for name in names if name.startswith("instance of ")]
+
+
+def _image(name: str) -> str:
+    return recipes.recipe(name).tag
+
+
+def _models(task: Task, where: Callable[[str, str | None], str]) -> Conditions:
+    found = {}
+    if isinstance(judge := task.judge, Judge) and task.secret.judged:
+        settings = f"temperature {judge.temperature:g}, max_tokens {judge.max_tokens}"
+        found[f"judge for {task.id}"] = f"{judge.model}, {settings}"
+        found[f"api_base for the judge {judge.model}"] = where(judge.model, judge.api_base)
+    if host := task.host:
+        found[f"host for {task.id}"] = host.model
+        found[f"api_base for the host {host.model}"] = where(host.model, host.api_base)
+    return found
+
+
+def _mounts(task: Task, contents: Callable[[Path], str]) -> Conditions:
+    """By what they hold, so that a data folder may move."""
+    held = {inside: contents(Path(source)) for inside, source in sorted(task.mounts.items())}
+    listed = ", ".join(f"{inside} holding {digest}" for inside, digest in held.items())
+    return {f"set of mounts for {task.id}": listed or "none"} | {
+        f"content in the mount {task.mounts[inside]}": digest for inside, digest in held.items()
+    }
+
+
+def _contents(run: Path, top: Path) -> str:
+    top = top.resolve()
+    paths = [top] if top.is_file() else []
+    for folder, inner, names in os.walk(top):
+        inner[:] = sorted(n for n in inner if n != "__pycache__" and Path(folder, n) != run)
+        paths += (Path(folder, name) for name in sorted(names))
+    digest, left = hashlib.sha256(), _MAX_HASHED_BYTES
+    for path in paths:
+        with contextlib.suppress(OSError):  # then no sandbox can read it either
+            status = path.stat()
+            left -= status.st_size
+            quick = left < 0 or not path.is_file()
+            mark = (status.st_size, status.st_mtime_ns) if quick else reading.digest(path)
+            digest.update(repr((str(path.relative_to(top)), mark)).encode(errors="replace"))
+    return digest.hexdigest()[:12]
+
+
+def address(model: str, api_base: str | None) -> str:
+    """Where litellm sends this model's requests, without anything that could be a key."""
+    if api_base:
+        return _public(api_base)
+    litellm = provider.library()
+    try:
+        _, company, _, base = litellm.get_llm_provider(model)
+    except litellm.BadRequestError:  # it is refused when it is first needed
+        return "unknown"
+    if base := litellm.api_base or base:
+        return _public(base)
+    prefix = company.removeprefix("text-completion-").partition("_")[0].upper()
+    return _from_variables(re.escape(prefix)) or "the provider's own"
+
+
+def _from_variables(prefix: str) -> str:
+    names = sorted(name for name in os.environ if re.fullmatch(prefix + _ADDRESS_VARIABLE, name))
+    # Of two spellings that are both set, litellm takes ..._BASE_URL for OpenAI.
+    if "OPENAI_API_BASE" in names and os.environ.get("OPENAI_BASE_URL"):
+        names.remove("OPENAI_API_BASE")
+    return " and ".join(dict.fromkeys(_public(os.environ[n]) for n in names if os.environ[n]))
+
+
+def _public(url: str) -> str:
+    """A gateway may take its key in the query or in the path, so a long part is only a digest."""
+    try:
+        parts = urlsplit(keys.scrub(url.strip(), {}))
+    except ValueError:
+        return "unreadable"
+    path = re.sub(r"[^/]{12,}", lambda part: _short(part[0]), parts.path.rstrip("/"))
+    query = sorted(p for p in parts.query.split("&") if p and not keys.is_secret(p.split("=")[0]))
+    tail = f"?{_short('&'.join(query))}" if query else ""
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{path}{tail}"
+
+
+def _short(text: str) -> str:
+    return f"[{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:8]}]"
