@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import errno
-import functools
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -39,7 +38,7 @@ class Assigned(gymnasium.Wrapper[str, Any, str, Any], Asynchronous):
         self._seed, self._inputs, self._stepped = seed, inputs, False
         self._first: tuple[str, Info] | None = None
 
-    @functools.cached_property
+    @property
     def task(self) -> Task:
         """The instance of this episode's seed, also before `reset`."""
         assert isinstance(self.unwrapped, Env)
