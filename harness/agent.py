@@ -47,7 +47,7 @@ class AgentSource:
     make: "functools.partial[Agent]"
     identity: dict[str, Any]  # a run resumes only with an equal one
     needs_model: bool = False
-    code: Mapping[str, str] = field(default_factory=dict)  # digests of what it is made of
+    code: Callable[[], Mapping[str, str]] = dict  # gives digests of what it is made of
     inputs: Mapping[str, str] = field(default_factory=dict)  # as `Trajectory.agent_inputs`
 
 
@@ -79,13 +79,17 @@ def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
             f"module:Class or cmd:COMMAND.{suggest(name, known)}"
         )
     make = functools.partial(kind, **arguments)
-    check(name, make)
-    with reading.watched() as more:  # an agent may load others, as the planner does
-        parts = getattr(make(), "__dict__", {}).values()
-    code: dict[str, str] = {}
-    for one in (kind, *(type(part) for part in parts if hasattr(type(part), "run"))):
-        code |= fingerprint.of_module(one)
+    with reading.watched() as more:
+        check(name, make)
+    code = functools.partial(_code, make)  # not yet, as an agent may load another in each episode
     return AgentSource(make, identity, getattr(kind, "needs_model", False), code, files | more)
+
+
+def _code(make: "functools.partial[Agent]") -> dict[str, str]:
+    """With that of the agents that it wraps."""
+    made = make()
+    parts = [part for part in getattr(made, "__dict__", {}).values() if hasattr(type(part), "run")]
+    return {k: v for one in (made, *parts) for k, v in fingerprint.of_module(type(one)).items()}
 
 
 def check(name: str, make: "functools.partial[Agent]") -> None:

@@ -162,7 +162,7 @@ def _source(agent: Any, arguments: dict[str, Any]) -> AgentSource:
     plain = json.dumps(keys.public(settings), default=lambda one: type(one).__name__, skipkeys=True)
     identity = {"name": kind.__name__, "arguments": json.loads(plain), "source": _digest(kind)}
     inputs = {name: digest for name, digest in now.items() if "the module" not in name}
-    return AgentSource(make, identity, getattr(kind, "needs_model", False), code, inputs)
+    return AgentSource(make, identity, getattr(kind, "needs_model", False), code.copy, inputs)
 
 
 def _copy(agent: Agent) -> Agent:

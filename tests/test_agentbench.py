@@ -77,7 +77,10 @@ def test_database_categories_weigh_the_same_and_an_error_removes_only_itself():
     rows += [episode("db", 4, score, category="INSERT") for score in (0, 0, 0, 1)]
     rows += [episode("db", 5, 0, category="UPDATE"), episode("db", 6, None, "error")]
     (row,) = report.section(OFFICIAL, rows)["rows"]
-    assert row[2:4] == ["6 of 300, 1 errors", f"{(100 + 25 + 0) / 3:.1f}"]
+    low, high = (80 + 12.5 + 0) / 3, (100 + 62.5 + 50) / 3  # the error's category is unknown
+    assert row[2:4] == ["6 of 300, 1 errors", f"{low:.1f} to {high:.1f}"]
+    headline = report.section(OFFICIAL, rows)["environments"]["db:test"]["headline"]
+    assert headline == pytest.approx((100 + 25 + 0) / 3)
 
 
 @pytest.mark.parametrize("split", ["dev", "test"])

@@ -134,11 +134,11 @@ def test_a_chain_passes_on_the_answer_of_the_same_round(router):
     assert "feldspar" not in router.get("second", "prompt")["prompt"]
 
 
-def test_a_fault_is_no_score(router):
-    router.post("broken", "submit", 503, answer="quartz")
+def test_a_skip_is_no_score_and_an_undecided_error_is_a_0(router):
+    assert router.post("broken", "submit", answer="quartz")["score"] == 0
     router.post("absent", "configure", 424)
-    router.get("broken", "last_score", 404)
-    assert router.get("broken", "trials/0")["trial_state"]["score"] is None
+    router.get("absent", "last_score", 404)
+    assert router.get("broken", "last_score")["score"] == 0
     assert [one.status for one in router.stored()] == ["error", "skipped"]
 
 

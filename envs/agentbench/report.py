@@ -92,6 +92,8 @@ def _percent(rows: list[Row], value: Callable[[Row], float]) -> float:
 def _rates(name: str, rows: list[Row], missing: float) -> dict[str, float]:
     """Only the database has categories, and each counts the same."""
     parts = _grouped(rows, lambda row: row["labels"].get("category", "") if name == "db" else "")
+    if len(parts) > 1 and all(map(is_missing, unknown := parts.get("", []))):  # it could be in any
+        parts = {part: some + unknown for part, some in parts.items() if part}
     return {
         part: _percent(some, lambda row: missing if is_missing(row) else reward(row) or 0)
         for part, some in parts.items()

@@ -28,7 +28,7 @@ _MAX_HASHED_BYTES = 256 << 20  # of one mount
 
 
 def of_player(agent: AgentSource, model: Model) -> Conditions:
-    found = {f"{name}, which the agent uses": value for name, value in agent.code.items()}
+    found = {f"{name}, which the agent uses": value for name, value in agent.code().items()}
     if type(model) is not Model:
         code = fingerprint.of_object(type(model))
         found |= {f"{name}, which the model uses": value for name, value in code.items()}

@@ -3,7 +3,6 @@
 Installed libraries and the harness's core are left out: they are not part of the experiment.
 """
 
-import ast
 import contextlib
 import dataclasses
 import dis
@@ -51,7 +50,8 @@ def of_module(kind: type) -> dict[str, str]:
     """Of the file that defines `kind`, and of the files that it imports, in turn."""
     walk = _Walk(kind, whole_file=True)
     walk.module(kind.__module__)
-    for value in [*vars(sys.modules[kind.__module__]).values(), *kind.__mro__]:
+    names = getattr(sys.modules.get(kind.__module__), "__dict__", {})
+    for value in [*names.values(), *kind.__mro__]:
         if isinstance(value, ModuleType | type | FunctionType):  # however it was imported
             walk.value(value)
     return walk.result()
@@ -103,7 +103,9 @@ class _Walk:
         self.found[f"version of the module {name.removeprefix('harness_agent_')}"] = _digest(source)
         package = name if file.stem == "__init__" else name.rpartition(".")[0]
         with contextlib.suppress(SyntaxError, ValueError):  # compiled, or it will not load either
-            for imported in (package, *_imports(ast.parse(source), package)):
+            # Not `ast.parse`, which fails in Python 3.11 if another thread is in it too.
+            code = compile(source, file, "exec", dont_inherit=True)
+            for imported in (package, *_imports(code, package)):
                 self.module(imported)
 
     def _own_file(self, name: str) -> Path | None:
@@ -187,16 +189,13 @@ class _Walk:
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):  # it is still empty
                 self._variable(owner, name, cell.cell_contents, depth)
-        imported = ""
+        for imported in _imports(code, function.__globals__.get("__package__") or ""):
+            self.module(imported)
         for step in (step for one in _nested(code) for step in dis.get_instructions(one)):
             if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__:
                 self._variable(owner, step.argval, function.__globals__[step.argval], depth)
             elif step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"):
                 self._assigned.add(step.argval)
-            elif step.opname == "IMPORT_NAME":
-                self.module(imported := step.argval)
-            elif step.opname == "IMPORT_FROM":
-                self.module(f"{imported}.{step.argval}")
 
     def _variable(self, owner: str, name: str, value: object, depth: int) -> None:
         if not keys.is_secret(name):
@@ -221,15 +220,15 @@ def _code(code: CodeType) -> str:
     return _digest(parts)
 
 
-def _imports(tree: ast.AST, package: str) -> Iterator[str]:
+def _imports(code: CodeType, package: str) -> Iterator[str]:
     """Every name that may be a module, also of the imports inside functions."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-            with contextlib.suppress(ImportError):
-                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-                yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+    for one in _nested(code):
+        steps = [step for step in dis.get_instructions(one) if step.opname != "EXTENDED_ARG"]
+        for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                with contextlib.suppress(ImportError):
+                    base = importlib.util.resolve_name("." * level.argval + step.argval, package)
+                    yield from (base, *(f"{base}.{name}" for name in names.argval or ()))
 
 
 def _file_of(name: str) -> str | None:

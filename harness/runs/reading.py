@@ -33,7 +33,7 @@ _log: ContextVar[_Log | None] = ContextVar("log", default=None)
 def watched() -> Iterator[dict[str, str]]:
     """Fills {"file PATH": digest} from this thread's reads, less the files that it writes."""
     _listen()
-    token = _log.set(log := _Log({}))
+    token = _log.set(log := _log.get() or _Log({}))  # an agent that loads another has one log
     try:
         yield log.read
     finally:
