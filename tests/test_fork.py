@@ -147,6 +147,29 @@ def test_a_fork_is_refused_for_as_long_as_it_would_lose_something(fields, comman
         env.fork(1)[0].close()
 
 
+def test_shared_memory_hosts_and_shell_settings_carry_over(start):
+    env = start(root=True)
+    sh(env, "mkdir /dev/shm/d; seq 2000000 >/dev/shm/d/n; ln -s d /dev/shm/l; mkfifo /dev/shm/p")
+    sh(env, "echo 1.2.3.4 there >>/etc/hosts; echo t >/tmp/t; ulimit -n 500; pushd /tmp")
+    sh(env, "shopt -s extglob expand_aliases nullglob; alias hi='echo hi'; trap 'echo no' ERR")
+    sh(env, "f() { echo @(t|u); }; set -euo pipefail; set -- 'a b' c")
+    state = "cksum /dev/shm/l/n; ls -l /dev/shm /tmp/t; tail -1 /etc/hosts; ulimit -Hn; dirs; hi; f"
+    state += '; echo $- $SHELLOPTS $BASHOPTS "$@" none*; trap -p'
+    before = sh(env, state)
+    assert "pipefail" in before and "\nhi\nt\n" in before
+    with env.fork(1)[0] as branch:
+        assert sh(branch, state) == sh(env, state) == before
+
+
+def test_a_fork_keeps_the_disk_that_is_used():
+    task = harness.Task(id="t", prompt="t", limits=harness.Limits(disk_mb=100))
+    with harness.make(task, "embedded") as env:
+        env.reset()
+        sh(env, "head -c 90000000 /dev/zero >a")
+        with env.fork(1)[0] as branch:
+            assert "disk" in sh(branch, "head -c 90000000 /dev/zero >b")
+
+
 def test_a_tree_too_deep_to_copy_fails_the_fork_and_not_the_episode():
     with harness.make(harness.Task(id="t", prompt="t", secret=graded()), "embedded") as env:
         env.reset()

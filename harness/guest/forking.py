@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from harness.guest import copies, files, processes, residents, sockets
+from harness.guest.disk import Disk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +17,45 @@ _GRACE_SECONDS = 1  # for a process that is about to end anyway
 _COPIED_OR_EMPTY = ("overlay", "proc", "sysfs", "cgroup", "cgroup2", "devpts", "mqueue")
 _DOCKERS_OWN = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf")  # new in each container
 _OWN_DESCRIPTORS = {*range(3), *range(240, 244)}
+# Prints the commands that bring back traps, aliases, limits, folder stack, arguments and options.
+_SETTINGS = r"""builtin trap -p; builtin alias -p; ( builtin unset -f printf ulimit
+for side in S H S; do for one in c d f l m n s t u v; do
+printf 'builtin ulimit -%s -%s ' $side $one; ulimit -$side -$one; done; done
+for (( n = ${#DIRSTACK[@]} - 1; n > 0; n-- )); do
+printf 'builtin pushd -n -- %q\n' "${DIRSTACK[n]}"; done
+printf 'builtin set --'; (( $# == 0 )) || printf ' %q' "$@"; printf '\n' )
+builtin shopt -p; builtin set +o"""
+_SETTINGS_FILE, _MAX_SETTINGS_BYTES = "/dev/shm/.shell-settings", 1 << 20
+
+
+class SharedDisk(Disk):
+    """A disk whose count goes on in a fork, which is born with its parent's files."""
+
+    def estimate(self) -> int:
+        return self._used + max(0, self._free - self._free_now())
+
+    def inherit(self, estimate: int) -> None:
+        self._used = estimate
+
+
+def save_shell(shell: Shell) -> Message:
+    """The shell's snapshot, with the settings that only a fork needs."""
+    shell.run(f"{{ {_SETTINGS}; }} >|{_SETTINGS_FILE}", 30)
+    try:
+        settings = os.fsdecode(files.read(_SETTINGS_FILE, 0, _MAX_SETTINGS_BYTES))
+    except OSError:
+        settings = ""
+    copies.remove(_SETTINGS_FILE)
+    if not settings.endswith(" xtrace\n"):  # the last of the options
+        raise RuntimeError("the shell could not write its settings to /dev/shm")
+    return shell.snapshot() | {"settings": settings}
+
+
+def restore_shell(shell: Shell, saved: Message) -> None:
+    # Without this option, a function that was defined under it cannot be read.
+    extglob = "shopt -s extglob\n" if "shopt -s extglob\n" in saved["settings"] else ""
+    shell.restore(saved | {"state": extglob + saved["state"]})
+    shell.run(saved["settings"], 30)
 
 
 class Obstacles:
@@ -26,7 +66,7 @@ class Obstacles:
         self.services: set[int] = set()
 
     def freeze(self, tools: int | None, tools_restore: bool, grader: int | None) -> None:
-        """Stop every process. If a fork would lose one, raise and leave them all running.
+        """Stop every process. Raises if a fork would lose one; the caller then thaws them.
 
         `tools` and `grader` are the workers. A Toolkit with a restore of its own answers for
         whatever it has started.
@@ -35,7 +75,6 @@ class Obstacles:
         self._procs.loop.wait(lambda: not self._lost_process(renewed, tools), _GRACE_SECONDS)
         self._procs.freeze()
         if problem := self._lost_process(renewed, tools) or self._lost_handle():
-            self._procs.thaw()
             raise RuntimeError(problem)
 
     def _lost_process(self, renewed: set[int], tools: int | None) -> str | None:
@@ -71,6 +110,10 @@ class Obstacles:
         for number, target in sockets.descriptors(self._shell.pid).items():
             if number not in _OWN_DESCRIPTORS and not target.startswith(("pipe:", "/dev/null")):
                 return f"the shell holds {target} open as descriptor {number}. Close that first."
+        with open(f"/proc/{self._shell.pid}/status", "rb") as file:
+            groups = file.read().partition(b"\nGroups:")[2].partition(b"\n")[0].split()
+        if len(groups) > 1 and os.stat(f"/proc/{self._shell.pid}").st_uid:
+            return "the shell's user has supplementary groups, which a new shell would lack"
         for kind in () if self.services else ("shm", "msg", "sem"):
             if os.path.exists(path := f"/proc/sysvipc/{kind}"):
                 with open(path, "rb") as file:

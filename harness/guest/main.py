@@ -9,7 +9,6 @@ import sys
 import time
 
 from harness.guest import copies, files, forking, frames, kernel, processes, tamper, worker
-from harness.guest.disk import Disk
 from harness.guest.launches import Launches, which
 from harness.guest.loop import Loop
 from harness.guest.processes import AGENT_ID, Processes, User
@@ -104,7 +103,7 @@ class Guest:
         self.tool_state = blob
         if resume:
             forking.keep_owner(self.workdir, resume["workdir"])
-            self.shell.restore(resume["shell"])
+            forking.restore_shell(self.shell, resume["shell"])
             self.born_ns = resume["born_ns"]  # what the parent wrote counts against the disk too
         self.shell.begin("" if resume else request["typed"], request["output"])
         self.residents = Residents(self.procs, self.shell.pid)
@@ -123,7 +122,8 @@ class Guest:
             now = time.clock_gettime_ns(_COARSE_CLOCK)
             while time.clock_gettime_ns(_COARSE_CLOCK) == now:  # so a first edit gets a new ctime
                 time.sleep(0.001)
-        self.disk = Disk(self.procs, self.disk_limit, self.born_ns, self.workdir)
+        self.disk = forking.SharedDisk(self.procs, self.disk_limit, self.born_ns, self.workdir)
+        self.disk.inherit(resume.get("disk", 0))
         self.loop.on_tick = self.disk.check
         return {}, b""
 
@@ -170,10 +170,11 @@ class Guest:
 
     def freeze(self, request: Message, blob: bytes) -> Reply:
         """Stop every process, so that the files can be copied, and say what else a fork needs."""
-        shell = self.shell.snapshot()
+        shell = forking.save_shell(self.shell)
         tools = self.tools.pid if self.tools and self.tools.alive() else None
-        self.obstacles.freeze(tools, request["tools_restore"], self.grader and self.grader.pid)
+        grader = self.grader.pid if self.grader else None
         try:
+            self.obstacles.freeze(tools, request["tools_restore"], grader)
             resume: Message = {"guard": self.guard and self.guard.legacy(), "born_ns": self.born_ns}
             resume["workdir"] = copies.describe(self.workdir)
             resume["loose"] = forking.loose_files(self.born_ns)
@@ -181,7 +182,7 @@ class Guest:
             self.procs.thaw()
             raise
         resume |= {"shell": shell, "launches": self.launches.seen, "before": self.before}
-        resume |= {"recorded": self.recorder.launches}
+        resume |= {"recorded": self.recorder.launches, "disk": self.disk.estimate()}
         return resume, self.tool_state
 
     def recreate(self, request: Message, blob: bytes) -> Reply:
