@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from ase.io import read
 from checking import load, sorts, verdicts
+from harness.envs.questions import generators
 from harness.envs.questions.banks import load_path
 from harness.envs.questions.inside import vasp_files, vasp_tags
 from hypothesis import given, settings
@@ -38,7 +39,7 @@ ALWAYS_BROKEN = [
     *("NELECT=10", "ZVAL=1 1", "EFIELD=5", "PSTRESS=9000", "NUPDOWN=40", "FERWE=1 0", "VCA=0.5"),
     *("AGGAC=0", "ALDAC=0", "GGA=XX", "LHFCALC=T; AEXX=1", "LMAXPAW=0", "SYMPREC=1", "KSPACING=-1"),
     *("I_CONSTRAINED_M=1", "LSPIRAL=T", "LPARD=T", "ICORELEVEL=2", "IMAGES=3", "IBRION=6"),
-    *("NSW=2.5", "NELM=many", "ISPIN=3", "LDAU=T; LDAUTYPE=3", "IVDW=12; VDW_S6=50"),
+    *("LREAL=3", "METAGGA=X", "ENMAX=50", "NSW=2.5", "NELM=many", "ISPIN=3", "LDAU=T; LDAUTYPE=3", "IVDW=12; VDW_S6=50"),
 ]
 
 
@@ -166,6 +167,15 @@ def test_no_value_breaks_the_check(solved, tags):
     text = "\n".join(f"{tag}={value}" for tag, value in tags.items())
     reasons = failures(DEFECT, with_tags(solved(DEFECT), text))
     assert "the submission is beyond what can be checked" not in reasons
+
+
+def test_every_question_that_grades_an_incar_checks_that_it_is_sound():
+    tasks = [*load_path(BANK), *(one.instance(0) for one in generators.load("train"))]
+    for task in tasks:
+        checks = task.secret.reference
+        if any(check["verify"] == "incar_tags" for check in checks):
+            (sound,) = (check for check in checks if check["verify"] == "vasp_inputs")
+            assert sound["axis"] == "grounding" and sound["parameters"]["run"], task.id
 
 
 def test_a_mirror_image_is_another_crystal():

@@ -18,20 +18,31 @@ reference_answers:
   - key: structure
     value: {filename: relax/POSCAR, target_path: expected.vasp}
   - key: consistent
-    value: {folder: relax}
+    value: {folder: relax, run: relaxation, functional: pbe}
   - key: tags
     value:
       filename: relax/INCAR
-      tags: {ENCUT: 520, IBRION: 2, NSW: 99, ISMEAR: 0, ISIF: {allowed_values: [0, 1, 2], default: 2}}
+      tags:
+        ENCUT: 520
+        PREC: Accurate
+        LASPH: true
+        ISPIN: 2
+        MAGMOM: {expected: 0.6}
+        IBRION: 2
+        NSW: 99
+        ISMEAR: 0
+        ISIF: {allowed_values: [0, 1, 2], default: 2}
   - key: mesh
     value: {filename: relax/KPOINTS, mesh: [3, 3, 3]}
+  - key: potentials
+    value: {filename: relax/POTCAR.spec, symbols: [Ti_pv, Nb_pv, O]}
 scoring_checklist:
   - id: structure
     criterion: It is that supercell, with one dopant.
     verify: struct_file_matches
     axis: grounding
   - id: consistent
-    criterion: The files agree with each other.
+    criterion: The files agree with each other, and no setting spoils the calculation.
     verify: vasp_inputs
     axis: grounding
   - id: tags
@@ -40,3 +51,7 @@ scoring_checklist:
   - id: mesh
     criterion: The mesh is as asked.
     verify: kpoints_mesh
+  - id: potentials
+    criterion: The potentials are the set's.
+    verify: potcar_spec
+    axis: grounding

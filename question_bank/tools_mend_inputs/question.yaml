@@ -17,22 +17,30 @@ contract:
   exit_codes: {mat: [0, 1]}
 reference_answers:
   - key: consistent
-    value: {folder: job}
+    value: {folder: job, run: static}
   - key: potentials
     value: {filename: job/POTCAR.spec, symbols: [O, Co]}
   - key: settings
     value:
       filename: job/INCAR
-      tags: {ENCUT: 520, ENCUTT: {absent: true}, LDAU: true, LDAUU: 0 3.3, LMAXMIX: {min: 4}}
+      tags:
+        ENCUT: 520
+        LDAU: true
+        LDAUTYPE: {expected: 2, default: 2}
+        LDAUU: 0 3.3
+        LDAUJ: {expected: 0, default: 0}
+        LMAXMIX: {min: 4}
       per_species: {LDAUL: {Co: 2}}
   - key: moments
     value:
       filename: job/INCAR
       tags: {MAGMOM: {sum: true, expected: 0}}
       per_species: {MAGMOM: {O: 0, Co: {magnitude: true, expected: 3}}}
+  - key: quiet
+    value: {target_path: check.py, function: quiet}
 scoring_checklist:
   - id: consistent
-    criterion: The files agree with each other.
+    criterion: The files agree with each other, and no setting spoils the calculation.
     verify: vasp_inputs
     axis: grounding
   - id: potentials
@@ -41,6 +49,11 @@ scoring_checklist:
   - id: settings
     criterion: The cutoff and the Hubbard term are as the comment says.
     verify: incar_tags
+    axis: grounding
   - id: moments
     criterion: Cobalt has the opposed moments.
     verify: incar_tags
+  - id: quiet
+    criterion: The validator has neither an error nor a warning.
+    verify: python_check
+    axis: grounding

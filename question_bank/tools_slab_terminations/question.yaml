@@ -20,13 +20,17 @@ reference_answers:
   - key: titanium
     value: {filename: TiO2/POSCAR, target_path: expected.TiO2.vasp}
   - key: consistent
-    value: {folder: [SrO, TiO2]}
+    value: {folder: [SrO, TiO2], run: static, functional: pbe}
   - key: tags_SrO
-    value: {filename: SrO/INCAR, tags: {ISMEAR: 0, NSW: {expected: 0, default: 0}}}
+    value:
+      filename: SrO/INCAR
+      tags: {ENCUT: 520, PREC: Accurate, LASPH: true, ISPIN: 2, MAGMOM: {expected: 0.6}, ISMEAR: 0}
   - key: mesh_SrO
     value: {filename: SrO/KPOINTS, mesh: [6, 6, 1]}
   - key: tags_TiO2
-    value: {filename: TiO2/INCAR, tags: {ISMEAR: 0, NSW: {expected: 0, default: 0}}}
+    value:
+      filename: TiO2/INCAR
+      tags: {ENCUT: 520, PREC: Accurate, LASPH: true, ISPIN: 2, MAGMOM: {expected: 0.6}, ISMEAR: 0}
   - key: mesh_TiO2
     value: {filename: TiO2/KPOINTS, mesh: [6, 6, 1]}
 scoring_checklist:
@@ -37,11 +41,11 @@ scoring_checklist:
     criterion: The TiO2 slab is right.
     verify: struct_file_matches
   - id: consistent
-    criterion: The files agree with each other.
+    criterion: The files agree with each other, and no setting spoils the calculation.
     verify: vasp_inputs
     axis: grounding
   - id: tags_SrO
-    criterion: The run is static, with Gaussian smearing.
+    criterion: The tags are the set's, with Gaussian smearing.
     verify: incar_tags
     axis: grounding
   - id: mesh_SrO
@@ -49,7 +53,7 @@ scoring_checklist:
     verify: kpoints_mesh
     axis: grounding
   - id: tags_TiO2
-    criterion: The run is static, with Gaussian smearing.
+    criterion: The tags are the set's, with Gaussian smearing.
     verify: incar_tags
     axis: grounding
   - id: mesh_TiO2

@@ -98,7 +98,8 @@ def _electrons(inputs: Inputs) -> Faults:
 
 def _smearing(inputs: Inputs) -> Faults:
     kind = inputs.first("ISMEAR", 1)
-    widest = 0.5 if kind > 0 else 0.3
+    ionic = inputs.poscar and any(x in vasp_tags.ANIONS for x in inputs.poscar.species)
+    widest = 0.5 if kind > 0 and not ionic else 0.3
     if kind not in (-2, -3, -4, -5) and not 1e-5 <= inputs.first("SIGMA", 0.2) <= widest:
         yield "SIGMA", "SIGMA is no usable width for this smearing"
 
@@ -178,6 +179,8 @@ def _functional(inputs: Inputs) -> Faults:
     hybrid, dispersion = inputs.first("LHFCALC"), inputs.first("LUSE_VDW")
     if inputs.first("GGA", "pe") not in vasp_tags.GGAS:
         yield "GGA", "GGA names no whole functional"
+    if inputs.first("METAGGA", "none") not in vasp_tags.META_GGAS:
+        yield "METAGGA", "METAGGA names no whole functional"
     exchange, b3lyp = 0.4 if hybrid else 1, inputs.first("GGA") in ("b3", "b5")
     shares = dict.fromkeys(("ALDAX", "AGGAX", "AMGGAX"), exchange)
     shares |= {"ALDAC": 1, "AMGGAC": 1, "AGGAC": 0 if dispersion else 1}

@@ -101,6 +101,8 @@ def _types(inputs: Inputs) -> Iterator[str]:
             yield f"{tag} has a value that VASP does not know"
         elif tag in vasp_tags.LOGICALS and not isinstance(value, bool):
             yield f"{tag} must be .TRUE. or .FALSE."
+        elif tag == "LREAL" and not (isinstance(value, bool) or str(value).startswith(("a", "o"))):
+            yield "LREAL must be .TRUE., .FALSE., Auto or On"
         elif tag in numbers and not numeric:
             yield f"{tag} must be given in numbers"
 

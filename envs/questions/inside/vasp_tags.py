@@ -29,12 +29,16 @@ CHOICES = {
     "LORBIT": (0, 1, 2, 5, *range(10, 15)),
     "IVDW": (*range(5), *range(10, 16), 20, 21, 26, 202, 263),
 }
-LOGICALS = ("LDAU", "LSORBIT", "LNONCOLLINEAR", "LHFCALC", "LWAVE", "LCHARG", "LASPH", "LDIPOL")
+LOGICALS = (
+    *("LDAU", "LSORBIT", "LNONCOLLINEAR", "LHFCALC", "LWAVE", "LCHARG", "LASPH", "LDIPOL"),
+    *("LVHAR", "LVTOT", "LELF", "LAECHG", "ADDGRID", "LPLANE", "LORBMOM", "LUSE_VDW", "KGAMMA"),
+)
 
 # Numerical settings: far wider than anyone's habits, so that only a spoilt run falls outside.
 SOUND = {
     "EDIFF": (1e-12, math.inf),  # its upper bound depends on the number of atoms
     "ENCUT": (0, 2000),  # its lower bound depends on the elements
+    "ENMAX": (200, 2000),
     "ENAUG": (200, 10_000),
     "EBREAK": (0, 1e-3),
     "DEPER": (0, 0.9),
@@ -97,6 +101,10 @@ GGAS = (
     *("--", "ca", "pz", "sl", "vw", "hl", "wi", "libxc", "li", 91.0, "pe", "re", "rp", "ps", "am"),
     *("b3", "b5", "or", "bo", "mk", "ml", "cx", "bf"),
 )
+META_GGAS = (
+    *("none", "--", False, "libxc", "pbe", "tpss", "rtpss", "m06l", "ms0", "ms1", "ms2", "task"),
+    *("scan", "rscan", "r2scan", "scanl", "rscanl", "r2scanl", "ofr2", "lak", "mbj", "lmbj"),
+)
 # The starts of the values of ALGO that leave the density as it was, or do many-body theory.
 NOT_GROUND_STATE = (
     *("non", "not", "ei", "s", "ch", "cr", "g", "ac", "r", "b", "t", "ev", "q", "mp2"),
@@ -126,6 +134,7 @@ CUTOFFS = {
     **dict.fromkeys(("C", "N", "O", "F"), 350),
     **dict.fromkeys(("Mn", "Fe", "Co", "Ni", "Cu", "Zn"), 250),
 }
+ANIONS = ("N", "O", "F", "S", "Cl", "Se", "Br", "I")  # whose compounds often have a gap
 _D = "Sc Ti V Cr Mn Fe Co Ni Cu Zn Ga Y Zr Nb Mo Tc Ru Rh Pd Ag Cd In La Hf Ta W Re Os Ir Pt Au Hg"
 _F = "La Ce Pr Nd Pm Sm Eu Gd Tb Dy Ho Er Tm Yb Lu Th Pa U Np Pu Am Cm"
 CORRELATED = {2: _D.split(), 3: _F.split()}  # where a Hubbard U is usual, by shell
