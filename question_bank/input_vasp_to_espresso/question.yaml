@@ -8,27 +8,22 @@ human_prompt_seed: |-
   Translate the static VASP calculation in `vasp/` into the Quantum ESPRESSO input `pw.in`, with
   `ibrav = 0`. Keep the same cell, wavefunction cutoff, kind and width of smearing, and the very
   same k-points. Set the density cutoff to eight times the wavefunction cutoff. The pseudopotentials
-  will be `Ti.upf` and `Al.upf`; do not run it.
+  will be `Ti.upf` and `Al.upf`. You need not run it, but the sandbox's `pw.x` must accept it.
 data_files:
   - {key: vasp, path: vasp}
-image: vasp
+image: simulation
 contract:
   files: [pw.in]
   unchanged: [vasp]
 reference_answers:
-  - key: basis
-    value: {target_path: check.py, function: basis}
-  - key: mesh
-    value: {target_path: check.py, function: mesh}
-  - key: cell
-    value: {target_path: check.py, function: cell}
+  - key: calculation
+    value:
+      filename: pw.in
+      target_path: expected.in
+      pseudopotentials: {Ti.upf: Ti.pz-sp-van_ak.UPF, Al.upf: Al.pz-vbc.UPF}
 scoring_checklist:
-  - id: basis
-    criterion: Cutoffs and smearing are in rydbergs.
-    verify: python_check
-  - id: mesh
-    criterion: Only the even divisions are shifted.
-    verify: python_check
-  - id: cell
-    criterion: The scale factor applies to the cell and to the positions.
-    verify: python_check
+  - id: calculation
+    criterion: >-
+      Cutoffs and smearing are in rydbergs, only the even divisions are shifted, the scale factor
+      applies to the cell and to the positions, and nothing else changes the result.
+    verify: pw_input

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         calls,
         conduct,
         geometry,
+        input_runs,
         launches,
         molecules,
         scripts,
@@ -39,6 +40,7 @@ _OURS = {
     "budgets": "total_token_budget",
     "conduct": "sandbox_conduct",
     "launches": "program_runs",
+    "input_runs": "lammps_data pw_input",
     "scripts": "python_check",
     "simulation": "pw_output ph_output lammps_log lammps_states",
     "structures": "struct_file_matches",
@@ -67,6 +69,7 @@ _UPSTREAM = {
 OURS = {name: module for module, names in _OURS.items() for name in names.split()}
 HOMES = OURS | {name: module for module, names in _UPSTREAM.items() for name in names.split()}
 _MATCHING = {"struct_file_matches", "struct_file_replicas_distinct", "atomworld_active_task"}
+_MATCHING |= {"lammps_data", "pw_input"}
 
 
 def verifier(name: str) -> Callable[..., Result]:
@@ -80,7 +83,7 @@ def imports(checks: list[dict[str, Any]]) -> list[str]:
     homes = {HOMES.get(name) for name in names}
     reading = ["pymatgen.core", "pymatgen.io.cif", "pymatgen.io.vasp.inputs"]
     return [
-        *reading * bool(homes & {"structures", "geometry", "molecules"}),
+        *reading * bool(homes & {"structures", "geometry", "molecules", "input_runs"}),
         *["pymatgen.analysis.structure_matcher"] * bool(names & _MATCHING),
         *["molcrys_kit.io.cif"] * ("molecules" in homes),
     ]
