@@ -90,6 +90,12 @@ def tasks_of(
     return with_verbosity(hosts.attach(attach(catalog.select(chosen), judge), host), verbosity)
 
 
+def instance_of(task: Task, seed: int) -> Task:
+    """What an episode of `task` with this seed plays."""
+    chosen: Info = {name: getattr(task, name) for name in ("judge", "host", "verbosity")}
+    return replace(task.instance(seed), **chosen) if task.instance else task
+
+
 class Asynchronous:
     """The async twins of `reset` and `step`. A thread for each env, so that any number overlap."""
 
@@ -194,8 +200,7 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
             task=task.id, env=task.env, task_hash=digest, seed=seed, protocol=self._protocol
         )
         trajectory.inputs = inputs
-        chosen: Info = {name: getattr(task, name) for name in ("judge", "host", "verbosity")}
-        instance = replace(task.instance(seed), **chosen) if task.instance else task
+        instance = instance_of(task, seed)
         oracle = partial(_play_oracle, self._lease.pool, trajectory, self._permit)
         episode = Episode(instance, trajectory, self._lease.pool, self._listener, oracle)
         episode.permit = self._permit
@@ -266,7 +271,7 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
         try:
             return work()
         finally:
-            if (played := self.trajectory).status == "scored":
+            if (played := self.trajectory).reward is not None:
                 self._memory.keep(played.task, played.seed, played.answer)
             if played.status:
                 self._lease.end()

@@ -204,7 +204,8 @@ def test_a_runs_figures_are_the_reports(page, folder):
     low, high = summary["mean_score_interval"]
     visit(page, "player")
     figures = text(page, ".figures")
-    assert f"{summary['mean_score']:.3f}* {low:.2f}\N{EN DASH}{high:.2f} over 5 tasks" in figures
+    shown = "{:.3f} to {:.3f}*".format(*summary["mean_score_range"])
+    assert f"{shown} {low:.2f}\N{EN DASH}{high:.2f} over the tasks" in figures
     assert "1 error, 1 skipped" in figures and "7 of 7" in figures
     page.get_by_label("Order").select_option("lowest score")
     follow(page, "Filter", "button")

@@ -1,7 +1,6 @@
 """One agent's go at one task, from `reset` to a trajectory with a status."""
 
 import copy
-import dataclasses
 import errno
 import traceback
 from collections.abc import Callable
@@ -12,7 +11,7 @@ import gymnasium
 from harness import agent, keys
 from harness.agent import Agent, Context
 from harness.chains import Inputs
-from harness.env import Asynchronous, Env, Info, Outcome
+from harness.env import Asynchronous, Env, Info, Outcome, instance_of
 from harness.errors import HarnessError, ModelError, SandboxError, Skipped, Undecided, UsageError
 from harness.messages import one_line
 from harness.model import ContextOverflow, Model, Refused
@@ -42,11 +41,7 @@ class Assigned(gymnasium.Wrapper[str, Any, str, Any], Asynchronous):
     def task(self) -> Task:
         """The instance of this episode's seed, also before `reset`."""
         assert isinstance(self.unwrapped, Env)
-        task = self._template
-        if self._first or not task.instance:
-            return self.unwrapped.task if self._first else task
-        chosen: Info = {name: getattr(task, name) for name in ("judge", "host", "verbosity")}
-        return dataclasses.replace(task.instance(self._seed), **chosen)
+        return self.unwrapped.task if self._first else instance_of(self._template, self._seed)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
         if self._stepped or (self.started and not self._first):
