@@ -35,8 +35,8 @@ PHONONS = ("epsilon", "frequency_at_1u")
 _PSEUDO = "/usr/share/espresso/pseudo"
 _EV_PER_HARTREE = 27.211386245988
 # Where files go is for the grader to say. Without these, the defaults apply.
-_PLACES = "outdir wfcdir prefix pseudo_dir disk_io fildyn fildrho fildvscf"
-_SETTING = r"""\b(?:{})\s*=\s*(?:'([^'\n]*)'|"([^"\n]*)")[ \t]*,?"""
+_PLACES = "outdir|wfcdir|prefix|pseudo_dir|disk_io|fildyn|fildrho|fildvscf"
+_SETTING = r"""\b(?:{})\s*=\s*(?:'([^'\n]*)'|"([^"\n]*)")"""
 
 
 def pw_runs(text: str) -> list[Values]:
@@ -89,7 +89,7 @@ def _repeat(launch: Launch, parent: Outcome) -> Outcome:
     if parent.folder:
         shutil.copytree(parent.folder, folder, dirs_exist_ok=True)
     _copy_pseudopotentials(launch, folder)
-    script = re.sub(_SETTING.format(_PLACES.replace(" ", "|")), "", launch.script(), flags=re.I)
+    script = re.sub(_SETTING.format(_PLACES), "outdir = './'", launch.script(), flags=re.I)
     values = _run(launch.program, script, folder)
     if not (values and _stands_alone(launch)):
         shutil.rmtree(folder)
