@@ -11,7 +11,7 @@ from .vasp_files import Inputs, Kpoints, Poscar, element, parse_incar, parse_pot
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
     from typing import Literal
 
     from harness import Submission
@@ -49,7 +49,7 @@ def vasp_inputs(
     return True, "the input files are sound", None
 
 
-def _read(submission: Submission, folder: str, optional: list[str]) -> tuple[Inputs, list[str]]:
+def _read(submission: Submission, folder: str, optional: Sequence[str]) -> tuple[Inputs, list[str]]:
     """The folder's files, and what they lack or contradict."""
     incar, structure, mesh, spec, constraints = (
         os.path.normpath(os.path.join(folder, name))
