@@ -92,6 +92,15 @@ def test_an_episode_is_stored_and_the_reference_stays_there(remote, host):
     assert cli("report", run.folder, "--json").json["summary"]["scored"] == 2
 
 
+def test_a_refused_fork_names_the_process_and_the_episode_goes_on(remote):
+    env = remote()
+    env.reset()
+    bash(env, "tail -f /dev/null &")
+    with pytest.raises(harness.SandboxError, match="tail -f /dev/null"):
+        env.fork(1)
+    assert submit(env, REFERENCE)["score"] == 1
+
+
 def test_forks_are_independent_and_stored_whole(remote):
     env = remote()
     env.reset()

@@ -16,9 +16,9 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
-from harness import sandbox
+from harness import sandbox, staging
 from harness.env import Env, Info
-from harness.errors import HarnessError, Skipped, UsageError
+from harness.errors import HarnessError, SandboxError, Skipped, UsageError
 from harness.protocol import TextProtocol
 from harness.runs import conditions
 from harness.runs.record import Trajectory
@@ -183,7 +183,13 @@ class Table:
 
         def copy() -> list[Recorded]:
             with quota.charged(self.server, run.user, episode.task.id, len(keys)):
-                return episode.fork(len(keys))
+                try:
+                    return episode.fork(len(keys))
+                except SandboxError as error:
+                    # It names a process, which an agent with a shell can see anyway.
+                    if episode.task.bash and str(error).startswith(staging.CANNOT_FORK):
+                        raise Failed(409, str(error), SandboxError) from None
+                    raise
 
         with self.room(len(keys)):
             branches = await self.work(copy)
