@@ -9,6 +9,10 @@ class UsageError(HarnessError):
     """The call was wrong: an unknown task, a broken question, a missing key."""
 
 
+class Unloadable(UsageError):
+    """A task's tools or grader, or a value that they refer to, cannot exist in its sandbox."""
+
+
 class SandboxError(HarnessError):
     """A sandbox, its engine or a grader failed through no fault of the agent's."""
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 import json
 import os
 
-from harness.guest import files
+from harness.guest import faults, files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MAX_FILE_BYTES = 32 << 20
 _MAX_TEXT = 4000
+_ROUNDING = 1e-9  # by which a sum of parts may miss 0 or 1
 
 
 class Verdict:
@@ -73,12 +74,6 @@ class Submission:
             raise OSError(f"{path} is over {MAX_FILE_BYTES >> 20} MiB")
         return files.read(full, 0, os.path.getsize(full))
 
-    def _blank(self) -> Submission:
-        """As if the agent had done nothing."""
-        nothing: Any = {"answer": None, "files": [], "actions": [], "outputs": [], "failed": []}
-        nothing["launches"] = {name: [] for name in self.launches}
-        return Submission(vars(self) | nothing | {"workdir": "/nonexistent"}, self._tool_state)
-
     def toolkit(self, kind: type[Kit]) -> Kit:
         """The final state of one of the task's toolkits that ran in the sandbox."""
         import pickle
@@ -96,14 +91,19 @@ def plain(value: Any) -> Any:
 
 def verdicts_of(result: Any) -> list[dict[str, Any]]:
     """What a grader returned, as JSON. It raises if that is no number and no verdicts."""
+    if hasattr(result, "__await__"):
+        import asyncio
+
+        result = asyncio.run(result)
     if hasattr(result, "__float__"):
         result = Verdict("grader", result)
     if result is None or isinstance(result, str | dict):
         raise TypeError(f"a grader returns a number or verdicts, not {result!r:.100}")
     found = [dict(vars(one)) for one in ([result] if isinstance(result, Verdict) else result)]
     for verdict in found:  # reason and evidence may quote the agent, at any length
-        if not 0 <= verdict["score"] <= 1:
+        if not -_ROUNDING <= verdict["score"] <= 1 + _ROUNDING:
             raise ValueError(f"{verdict['name']} scores {verdict['score']}, outside 0 to 1")
+        verdict["score"] = min(1.0, max(0.0, verdict["score"]))
         verdict["reason"] = str(verdict["reason"])[:_MAX_TEXT]
         try:
             text = json.dumps(verdict["evidence"], default=plain)
@@ -117,8 +117,28 @@ def verdicts_of(result: Any) -> list[dict[str, Any]]:
 def _grade(request: dict[str, Any], tool_state: bytes) -> tuple[dict[str, Any], bytes]:
     """In the grader's process."""
     grader, reference = request["values"]
-    result = grader(Submission(request["submission"], tool_state), reference)
-    return {"verdicts": verdicts_of(result)}, b""
+    submission = Submission(request["submission"], tool_state)
+    try:
+        return {"verdicts": verdicts_of(grader(submission, reference))}, b""
+    except Exception as error:
+        path = faults.missing_file(error, submission.answer or "")
+        if isinstance(error, ImportError) and faults.lacks_a_name(error):
+            lacks = {"library": error.name}
+        elif path and not path.startswith(submission.workdir):
+            lacks = {"file": path}
+        else:
+            raise
+        return {"failure": "raised", "detail": faults.describe(error), **lacks}, b""
+
+
+def with_file(path: str, grader: Any, submission: Submission, reference: Any) -> Any:
+    """The grader, for the oracle's work. It missed `path` in the agent's sandbox."""
+    verdicts = grader(submission, reference)
+    if not os.path.lexists(path):
+        from harness.errors import Undecided
+
+        raise Undecided(f"{path} is not in its sandbox either")
+    return verdicts
 
 
 def _only_load(request: dict[str, Any], tool_state: bytes) -> tuple[dict[str, Any], bytes]:

@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import deliverables
-from harness.errors import SandboxError, Skipped, Undecided
-from harness.guest.values import Unloadable
+from harness.errors import SandboxError, Skipped, Undecided, Unloadable
 from harness.messages import one_line
 from harness.sandbox import copies, mounts, potcar, recipes, shipping
 from harness.sandbox.base import Backend, ChannelLost, Message, Sandbox, Snapshot

@@ -286,6 +286,8 @@ def _digests(task: Task) -> list[str]:
             found.append(shipping.digest(for_tools(inside, secret.state), for_tools=True))
         if secret.grader:
             found.append(shipping.digest(for_grader(task)))
+        if secret.grader and inside:
+            shipping.check_apart(for_tools(inside, None), for_grader(task))
     except UsageError as error:
         raise type(error)(f"{task.id}: {error}") from None
     if on_host:

@@ -9,16 +9,14 @@ import inspect
 import json
 import os
 import pickle
-import sys
-import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
 from harness import docstrings
-from harness.errors import SandboxError
+from harness.errors import SandboxError, Undecided
 from harness.grading import plain
-from harness.guest import importer, values
+from harness.guest import faults, values
 
 
 @dataclass(frozen=True)
@@ -130,7 +128,7 @@ class Toolkit:
 
     def snapshot(self) -> bytes:
         """All the state, random generators and secrets included. It is taken after every call."""
-        return pickle.dumps(self.__dict__)
+        return values.dump_state(self.__dict__)
 
     def restore(self, snapshot: bytes) -> None:
         """The reverse of `snapshot`, on an instance whose `__init__` has not run."""
@@ -232,8 +230,7 @@ class LiveTools:
         except ours:
             raise
         except Exception as error:
-            if _is_a_bug(error):
-                raise SandboxError(f"{type(error).__name__}: {error}") from None
+            _raise_if_ours(error, arguments)
             return {"text": f"{name} failed: {type(error).__name__}: {error}", "failed": True}
         if not isinstance(result, ToolResult):
             result = ToolResult(
@@ -246,22 +243,14 @@ class LiveTools:
         return {"text": str(result.text), "reward": reward, "done": done, "images": images}
 
 
-def _is_a_bug(error: Exception) -> bool:
-    """Whether the tool's own code names a library or a variable that does not exist."""
-    if not isinstance(error, ModuleNotFoundError | NameError):
-        return False
-    frame = list(traceback.walk_tb(error.__traceback__))[-1][0]
-    # A tool may also run the agent's code: from a text, from a file, or by importing it.
-    sent = frame.f_globals.get("__file__") == importer.nowhere(frame.f_globals.get("__name__", ""))
-    own = (sent or not _live) and frame.f_code.co_filename != "<string>"
-    if isinstance(error, ImportError) and _live and not all(map(_is_closed, sys.path)):
-        return False
-    return own and error.name in frame.f_code.co_names
-
-
-def _is_closed(folder: str) -> bool:
-    """Whether the agent's user cannot put a module there."""
-    return not os.access(folder or ".", os.W_OK)
+def _raise_if_ours(error: Exception, arguments: dict[str, Any]) -> None:
+    path = faults.missing_file(error, repr(arguments))
+    if faults.lacks_a_name(error, on_host=not _live) or (
+        path and _live and faults.is_out_of_reach(path, error)
+    ):
+        # With arguments, an agent could steer the tool into its fault, to dodge a bad score.
+        kind = Undecided if arguments else SandboxError
+        raise kind(f"{type(error).__name__}: {error}") from None
 
 
 _live: LiveTools | None = None

@@ -210,8 +210,42 @@ def value(): return [f() for name, f in sorted(globals().items()) if name.starts
     "looked up in its own module": """
 import inspect, sys
 def check_a(): return 1
-def value(): return [name for name, _ in inspect.getmembers(sys.modules[__name__], inspect.isfunction) if name[0] == "c"]""",
+def value(): return [name for name, _ in inspect.getmembers(sys.modules[__name__], inspect.isfunction) if name[0] != "v"]""",
     "evaluated": "from math import *\nANGLE = 0.5\ndef value(): return eval('cos(pi * 2 * ANGLE)')",
+    "instances whose classes change what they are given": """
+class Doubled(dict):
+    def __setitem__(self, key, value): super().__setitem__(key, 2 * value)
+    def __getattr__(self, key): return self[key]
+class Length(float):
+    def __new__(cls, nm): return super().__new__(cls, 10 * nm)
+class Wrong(Exception):
+    def __init__(self, a, b): super().__init__(f"{a}{b}")
+class Only:
+    it = None
+    def __new__(cls):
+        cls.it = cls.it or super().__new__(cls)
+        return cls.it
+TABLE, SIZE, ERROR = Doubled(), Length(1), Wrong(1, 2)
+TABLE["a"], Only().limit = 1, 4
+def value(): return TABLE.a, SIZE, str(ERROR), Only().limit""",
+    "views": """
+import types
+TABLE = {}
+KEYS, PROXY = TABLE.keys(), types.MappingProxyType(TABLE)
+def value():
+    TABLE["a"] = 1
+    return "a" in KEYS, "a" in PROXY""",
+    "imports from C": """
+import datetime, pickle
+class Kept: size = 1
+def value(): return datetime.datetime.strptime("2020", "%Y"), pickle.loads(pickle.dumps(Kept())).size""",
+    "hints in quotes": """
+from __future__ import annotations
+import typing
+class Unit: pass
+class Row(typing.NamedTuple):
+    unit: Unit
+def value(): return typing.get_type_hints(Row)["unit"].__name__""",
     "a shadowed builtin": "def round(x): return 'mine'\ndef value(): return round(1.5)",
     "texts and generators": '''
 from __future__ import annotations
@@ -234,6 +268,7 @@ PACKAGES = {
     "relative imports": {
         "pkg/__init__.py": "SCALE = 3",
         "pkg/tables.py": "TABLE = {}\ndef get(key): return TABLE[key]",
+        "pkg/later.py": "WORD = 'later'",
         "pkg/late.py": "WORD = 'late'",
         "pkg/deep/more.py": "from ..tables import get\ndef twice(key): return 2 * get(key)",
         "pkg/main.py": """
@@ -243,6 +278,7 @@ tables.TABLE["a"] = 5
 def value():
     from .late import WORD
     from . import late
+    assert __import__("importlib").import_module("pkg.later").WORD
     return SCALE * tables.get("a"), pkg.deep.more.twice("a"), WORD, late.WORD""",
     },
     "a neighbour, passed around and searched": {

@@ -1,10 +1,12 @@
 """When a grader fails, the oracle's work tells whose fault that is."""
 
+import contextlib
 import os
+import subprocess
 import time
 
 import pytest
-from helpers import graded, sh, submit
+from helpers import checklist, graded, question, sh, submit
 
 import harness
 from harness import Contract, Limits, SandboxError, Secret, Task, Verdict
@@ -148,3 +150,67 @@ def test_a_tools_missing_library_is_ours_unless_the_agent_named_it(start, host):
         assert "run failed" in env.step({"tool": "run", "args": {"code": code}})[0]
     with pytest.raises(SandboxError, match="not_installed"):
         env.step({"tool": "run", "args": {"code": "pass"}})
+
+
+def _imports():
+    import not_installed  # noqa: F401
+
+
+@pytest.mark.parametrize(
+    "need", [_imports, lambda: os.stat("/opt/tolerances"), lambda: subprocess.run("numdiff")]
+)
+def test_what_a_grader_lacks_only_off_the_oracles_path_is_no_0(start, need):
+    env = start(secret=graded(lambda work, _: work.answer == "1" or need(), solution=answers("1")))
+    with pytest.raises(SandboxError):
+        submit(env, "1.0")
+    assert outcome(env) == ("error", True, None)
+
+
+def test_a_file_that_the_oracle_makes_and_the_agent_does_not_is_a_0(start):
+    secret = graded(lambda *_: bool(os.stat("/tmp/out")), solution=lambda env: sh(env, ">/tmp/out"))
+    assert submit(start(secret=secret))["score"] == 0
+
+
+def test_a_mount_that_breaks_later_is_never_a_0(tmp_path):
+    (tmp_path / "right").write_text("1")
+    grade = lambda work, _: float(work.answer) == os.path.getsize("/data/right")  # noqa: E731
+    secret = graded(grade, solution=answers("1"))
+    tmp_path.chmod(0o755)
+    with harness.make(
+        Task(id="t", prompt="t", mounts={"/data": tmp_path}, secret=secret), "embedded"
+    ) as env:
+        env.reset()
+        assert submit(env, "garbage")["score"] == 0
+        (tmp_path / "right").unlink()
+        env.reset()
+        with pytest.raises(SandboxError, match="oracle's work too"):
+            submit(env, "1")
+
+
+def test_a_tools_own_missing_file_is_ours(start):
+    @harness.tool
+    def read(name: str = "/opt/calibration") -> int:
+        """Read a file.
+
+        Args:
+            name: Its path.
+        """
+        return os.path.getsize(name)
+
+    env = start(tools=[read])
+    assert "read failed" in env.step({"tool": "read", "args": {"name": "/opt/nothing"}})[0]
+    with pytest.raises(SandboxError, match="calibration"):
+        env.step({"tool": "read"})
+    assert outcome(env) == ("error", False, None)
+
+
+@pytest.mark.parametrize(
+    ("check", "status"), [("float(answer) == 42", "scored"), ("UNDEFINED", "error")]
+)
+def test_a_questions_check_that_raises_is_tried_on_the_oracle(tmp_path, check, status):
+    folder = question(tmp_path, **checklist("python_check", {"target_path": "check.py"}))
+    (folder / "check.py").write_text(f"def check(read, answer):\n    return answer and {check}")
+    with harness.make(folder, "embedded") as env, contextlib.suppress(SandboxError):
+        env.reset()
+        assert submit(env, "no idea")["score"] == 0
+    assert (env.trajectory.status, env.trajectory.undecided) == (status, False)

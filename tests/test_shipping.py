@@ -1,5 +1,6 @@
 """The grader and the tools that run in a sandbox are the ones that their author wrote."""
 
+import collections
 import dataclasses
 import functools
 import importlib
@@ -222,6 +223,10 @@ def test_a_grader_in_a_test_file_may_assert():
         ("import sqlite3\nclass Db:\n  link = sqlite3.connect(':memory:')\nvalue = Db", "Db.link"),
         ("import harness\ndef ask(): return harness.Model\nvalue = lambda: ask()", "ask .*Model"),
         ("import os\nTOKEN = os.environ['MY_API_KEY']\nvalue = lambda: TOKEN", "TOKEN .* a key"),
+        (
+            "import pathlib\nHERE = pathlib.Path(__file__).parent\nvalue = lambda: HERE.glob('*')",
+            "HERE .* on the host",
+        ),
         ("HUGE = bytes(40 << 20)\nvalue = lambda: HUGE", "HUGE .* over 32 MiB"),
     ],
 )
@@ -395,13 +400,14 @@ assert len(set(ThreadPoolExecutor(8).map(hash_at, range(8)))) == 1
     ("setting", "use"),
     [
         ("decimal.getcontext().rounding = decimal.ROUND_HALF_UP", "decimal.Decimal('0.5')"),
+        ("warnings.simplefilter('error')", "UserWarning"),
         ("math.TOLERANCE = 1", "getattr(math, 'TOLERANCE', 0)"),
         ("os.environ.setdefault('MY_TOLERANCE', '1')", "os.getenv('MY_TOLERANCE', 0)"),
         ("os.environ['MY_TOLERANCE'] = '1'", "os.environ.get('MY_TOLERANCE', 0)"),
     ],
 )
 def test_a_librarys_setting_on_the_host_is_refused_if_it_may_count(setting, use, write):
-    head = f"import decimal, math, os\ndef never(): ...\nif False:\n    {setting}\n"
+    head = f"import decimal, math, os\nimport warnings\ndef set_up():\n    {setting}\nif False:\n    set_up()\n"
     with pytest.raises(UsageError, match=re.escape(setting)):
         shipping.pack({"It": write(f"{head}def value(): return {use}").value})
     assert in_sandbox(write(f"{head}def value(): return os.sep").value) == "'/'"
@@ -434,3 +440,33 @@ def test_tools_may_be_partials_and_closures_and_a_fork_keeps_their_variables(sta
     assert env.step({"tool": "spend"})[0] == "[2, 1]"
     with env.fork(1)[0] as branch:
         assert branch.step({"tool": "spend"})[0] == env.step({"tool": "spend"})[0] == "[1, 2]"
+
+
+def test_a_grader_cannot_count_on_a_variable_that_a_tool_changes():
+    calls = []
+
+    @tool
+    def count() -> None:
+        """Count."""
+        calls.append(1)
+
+    with pytest.raises(UsageError, match=r"count changes calls.*Toolkit"):
+        content_hash(task_of(lambda submission, reference: len(calls), tools=[count]))
+
+
+def test_a_toolkit_may_hold_a_lambda(start):
+    class Tally(Toolkit):
+        def __init__(self, secret, seed):
+            self.counts = collections.defaultdict(lambda: secret)
+
+        @tool
+        def add(self) -> int:
+            """Add one."""
+            self.counts["a"] += 1
+            return self.counts["a"]
+
+    grade = lambda submission, reference: submission.toolkit(Tally).counts["b"] == 5  # noqa: E731
+    env = start(tools=[Tally], secret=graded(grade, state=5))
+    env.step({"tool": "add"})
+    with env.fork(1)[0] as branch:
+        assert branch.step({"tool": "add"})[0] == "7" and submit(branch)["score"] == 1

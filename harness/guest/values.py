@@ -6,12 +6,13 @@ empty, and then fills them one variable at a time, so they may refer to each oth
 
 from __future__ import annotations
 
+import builtins
 import marshal
 import sys
 from _pickle import loads
 from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 
-from harness.errors import UsageError
+from harness.errors import Unloadable
 from harness.guest import importer
 
 TYPE_CHECKING = False
@@ -19,13 +20,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 _variable = ""  # the one that is being loaded
+_on_host: dict[str, list[str]] = {}  # {module: the names that it has there}
 _kept: list[Any] = []
 _code: list[Any] = []  # what was made or found, in an order that is the same in a fork
 _places: list[tuple[str, Any, str]] = []  # (label, owner, name) of each variable
-
-
-class Unloadable(UsageError):
-    """A task's tools or grader, or a value that they refer to, cannot exist in its sandbox."""
 
 
 class Unsent(BaseException):
@@ -52,7 +50,7 @@ class Absent:
 def load(data: bytes) -> list[Any]:
     """The values that were given to `shipping.pack`."""
     main = sys.modules["__main__"]
-    sys.modules["__main__"] = ModuleType("__main__")  # the host's script takes the guest's place
+    sys.modules["__main__"] = private_module("__main__", None)  # for the host's script
     sys.modules["__guest_main__"] = main
     try:
         found: list[Any] = loads(data)[-1]
@@ -103,7 +101,40 @@ def restore(saved: bytes) -> None:
         _set(owner, name, value)
 
 
-def _noted(thing: Any) -> Any:
+def dump_state(attributes: dict[str, Any]) -> bytes:
+    """A toolkit's attributes as a pickle. Unlike pickle, it takes a lambda or a closure."""
+    import io
+    import pickle
+
+    class Pickler(pickle.Pickler):
+        def reducer_override(self, thing: Any) -> Any:
+            if not (isinstance(thing, FunctionType) and "<" in thing.__qualname__):
+                return NotImplemented
+            held = [one.cell_contents for one in thing.__closure__ or ()]
+            parts = marshal.dumps(thing.__code__), thing.__module__, thing.__defaults__, held
+            return _local_function, parts
+
+    def dumps(value: object) -> bytes:
+        Pickler(file := io.BytesIO()).dump(value)
+        return file.getvalue()
+
+    try:
+        return dumps(attributes)
+    except Exception:
+        for name, value in attributes.items():
+            try:
+                dumps(value)
+            except Exception as error:
+                raise TypeError(f"self.{name} cannot be saved: {error}") from None
+        raise
+
+
+def _local_function(bytecode: bytes, home: str, defaults: Any, held: list[Any]) -> FunctionType:
+    names = vars(sys.modules[home]) if home in sys.modules else {}
+    return FunctionType(marshal.loads(bytecode), names, None, defaults, (*map(CellType, held),))
+
+
+def noted(thing: Any) -> Any:
     _code.append(thing)
     return thing
 
@@ -124,37 +155,39 @@ def find(module: str, name: str, needed: bool) -> Any:
         if needed:
             raise
         return Absent(f"{module}.{name} is not in the sandbox")
-    return _noted(found)
+    return noted(found)
 
 
 def module(name: str, package: str | None, on_host: list[str]) -> ModuleType:
     """An empty module, which `import` finds. `on_host` has the names that it has there."""
-
-    def missing(key: str) -> Any:
-        if key in on_host:
-            raise Unsent(f"{name}.{key} was not sent, as no code names it")
-        raise AttributeError(f"module {name!r} has no attribute {key!r}")
-
-    made = _registered(name)
-    vars(made).update(__package__=package, __getattr__=missing)
-    _noted(made)
+    made = registered_module(name)
+    made.__package__, _on_host[name] = package, on_host
+    noted(made)
     return made
 
 
-def _registered(name: str) -> ModuleType:
+class _Module(ModuleType):
+    def __getattr__(self, key: str) -> Any:
+        if key in _on_host.get(self.__name__, ()):
+            raise Unsent(f"{self.__name__}.{key} was not sent, as no code names it")
+        raise AttributeError(f"module {self.__name__!r} has no attribute {key!r}")
+
+
+def registered_module(name: str) -> ModuleType:
     if name not in sys.modules:
         made = sys.modules[name] = private_module(name, None)
         made.__path__ = []
         if parent := name.rpartition(".")[0]:
-            vars(_registered(parent)).setdefault(name.rpartition(".")[2], made)
+            vars(registered_module(parent)).setdefault(name.rpartition(".")[2], made)
     return sys.modules[name]
 
 
 def private_module(name: str, package: str | None) -> ModuleType:
     """For a namespace that `import` does not find on the host either."""
-    made = ModuleType(name)
+    made = _Module(name)
+    vars(made)["__builtins__"] = builtins  # an import from C code looks for it
     made.__package__, made.__file__ = package, importer.nowhere(name)
-    _noted(made)
+    noted(made)
     return made
 
 
@@ -212,7 +245,7 @@ def same(value: object) -> object:
 
 
 def cell() -> CellType:
-    _noted(made := CellType())
+    noted(made := CellType())
     return made
 
 
@@ -223,14 +256,29 @@ def function(
     made = FunctionType(body, vars(home), None, None, closure)
     for name, value in about.items():
         setattr(made, name, value)
-    _noted(made)
+    noted(made)
     return made
 
 
 def lru_cache(wrapped: Any, parameters: dict[str, Any]) -> Any:
     import functools
 
-    return _noted(functools.lru_cache(**parameters)(wrapped))
+    return noted(functools.lru_cache(**parameters)(wrapped))
+
+
+def instance(kind: type, base: Any, *content: object) -> object:
+    """Made by the built-in base, as the author's `__new__` and `__init__` have run already."""
+    return base.__new__(kind, *content)
+
+
+def fill(thing: Any, state: tuple[Any, Any, dict[str, Any], dict[str, Any]]) -> None:
+    base, items, attributes, slots = state
+    if items is not None:
+        base.__init__(thing, items)
+    if attributes:
+        vars(thing).update(attributes)
+    for name, value in slots.items():
+        object.__setattr__(thing, name, value)
 
 
 def read_only(mapping: Any) -> Any:
@@ -249,47 +297,6 @@ def numpy_scalar(kind: str, plain: object) -> object:
     """A reference that was computed with numpy does not oblige the image to have numpy."""
     numpy = find("numpy", "", False)
     return plain if isinstance(numpy, Absent) else getattr(numpy, kind)(plain)
-
-
-def plain_class(maker: Any, meta: type, bases: tuple[type, ...], body: dict[str, Any]) -> type:
-    """`maker` is the nearest metaclass that is a library's: the author's own has run already."""
-    name = body.pop("__name__")
-    return _placed(maker.__new__(meta, name, bases, body), body)
-
-
-def enum_class(
-    maker: Any, meta: type, bases: tuple[type, ...], body: dict[str, Any], members: dict[str, Any]
-) -> type:
-    name = body.pop("__name__")
-    namespace = maker.__prepare__(name, bases)
-    for key, value in (body | members).items():
-        namespace[key] = value
-    return _placed(maker.__new__(meta, name, bases, namespace), body)
-
-
-def tuple_class(body: dict[str, Any], fields: tuple[str, ...], defaults: list[Any]) -> type:
-    import collections
-
-    made = collections.namedtuple(body.pop("__name__"), fields, rename=True, defaults=defaults)  # type: ignore[misc]
-    return _placed(made, body)
-
-
-def dict_class(body: dict[str, Any], required: list[str], optional: list[str]) -> type:
-    import typing
-
-    maker: Any = typing.TypedDict
-    keys = dict.fromkeys(required, object) | dict.fromkeys(optional, typing.NotRequired[object])
-    return _placed(maker(body.pop("__name__"), keys), body)
-
-
-def _placed(made: type, body: dict[str, Any]) -> type:
-    """Put a class where pickle looks for it, since a toolkit's state may hold its instances."""
-    for name in ("__module__", "__qualname__", "__doc__"):
-        type.__setattr__(made, name, body[name])
-    if "." not in made.__qualname__:
-        vars(_registered(made.__module__)).setdefault(made.__qualname__, made)
-    _noted(made)
-    return made
 
 
 def assign(owner: Any, name: str, value: object) -> None:
@@ -313,35 +320,6 @@ def overwrite(owner: Any, name: str, value: Any) -> None:
         (old.extend if isinstance(old, list) else old.update)(value)
     else:
         assign(owner, name, value)
-
-
-def make_dataclass(owner: Any, name: str, value: tuple[dict[str, Any], dict[str, Any]]) -> None:
-    """Have this Python write the methods that `@dataclass` wrote on the host."""
-    import dataclasses
-    import typing
-
-    options, fields = value
-    kinds = {"_FIELD_CLASSVAR": typing.ClassVar, "_FIELD_INITVAR": dataclasses.InitVar}
-    before = {key: vars(owner)[key] for key in fields if key in vars(owner)}
-    annotations = {}
-    for key, (kind, settings) in fields.items():
-        annotations[key] = kinds.get(kind, object)
-        _set(owner, key, dataclasses.field(**settings))
-    _set(owner, "__annotations__", annotations)
-    dataclasses.dataclass(owner, **options)
-    for key, kept in before.items():
-        _set(owner, key, kept)
-
-
-def annotate(owner: Any, name: str, annotations: dict[str, Any]) -> None:
-    _set(owner, name, annotations)
-    for key, field in vars(owner).get("__dataclass_fields__", {}).items():
-        field.type = annotations.get(key, field.type)
-
-
-def register(owner: Any, name: str, subclasses: list[type]) -> None:
-    for one in subclasses:
-        owner.register(one)
 
 
 def keep(owner: Any, name: str, things: list[Any]) -> None:

@@ -12,7 +12,7 @@ import signal
 import site
 import sys
 
-from harness.guest import frames, importer, processes
+from harness.guest import faults, frames, importer, processes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _REQUESTS, _REPLIES = 3, 4
 _DECLARED = {  # errors that say whose fault a failure is
     "harness.errors.SandboxError": "SandboxError",
-    "harness.guest.values.Unloadable": "Unloadable",
+    "harness.errors.Unloadable": "Unloadable",
     "harness.errors.Undecided": "Undecided",
     "harness.guest.values.Unsent": "Undecided",
 }
@@ -122,9 +122,4 @@ def _answer(request: Message, blob: bytes) -> bytes:
         for kind in type(error).__mro__:
             if name := _DECLARED.get(f"{kind.__module__}.{kind.__name__}"):
                 return frames.pack({"failure": name, "detail": str(error)[:2000]})
-        trace = error.__traceback__
-        while trace and trace.tb_next:
-            trace = trace.tb_next
-        where = f" ({trace.tb_frame.f_code.co_filename}, line {trace.tb_lineno})" if trace else ""
-        detail = f"{type(error).__name__}: {error}"[:2000] + where
-        return frames.pack({"failure": "raised", "detail": detail})
+        return frames.pack({"failure": "raised", "detail": faults.describe(error)})

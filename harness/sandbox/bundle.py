@@ -42,7 +42,7 @@ def __getattr__(name):
     raise AttributeError(f"harness.{name} is not available inside a sandbox")
 """
 _OURS = tuple(
-    f"harness.{name}" for name in ("grading", "tools", "docstrings", "errors", "guest.values")
+    f"harness.{name}" for name in ("grading", "tools", "docstrings", "errors", "guest.classes")
 )
 _readings: dict[str, tuple[object, Any, str, tuple[str, ...]]] = {}
 # Python 3.11's ast.parse can raise a SystemError when two threads are in it at once.

@@ -5,6 +5,7 @@ must be an error, or it would count against the agent. The failure does not say 
 grader is tried on the oracle's work. A task without an oracle leaves the episode undecided.
 """
 
+import functools
 import signal
 import sys
 from collections.abc import Callable
@@ -16,9 +17,8 @@ import requests
 from pydantic import ValidationError
 
 from harness import staging
-from harness.errors import HarnessError, SandboxError, Undecided
-from harness.grading import verdicts_of
-from harness.guest.values import Unloadable
+from harness.errors import HarnessError, SandboxError, Undecided, Unloadable
+from harness.grading import verdicts_of, with_file
 from harness.messages import one_line
 from harness.runs.record import Criterion, Trajectory
 from harness.sandbox import shipping
@@ -37,7 +37,7 @@ class Ungradable(Exception):
     """The grader failed through the agent's work."""
 
 
-class _NoOracle(Undecided):
+class NoOracle(Undecided):
     """The grader failed, and there is no oracle's work to try it on."""
 
 
@@ -74,12 +74,20 @@ def in_sandbox(task: Task, sandbox: Sandbox, facts: Message, oracle: Oracle) -> 
     if killed and not sandbox.ran_out_of_memory():
         raise SandboxError(one_line(f"The grader failed: {reply['detail']}"))
     if failure := _failure(reply):
-        alone = replace(task, secret=replace(task.secret, host_grader=None))
-        # With no network, a grader has nothing that could break between one episode and the next.
+        grader = task.secret.grader
+        if "file" in reply:
+            grader = functools.partial(with_file, reply["file"], grader)
+        alone = replace(task, secret=replace(task.secret, grader=grader, host_grader=None))
+        # With nothing from outside, nothing can break between one episode and the next.
+        closed = not (task.mounts or task.setup or "network" in task.requires)
         key = content_hash(alone), spec_of(task), sandbox.facts["sandbox"]
-        if key not in _work_on_oracle or "network" in task.requires:
+        if not (closed and task.secret.solution and key in _work_on_oracle):
             _try_on_oracle(alone, failure, oracle)
             _work_on_oracle.add(key)
+        if "library" in reply:
+            raise Undecided(
+                one_line(f"The grader needs more for this than for the oracle: {failure}")
+            )
     return _criteria(reply)
 
 
@@ -127,12 +135,12 @@ def _criteria(reply: Message) -> list[Criterion]:
 def _try_on_oracle(task: Task, failure: str, oracle: Oracle) -> None:
     """Returns only if the grader works there."""
     if not (solution := task.secret.solution):
-        raise _NoOracle(one_line(f"The grader failed, and the task has no oracle: {failure}"))
+        raise NoOracle(one_line(f"The grader failed, and the task has no oracle: {failure}"))
     try:
         played = oracle(
             replace(task, secret=replace(task.secret, solution=None, judged=())), solution
         )
-    except _NoOracle:
+    except NoOracle:
         raise SandboxError(
             one_line(f"The grader fails on the oracle's work too: {failure}")
         ) from None

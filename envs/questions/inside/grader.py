@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from harness import Verdict
+from harness import SandboxError, Verdict
 
 from ...common.inside.errors import Unclear
 from .common import Unreadable
@@ -91,21 +91,18 @@ def imports(checks: list[dict[str, Any]]) -> list[str]:
 
 def grade(submission: Submission, checks: list[dict[str, Any]]) -> list[Verdict]:
     """Of the checks that run in the sandbox. The host grades the others."""
-    return [
-        Verdict(one["id"], *_result(submission, one), axis=one["axis"], weight=one["weight"])
-        for one in checks
-        if one["verify"] in HOMES
-    ]
+    return [_verdict(submission, one) for one in checks if one["verify"] in HOMES]
 
 
-def _result(submission: Submission, check: dict[str, Any], control: bool = True) -> Result:
+def _verdict(submission: Submission, check: dict[str, Any]) -> Verdict:
+    raised = False
     try:
-        return verifier(check["verify"])(submission, **check["parameters"])
+        result = verifier(check["verify"])(submission, **check["parameters"])
     except (Unreadable, Unclear) as problem:
-        return False, str(problem), None
-    except (ArithmeticError, ValueError, RecursionError, MemoryError) as error:
-        if not control:
-            raise
-        # Absurd numbers in a file must not turn a 0 into an error. A fault that remains is ours.
-        _result(submission._blank(), check, control=False)
-        return False, "the submission is beyond what can be checked", repr(error)
+        result = False, str(problem), None
+    except (ImportError, OSError, SandboxError):  # these may be about the sandbox, not the work
+        raise
+    except Exception as error:  # it may quote a reference, so it is only evidence
+        result = False, "the check cannot read this work", f"{type(error).__name__}: {error}"
+        raised = True
+    return Verdict(check["id"], *result, axis=check["axis"], weight=check["weight"], raised=raised)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 
-from .common import Unreadable, read_text
+from .common import read_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,15 +18,10 @@ if TYPE_CHECKING:
 def python_check(submission: Submission, *, target: str, function: str = "check") -> Result:
     """`function(read)` or `function(read, answer)` returns something true."""
     names: dict[str, Any] = {"__name__": "check"}
-    exec(compile(target, "check.py", "exec", dont_inherit=True), names)  # a fault here is ours
+    exec(compile(target, "check.py", "exec", dont_inherit=True), names)
     check = names[function]
     arguments = (lambda name: read_text(submission, name, False), submission.answer or "")
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            passed = bool(check(*arguments[: check.__code__.co_argcount]))
-    except (ImportError, Unreadable):
-        raise
-    except Exception as error:  # most likely on a malformed file; it may quote a reference
-        return False, f"the check {function} fails", f"{type(error).__name__}: {error}"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        passed = bool(check(*arguments[: check.__code__.co_argcount]))
     return passed, f"the check {function} {'passes' if passed else 'fails'}", None

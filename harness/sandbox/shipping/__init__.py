@@ -6,6 +6,6 @@ is sent whole, as a library would be installed.
 """
 
 from harness.sandbox.shipping.digests import digest, host_digest
-from harness.sandbox.shipping.packing import Package, pack
+from harness.sandbox.shipping.packing import Package, check_apart, pack
 
-__all__ = ["Package", "digest", "host_digest", "pack"]
+__all__ = ["Package", "check_apart", "digest", "host_digest", "pack"]

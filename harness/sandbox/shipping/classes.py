@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from harness.guest import values
+from harness.guest import classes as guest_classes
 
 # Python makes these for each class, and in another way in each version.
 _AUTOMATIC = {
@@ -37,19 +37,19 @@ def empty(kind: Any, is_library: Callable[[str], bool]) -> tuple[Any, ...]:
     body["__doc__"] = None if dataclasses.is_dataclass(kind) else kind.__doc__
     if typing.is_typeddict(kind):
         keys = sorted(kind.__required_keys__), sorted(kind.__optional_keys__)
-        return values.dict_class, (body, *keys)
+        return guest_classes.dict_class, (body, *keys)
     if _is_named_tuple(kind):
-        return values.tuple_class, (body, kind._fields, list(kind._field_defaults.values()))
+        return guest_classes.tuple_class, (body, kind._fields, list(kind._field_defaults.values()))
     meta: Any = type(kind)
     maker = next(one for one in meta.__mro__ if is_library(one.__module__))
     if issubclass(kind, enum.Enum):
         members = {name: one._value_ for name, one in kind.__members__.items()}
         if kind._member_type_ is not object and members != dict(kind.__members__):
             raise TypeError("its members differ from their values")
-        return values.enum_class, (maker, meta, kind.__bases__, body, members)
+        return guest_classes.enum_class, (maker, meta, kind.__bases__, body, members)
     if "__orig_bases__" in vars(kind):
         body["__orig_bases__"] = kind.__orig_bases__
-    return values.plain_class, (maker, meta, kind.__bases__, body)
+    return guest_classes.plain_class, (maker, meta, kind.__bases__, body)
 
 
 def attributes(kind: Any, is_library: Callable[[str], bool]) -> dict[str, Any]:
@@ -78,7 +78,7 @@ def member_attributes(member: enum.Enum) -> dict[str, Any]:
 
 
 def dataclass(kind: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:
-    """The value for `values.make_dataclass`, if `@dataclass` was applied to this very class."""
+    """What `make_dataclass` takes, if `@dataclass` was applied to this very class."""
     if "__dataclass_fields__" not in vars(kind):
         return None
     options = {key: getattr(kind.__dataclass_params__, key) for key in _DATACLASS_OPTIONS}

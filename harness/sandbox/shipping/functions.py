@@ -59,6 +59,10 @@ def _read(code: CodeType, *what_equality_ignores: str) -> Code:
             elif step.opname == "IMPORT_NAME":
                 level, names = steps[at - 2].argval, steps[at - 1].argval
                 imports.append(("." * level + step.argval, names or ()))
+        calls = [one for one in steps if one.opname != "PUSH_NULL"]
+        for step, after in itertools.pairwise(calls):
+            if step.argval in ("import_module", "__import__") and after.opname == "LOAD_CONST":
+                imports.append((str(after.argval), ()))
     unique = tuple(dict.fromkeys(reads))
     return Code(code, source, unique, frozenset(rebinds), frozenset(words), (*dotted,), (*imports,))
 

@@ -6,6 +6,7 @@ import copyreg
 import importlib.util
 import io
 import pickle
+import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -14,11 +15,12 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from harness import keys
+from harness.errors import Unloadable
+from harness.guest import classes as guest_classes
 from harness.guest import frames, values
-from harness.guest.values import Unloadable
 from harness.messages import one_line
 from harness.sandbox import bundle
-from harness.sandbox.shipping import classes, functions, objects, origins, settings
+from harness.sandbox.shipping import classes, functions, objects, origins
 from harness.tools import Tool, Toolkit
 
 MAX_BYTES = frames.MAX_BYTES // 2
@@ -29,7 +31,7 @@ Reduced = Any  # what pickle's `reducer_override` returns
 _LOOKS_UP = frozenset({"getattr", "hasattr", "vars", "dir", "getmembers", "__dict__"})
 _EVALUATES = frozenset({"eval", "exec"})
 _READS_HINTS = frozenset({"__annotations__", "get_type_hints", "get_annotations", "signature"})
-_ALWAYS_THERE = ("builtins", "copyreg", values.__name__)
+_ALWAYS_THERE = ("builtins", "copyreg", values.__name__, guest_classes.__name__)
 _MODULES_OWN = ("__builtins__", "__file__", "__cached__", "__spec__", "__loader__", "__path__")
 _ABOUT = ("__name__", "__qualname__", "__module__", "__doc__")
 
@@ -90,19 +92,14 @@ class Graph:
         self._known: dict[tuple[int, str], Variable] = {}
         self._todo: collections.deque[Variable] = collections.deque()
         self._spare: list[Variable] = []
-        self._words: set[str] = set()
-        self._functions: list[FunctionType] = []
+        self.words: set[str] = set()
+        self.functions: list[FunctionType] = []
         self._modules: dict[int, ModuleType] = {}  # the author's, which code holds as objects
         self.add([Variable(label, value) for label, value in given.items()])
 
-    def check_settings(self) -> None:
-        for function in {one.__code__.co_filename: one for one in self._functions}.values():
-            if not self.is_library(function.__globals__.get("__name__", "")):
-                settings.check(function, self.libraries, self._words)
-
     @property
     def has_code(self) -> bool:
-        return bool(self._functions or self.classes)
+        return bool(self.functions or self.classes)
 
     def add(self, more: list[Variable]) -> None:
         """What is needed comes first, so that its faults are never passed over as a spare's."""
@@ -151,24 +148,28 @@ class Graph:
 
     def _widen(self) -> None:
         """Follow what depends on the words of all the code together."""
-        for one in [one for one in self._spare if one.name in self._words]:
+        for one in [one for one in self._spare if one.name in self.words]:
             if isinstance(one.owner, type):
                 self._want(one.label, one.value, one.owner, one.name)
         for module in list(self._modules.values()):
             space = self._space(vars(module))
-            for name in sorted(self._words & space.names.keys()):
+            for name in sorted(self.words & space.names.keys()):
                 self._want_global(space, name)
-            if self._words & _LOOKS_UP:
+            if self.words & _LOOKS_UP:
                 self._want_all(space)
-        for kind in list(self.classes) if "__subclasses__" in self._words else ():
+        for kind in list(self.classes) if "__subclasses__" in self.words else ():
             label = f"a subclass of {kind.__qualname__}"
             self._want(label, type.__subclasses__(kind), kind, "<subclasses>", put=values.keep)
-        if self._words & _READS_HINTS or {"fields", "type"} <= self._words:
-            owners: list[Any] = [*self._functions, *self.classes]
+        if self.words & _READS_HINTS or {"fields", "type"} <= self.words:
+            owners: list[Any] = [*self.functions, *self.classes]
             for owner in owners:
                 label = f"the annotations of {owner.__qualname__}"
-                hints, put = dict(owner.__annotations__), values.annotate
+                hints, put = dict(owner.__annotations__), guest_classes.annotate
                 self._want(label, hints, owner, "__annotations__", put=put, needed=False)
+                home = sys.modules.get(owner.__module__)
+                if home and not self.is_library(home.__name__):  # a hint in quotes names things
+                    for name in re.findall(r"\w+", " ".join(map(repr, hints.values()))):
+                        self._want_global(self._space(vars(home)), name, needed=False)
 
     def _want_global(self, space: Namespace, name: str, **options: Any) -> None:
         if name in space.names and name not in _MODULES_OWN:
@@ -225,6 +226,8 @@ class Graph:
         return objects.reduce(thing) or self.instance(thing)
 
     def instance(self, thing: Any) -> Reduced:
+        if not self.is_library(type(thing).__module__) and (own := objects.plain_instance(thing)):
+            return own
         reducer = copyreg.dispatch_table.get(type(thing))
         found = reducer(thing) if reducer else thing.__reduce_ex__(PROTOCOL)
         if not isinstance(found, str):
@@ -266,10 +269,10 @@ class Graph:
         if home.importable and module and self.is_library(module.__name__):
             home = module  # a wrapper that a library's decorator made
         else:
-            self._words |= code.words
+            self.words |= code.words
             self.rebound |= code.rebinds
             self._globals(home, code)
-        self._functions.append(function)
+        self.functions.append(function)
         cells = dict(zip(code.code.co_freevars, function.__closure__ or (), strict=True))
         for name, cell in cells.items():
             with contextlib.suppress(ValueError):  # it is not assigned yet
@@ -289,12 +292,16 @@ class Graph:
         for name, attribute in code.dotted:
             if space.names.get(name) is sys.modules["harness"]:
                 self._want_of_harness(attribute)
-        if "globals" in code.reads or {"modules", "__name__"} <= code.words:
+        if (
+            "globals" in code.reads
+            or "__globals__" in code.words
+            or {"modules", "__name__"} <= code.words
+        ):
             self._want_all(space)
         elif _EVALUATES.intersection(code.reads):
             self._want_all(space, hashed=False)
         for relative, names in code.imports:
-            if relative[0] != "." and {"sys", "path"} <= self._words:
+            if relative[0] != "." and {"sys", "path"} <= self.words:
                 continue  # it may mean a module of the agent's, of which the host has a namesake
             module = importlib.util.resolve_name(relative, space.names.get("__package__"))
             for one in (module.partition(".")[0], module, *(f"{module}.{name}" for name in names)):
@@ -324,9 +331,13 @@ class Graph:
             hashed = name not in classes.UNSTABLE
             self._want(f"{title}.{name}", value, kind, name, needed=needed, hashed=hashed)
         if fields := classes.dataclass(kind):
-            self._want(f"a field of {title}", fields, kind, "<fields>", put=values.make_dataclass)
+            self._want(
+                f"a field of {title}", fields, kind, "<fields>", put=guest_classes.make_dataclass
+            )
         if others := classes.registered(kind):
-            self._want(f"a subclass of {title}", others, kind, "<virtual>", put=values.register)
+            self._want(
+                f"a subclass of {title}", others, kind, "<virtual>", put=guest_classes.register
+            )
         for member in kind.__members__.values() if issubclass(kind, Enum) else ():
             for name, value in classes.member_attributes(member).items():
                 self._want(f"{title}.{member._name_}.{name}", value, member, name)

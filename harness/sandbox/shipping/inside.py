@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
+from harness.errors import Unloadable
 from harness.guest import values
-from harness.guest.values import Unloadable
 from harness.messages import one_line
 from harness.sandbox import bundle
 from harness.sandbox.shipping import classes, functions, outlines

@@ -3,8 +3,10 @@
 import copyreg
 import dataclasses
 import functools
+import gc
 import importlib.util
 import marshal
+import struct
 import sys
 import typing
 import weakref
@@ -17,6 +19,7 @@ from harness.tools import Tool
 
 LRU_CACHE: Any = type(functools.cache(id))
 _HOSTS = ("__module__", "__signature__", "__annotations__", "__annotate__", "__type_params__")
+_PICKLING = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
 _VIEWS = {type(getattr({}, name)()): name for name in ("keys", "values", "items")}
 
 
@@ -43,11 +46,15 @@ def reduce(thing: Any) -> tuple[Any, ...] | None:
         state["annex"] = thing.annex and dataclasses.replace(thing.annex, dockerfile=None)
         return copyreg.__newobj__, (Tool,), state  # type: ignore[attr-defined]
     if kind is MappingProxyType:
-        return values.read_only, (dict(thing),)
+        return values.read_only, (*gc.get_referents(thing),)
     if kind in _VIEWS:
-        return values.view, (dict(thing.mapping), _VIEWS[kind])
+        return values.view, (*gc.get_referents(thing), _VIEWS[kind])
     if kind is weakref.WeakKeyDictionary:
         return kind, (dict(thing),)
+    if kind is struct.Struct:
+        return kind, (thing.format,)
+    if kind is typing.ForwardRef:
+        return kind, (thing.__forward_arg__,)
     if kind is typing.TypeVar:
         return kind, (thing.__name__,)
     if kind is typing.NewType:
@@ -58,3 +65,27 @@ def reduce(thing: Any) -> tuple[Any, ...] | None:
         if not isinstance(plain, numpy.generic):
             return values.numpy_scalar, ("bool_" if type(plain) is bool else kind.__name__, plain)
     return None
+
+
+def plain_instance(thing: Any) -> tuple[Any, ...] | None:
+    """An instance of an author's class, unless a class says how to pickle it.
+
+    pickle would run the author's `__new__` or `__setitem__` again, on values that they have made.
+    """
+    bases: list[Any] = list(type(thing).__mro__)
+    base = next(one for one in bases if one.__module__ == "builtins")
+    if any(name in vars(one) for one in bases[: bases.index(base)] for name in _PICKLING):
+        return None
+    state: Any = object.__getstate__(thing)
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    items, content = None, ()
+    if base in (dict, list, set):
+        items = base.copy(thing)
+    elif base in (int, float, complex, str, bytes, tuple):
+        content = base.__getnewargs__(thing)
+    elif issubclass(base, BaseException):
+        content = thing.args
+    elif base is not object:
+        return None
+    state = base, items, attributes, slots
+    return values.instance, (type(thing), base, *content), state, None, None, values.fill

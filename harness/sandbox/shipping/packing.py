@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
 
+from harness.errors import Unloadable
+from harness.guest import classes as guest_classes
 from harness.guest import values
-from harness.guest.values import Unloadable
 from harness.messages import one_line
 from harness.sandbox import bundle
-from harness.sandbox.shipping import inside, objects
+from harness.sandbox.shipping import inside, objects, refusals
 from harness.sandbox.shipping.graph import Graph, Limited, Pickler, Variable
 from harness.tools import Tool
 
@@ -37,8 +38,13 @@ def gather(given: Mapping[str, Any], for_tools: bool) -> Graph:
     """All that has to be sent."""
     graph = Graph(given, for_tools)
     inside.add_changes(graph)
-    graph.check_settings()
+    refusals.check(graph)
     return graph
+
+
+def check_apart(tools: Mapping[str, Any], grader: Mapping[str, Any]) -> None:
+    """Refuse a grader that reads a variable which a tool changes: each has a copy of its own."""
+    refusals.check_shared(Graph(tools, for_tools=True), Graph(grader))
 
 
 def pack(given: Mapping[str, Any], for_tools: bool = False) -> Package:
@@ -81,7 +87,7 @@ def _in_order(variables: list[Variable]) -> list[Variable]:
     for one in (*order, *last):
         del left[one]
     owned = collections.defaultdict(list)
-    for one in sorted(left, key=lambda one: one.put is not values.make_dataclass):
+    for one in sorted(left, key=lambda one: one.put is not guest_classes.make_dataclass):
         owned[id(one.owner)].append(one)
 
     def place(one: Variable) -> None:
@@ -93,7 +99,7 @@ def _in_order(variables: list[Variable]) -> list[Variable]:
                     place(other)
             order.append(one)
 
-    for one in sorted(left, key=lambda one: one.put is not values.make_dataclass):
+    for one in sorted(left, key=lambda one: one.put is not guest_classes.make_dataclass):
         place(one)
     return order + last
 
