@@ -13,7 +13,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from harness import catalog, keys
+from harness import catalog, keys, stopwatch
 from harness.errors import HarnessError, UsageError
 from harness.messages import one_line, suggest
 from harness.runs import fingerprint, reading
@@ -32,7 +32,8 @@ class Context:
     @property
     def earlier(self) -> "list[Trajectory]":
         """The task's earlier trials. Reading this waits for any that are still running."""
-        return self._earlier()
+        with stopwatch.waiting():
+            return self._earlier()
 
 
 class Agent(Protocol):

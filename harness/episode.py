@@ -102,6 +102,7 @@ class Episode:
             self.finish(ending)
             return {"text": f"The episode had reached its limit on {ending}."}
         started, ending, wreck = time.time(), None, None
+        elapsed = self.clock.seconds
         shown: Message | str
         with self._recording_faults():
             try:
@@ -126,6 +127,7 @@ class Episode:
                     observation=result["text"],
                     started=started,
                     seconds=seconds,
+                    elapsed=elapsed,
                     **fields,
                 )
             )

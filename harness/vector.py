@@ -69,6 +69,7 @@ class ThreadedVectorEnv(VectorEnv[Any, Any, Any]):
             )
         )
         self._ended, self._paid = [False] * count, [0.0] * count
+        self._hand_back()
         observations, infos = zip(*results, strict=True)
         return observations, self._merge(infos)
 
@@ -76,6 +77,7 @@ class ThreadedVectorEnv(VectorEnv[Any, Any, Any]):
         self._check_length("actions", actions)
         results = list(self._threads.map(self._step, range(self.num_envs), actions))
         observations, rewards, terminated, truncated, infos = zip(*results, strict=True)
+        self._hand_back()
         self._ended = [a or b for a, b in zip(terminated, truncated, strict=True)]
         arrays = np.array(rewards), np.array(terminated), np.array(truncated)
         return observations, *arrays, self._merge(infos)
@@ -100,6 +102,13 @@ class ThreadedVectorEnv(VectorEnv[Any, Any, Any]):
             return "", math.nan, False, True, {"error": str(error)}
         self._paid[index] += outcome[1]
         return outcome
+
+    def _hand_back(self) -> None:
+        """Neither the wait for the slowest env nor the choice of a batch is one agent's time."""
+        for env in self.envs:
+            if episode := env.unwrapped._lease.episode:
+                episode.serve_outsider()
+                episode.clock.start()
 
     def _check_length(self, what: str, values: Sequence[object]) -> None:
         if isinstance(values, str | dict) or len(values) != self.num_envs:

@@ -1,5 +1,6 @@
 """Time that is spent waiting for a processor, a model or the harness is not the agent's."""
 
+import contextlib
 import os
 import shlex
 import subprocess
@@ -94,6 +95,13 @@ def test_contention_of_its_own_buys_an_agent_no_time(start):
     assert sh(env, f"{PIN}{crowd}nice -n 19 {WORK}; echo done").endswith("[stopped after 0.4 s]")
 
 
+def test_a_parent_that_its_own_child_blocks_is_not_waiting_for_the_machine(start):
+    env = start(limits=Limits(command_seconds=0.4))
+    spawn = "import os; os.posix_spawn('/bin/true', ['x'], {}, file_actions=[(0, 9, 'p', 0, 0)])"
+    observation = sh(env, f'mkfifo p; (read -t 20 <> <(:); : >p) & python3 -ISc "{spawn}"; echo done')
+    assert observation.endswith("[stopped after 0.4 s]")
+
+
 @pytest.mark.parametrize("kind", ["embedded"])
 def test_the_host_waits_for_a_guest_that_shows_life(start):
     env = start()
@@ -136,6 +144,14 @@ def test_an_outside_clients_pauses_do_not_add_up(start):
         assert not bash(env, ":")[3]
     time.sleep(1.5)
     assert bash(env, ":")[4]["ending"] == "seconds"
+
+
+def test_the_slowest_env_of_a_vector_takes_no_time_from_the_others():
+    task = harness.Task(id="t", prompt="t", limits=Limits(seconds=1), secret=graded(always))
+    with contextlib.closing(harness.make_vec(task, 2, "embedded")) as envs:
+        envs.reset(seed=0)
+        envs.step([{"tool": "bash", "args": {"command": one}} for one in (":", "sleep 9")])
+        assert envs.step([{"tool": "submit"}] * 2)[2][0]
 
 
 def test_a_thread_is_not_charged_for_pythons_lock():

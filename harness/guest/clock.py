@@ -20,6 +20,7 @@ _SLOWEST = 1 / 500  # of the wall clock, so that every limit is reached in the e
 _MAX_CARRY = 1.0
 _INTERRUPTED = 0.005
 _JIFFY = 1 / os.sysconf("SC_CLK_TCK")
+_FORKS = (b"56", b"58", b"435") if os.uname().machine == "x86_64" else (b"220", b"435")
 _READING = struct.Struct("4d")
 
 
@@ -32,6 +33,11 @@ def read(path: str) -> bytes:
         os.close(fd)
 
 
+def _awaits_child(pid: str, tid: str) -> bool:
+    """A parent in vfork looks blocked for as long as its child chooses."""
+    return read(f"/proc/{pid}/task/{tid}/syscall").split()[0] in _FORKS
+
+
 class Census:
     """Every process but the guest, at one moment."""
 
@@ -41,6 +47,7 @@ class Census:
         self.threads: dict[str, tuple[int, int]] = {}  # tid: nanoseconds run, and waited to run
         self.careless: set[int] = set()  # they ignore SIGCHLD, so inherit no child's time
         self.unaccountable: set[int] = set()  # their runnable children
+        self.blocked: set[str] = set()  # threads that wait for the disk or a lock of the kernel's
         self.runnable = self.traced = self.guest_waited = 0
         began = time.monotonic() - time.thread_time()
         self.torn = False  # work may have passed from one process to another unseen
@@ -71,6 +78,8 @@ class Census:
                 fields = read(f"/proc/{pid}/task/{tid}/stat").rpartition(b")")[2].split()
             self.runnable += fields[0] == b"R"
             self.traced += fields[0] == b"t"  # stopped until the guest lets it go on
+            if fields[0] == b"D" and not _awaits_child(pid, tid):
+                self.blocked.add(tid)
             ran, waited, _ = read(f"/proc/{pid}/task/{tid}/schedstat").split()
             self.threads[tid] = int(ran), int(waited)
 
@@ -147,16 +156,19 @@ class Clock:
 
     def look(self) -> None:
         """Count the time since the last look."""
+        wall = self._wall()  # first, since the guest may be held up during the census
         before, after = self.census, Census()
-        wall = self._wall()
         passed = max(wall - self._looked, 1e-6)
-        still = not (after.runnable or after.traced) and after.threads == before.threads
+        # A thread that has been blocked since the last look waits for the machine, as for its disk.
+        stalled = any(after.threads.get(tid) == before.threads.get(tid) for tid in after.blocked)
+        wanting = after.runnable or stalled
+        still = not (wanting or after.traced or self.serving) and after.threads == before.threads
         owed = self._carry + self._computing(before, after)
         if still:
             owed += passed
         elif after.unaccountable - before.used.keys():  # more may have come and gone unseen
             owed += min(passed, self._period)
-        elif not (after.runnable or after.torn):
+        elif not (wanting or after.torn):
             # A look is a sample: what it finds stands for its period. While the guest waited for a
             # processor, though, others may have waited with it, or for it.
             watched = passed - (after.guest_waited - before.guest_waited) / 1e9

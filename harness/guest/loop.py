@@ -113,7 +113,8 @@ class Loop:
             if self.clock.now() >= deadline:  # so far that is an estimate
                 self._timers.look()
                 if self.clock.counted() >= deadline:
-                    return False
+                    self.turn(0)  # news may have come while the guest waited for a processor
+                    return bool(done())
             self.turn(min(max(deadline - self.clock.now(), _LEAST_SECONDS), TICK_SECONDS))
         return True
 

@@ -161,8 +161,9 @@ class Processes:
             raise RuntimeError(f"processes {victims[:5]} cannot be ended")
 
     def freeze(self) -> None:
-        self._frozen = [pid for pid, (_, _, state) in table().items() if state != "T"]
+        stopped = {pid for pid, (_, _, state) in table().items() if state == "T"}
         send(-1, signal.SIGSTOP)
+        self._frozen = list(pids() - stopped)  # listed now, or one born meanwhile would never thaw
 
     def thaw(self) -> None:
         while self._frozen:

@@ -48,6 +48,7 @@ class Step(_Record):
     images: list[str] = []
     started: float
     seconds: float
+    elapsed: float | None = None  # the agent's time before this step, where it was measured
 
 
 class Criterion(_Record):
@@ -122,7 +123,7 @@ class Trajectory(BaseModel):
     score: Score | None = None
     files: list[ProducedFile] = []
     started: float = 0.0
-    timings: dict[str, float] = {}  # seconds for reset, agent and grading
+    timings: dict[str, float] = {}  # seconds for reset, agent, waiting and grading
 
     @property
     def reward(self) -> float | None:

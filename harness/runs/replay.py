@@ -101,7 +101,7 @@ def _act(env: Env, stored: Trajectory) -> None:
                 env.record(event)
                 began += event.waited
         else:
-            episode.set_clock(event.started - began)
+            episode.set_clock(event.started - began if event.elapsed is None else event.elapsed)
             env.step(event.action if isinstance(event.action, dict) else "")
     if not env.trajectory.status:
         episode.set_clock(stored.timings["agent"])
