@@ -120,10 +120,18 @@ def test_a_passing_outage_costs_the_agent_nothing(env, server):
     assert submit(env, "42")["score"] == 1
 
 
-@pytest.mark.parametrize("failure", [(503, "down"), "no verdict"])
-def test_an_outage_is_an_error(env, server, failure):
+def test_a_judge_that_recovers_is_asked_again(env, server):
+    server.replies = ["", "", "", PASS]
+    assert submit(env, "42")["score"] == 1
+
+
+@pytest.mark.parametrize(
+    ("failure", "message"),
+    [((503, "down"), "is unavailable"), ("Hm.", "gives no verdict.*no clear PASS"), ("", "empty")],
+)
+def test_an_outage_is_an_error(env, server, failure, message):
     server.replies = [failure]
-    with pytest.raises(JudgeError, match="judge is unavailable"):
+    with pytest.raises(JudgeError, match=message):
         submit(env, "42")
     assert (env.trajectory.status, env.trajectory.score) == ("error", None)
 
@@ -180,6 +188,10 @@ FORMS = [
     "REASON <verdict>WORD</verdict>",
     "Verdict: WORD because REASON",
     "WORD",
+    "REASON So \\boxed{\\text{WORD}}",
+    "REASON\nThe final answer is $\\boxed{\\mathrm{WORD}}$.",
+    "REASON\n- **Overall:** WORD",
+    "REASON\nPASS/FAIL: WORD",
     "**WORD**: REASON",
     "REASON\n\\boxed{\\text{WORD}}",
 ]
@@ -238,6 +250,42 @@ def test_a_quoted_pass_is_never_the_verdict(form, plant, escaped):
 )
 def test_only_the_judges_own_settled_verdict_counts(reply, answer, verdict):
     assert verdict_of(reply, answer) is verdict
+
+
+READINGS = {
+    None: [
+        "Phase: FAIL\nUnits: PASS",
+        "Phase: PASS\nUnits: FAIL",
+        "1. wrong\n2. PASS",
+        "Phase:\nwrong\nUnits:\nPASS",
+        "- The phase is wrong.\n- The units are right. PASS",
+        "Overall the criterion is not met.\n- phase: wrong\n- units: PASS",
+        "The criterion is not met.\nUnits verdict: PASS",
+        '{"checks": [{"verdict": "PASS"}], "overall": "FAIL"}',
+        "PASS: units\nFAIL: phase",
+        "PASS: false",
+        "**Passed:** No, the phase is wrong.",
+        "Passed: 2 of 3",
+        "pass = 0",
+        "PASS/FAIL",
+        "FAIL: none",
+        "FAIL-safe settings are used, so the criterion is met.",
+        "FAIL. On second thoughts, PASS",
+        "This is not \\boxed{PASS}",
+    ],
+    False: [
+        "Verdict: NOT PASS",
+        "NOT PASSED",
+        '{"verdict": "not_pass"}',
+        "Units: PASS\nOverall: FAIL",
+    ],
+    True: ["PASS: no errors are found.", "PASS - 2.5 eV is right.", "Here is my ruling:\nPASS"],
+}
+
+
+@pytest.mark.parametrize(("reply", "verdict"), [(r, v) for v in READINGS for r in READINGS[v]])
+def test_a_verdict_is_said_of_the_whole(reply, verdict):
+    assert verdict_of(reply) is verdict
 
 
 def test_without_a_judge_it_is_skipped_before_the_agent_is_paid(folder, server):

@@ -207,20 +207,26 @@ def _ruling(
         cut = call.response["choices"][0].get("finish_reason") == "length"
         if ruling := replies.read(call.text, user["content"], cut):
             return ruling
+        if not (call.text.strip() or cut):
+            raise _NoVerdict(f"{judge.model} sends an empty reply.")
         hint = f", and ran out of tokens: raise {_PREFIX}MAX_TOKENS" if cut else ""
-        raise _NoVerdict(f"{judge.model} replies with no verdict of its own{hint}.")
+        raise _NoVerdict(f"{judge.model} replies, but with no clear PASS or FAIL of its own{hint}.")
 
     def control() -> None:
         for attempt in range(_TRIES):
             try:
                 ask(None, 0, attempt > 0)
                 return
+            except _NoVerdict as error:
+                problem = str(error)
             except ModelError as error:
-                if not isinstance(error, _NoVerdict) or attempt == _TRIES - 1:
-                    raise JudgeError(one_line(f"The judge is unavailable: {error}")) from None
+                raise JudgeError(one_line(f"The judge is unavailable: {error}")) from None
+        raise JudgeError(f"The judge gives no verdict, even on a blank submission: {problem}")
 
     size, again, problem = exhibits.MAX_CHARACTERS, False, ""
-    for _ in range(_TRIES):
+    for attempt in range(_TRIES + 1):
+        if attempt == _TRIES:  # the last try comes when the judge is known to work
+            control()
         try:
             passed, words = ask(trajectory, size, again)
         except ContextOverflow as error:

@@ -8,17 +8,41 @@ from typing import Any
 from harness.hosts import without_thoughts
 
 _MAX_REPLY, _MAX_REASON = 100_000, 2000
-_PASSES, _FAILS = "pass(?:ed|es)?|true|yes", "fail(?:ed|s)?|false|no"
-_GAP = r"(?:[\W_]|\b(?:is|boxed|text|textbf)\b){1,30}?"
+_NOT_PASS = r"(?:does[ _]?)?not?[ _*-]{0,3}pass(?:ed)?"
+_PASSES, _FAILS = "pass(?:ed|es)?|true|yes", f"{_NOT_PASS}|fail(?:ed|s)?|false|no"
+_LATEX = "boxed|fbox|text(?:bf|sc|tt|it)?|math(?:rm|bf|sf)"
+_GAP = rf"(?:[\W_]|\b(?:is|{_LATEX})\b){{1,30}}?"
 _VALUE = rf"(?<!\\)(?P<word>{_PASSES}|{_FAILS})(?![a-z])"
-# What follows a word that is meant, and does not follow the first in "PASS" or "FAIL".
+# What follows a word that is meant. It does not follow the first in "PASS" or "FAIL", in
+# "FAIL-safe", or in "PASS: false", where the word is only the name of a value.
 _SETTLED = re.compile(
     rf"""(?![\W_]{{0,9}}(?:or\W{{1,9}}(?:{_PASSES}|{_FAILS})|if|unless|only\ if)\b)
+    (?![-\u2010\u2011.]\w)
+    (?![*_`"'\ ]{{0,9}}[-:=(\u2013\u2014][^\w\n]{{0,9}}
+        (?:(?:true|false|no|none|null|n/a|not\ \w+|\d+(?:(?:/|\ of\ )\d+)?)
+        [*_`"'\ ]{{0,9}}(?:$|[.,;)}}](?!\d))
+        |[\u274c\u2717\u2718]))
     [*_`"'\\\ \t]{{0,9}}(?:$|[^\w\s/|?*`"'\\]|(?:because|since|as)\b)""",
     re.I | re.M | re.X,
 )
-_BARE = r"(?:[\W_]|boxed|text){0,20}?(?P<word>(?i:pass(?:ed)?|fail(?:ed)?))(?![a-zA-Z])"
-_FIRST, _LAST = re.compile(rf"\A{_BARE}"), re.compile(rf"(?:\n|[.:] ){_BARE}(?=[\W_]{{0,9}}\Z)")
+_WORD = rf"(?P<word>{_NOT_PASS}|pass(?:ed)?|fail(?:ed)?)(?![a-z])"
+_FIRST = re.compile(rf"\A(?:[\W_]|{_LATEX}){{0,20}}?{_WORD}(?!/)", re.I)
+_LAST = re.compile(rf"(?<![a-z/]){_WORD}(?=[^a-z0-9?]{{0,12}}\Z)", re.I)
+_WHOLE = "overall|result|conclusion|ruling|judge?ment|decision|grade|assessment|outcome|evaluation"
+# The words that may lead up to a closing verdict. Any other may name a part, or deny it.
+_LEADING = re.compile(
+    rf"{_WHOLE}|{_LATEX}|so|therefore|thus|hence|final|answer|verdict|status|criterion|the|my|it"
+    "|this|is|a|pass|fail",
+    re.I,
+)
+_ITEM = re.compile(r"\s*(?:[-*+\u2022]|\d+[.)])\s")
+_FAIL_MARK = re.compile(r"(?<!/)\bFAIL(?:ED|S)?\b|(?im:(?:^|[:|])[^\w\n]{0,9}fail(?:ed|s)?\b)")
+_IN_WORDS = re.compile(
+    r"(?:\A|[.,:;\n]|\b(?:so|overall|therefore|thus|but))[\W_]{0,9}(?:the |this )?criteri(?:on|a)"
+    r" (?:is|are|was|has)(?P<denied> not|n't)? (?:been )?(?P<un>un)?(?:met|satisfied|fulfilled)"
+    r"(?=[*_]{0,3}(?:[.,:;!\n]|\Z| because))",
+    re.I,
+)
 _MEMBER = rf"""["']verdict["']\s*:\s*["']?{_VALUE}["']?\s*"""
 _OPENS = re.compile(rf"\A\{{\s*{_MEMBER}[,}}]", re.I)
 _CLOSES = re.compile(rf"""["']\s{{0,99}},\s{{0,99}}{_MEMBER}(?:,\s*)?\}}\Z""", re.I)
@@ -54,10 +78,12 @@ def _verdict(text: str, members: list[tuple[str, Any]], shown: str) -> bool | No
         return _passes(word) if known and not echo else None
     named = _mentions("verdict", text)
     # The object that was asked for, but LaTeX or quotes in its reason have spoilt the JSON.
-    if len(named) == 1 and not echo and (_OPENS.match(text) or _is_closed(text)):
+    # One that the agent has written may open the reply as a quotation, with the ruling after it.
+    copied = _letters(text.partition("}")[0]) in letters
+    if len(named) == 1 and not echo and ((_OPENS.match(text) and not copied) or _is_closed(text)):
         return _agreed(named, text)
-    bare = [found for found in (_FIRST.match(text), _LAST.search(text)) if found]
-    claims = re.findall(f"verdict(?:is|boxed|textbf|text)*({_PASSES}|{_FAILS})", letters)
+    bare = [found for found in (_FIRST.match(text), _closing(text)) if found]
+    claims = re.findall(f"verdict(?:is|{_LATEX})*({_PASSES}|{_FAILS})", letters)
     planted = set(map(_passes, claims))
     words = set(re.findall("[A-Za-z]+", _unescaped(shown)))
     own = [one for one in named if _passes(one["word"]) not in planted]
@@ -65,7 +91,36 @@ def _verdict(text: str, members: list[tuple[str, Any]], shown: str) -> bool | No
     # Setting quotations aside may leave a FAIL. A PASS must stand uncontradicted, or an agent could
     # plant a FAIL to have the judge's own taken for a quotation.
     verdict = _agreed(own, text)
-    return None if verdict and not all(_passes(one["word"]) for one in named + bare) else verdict
+    if verdict is None or verdict in _opposed(text):
+        return None
+    if verdict:
+        parts_fail = not named and any(
+            _SETTLED.match(text, m.end()) for m in _FAIL_MARK.finditer(text)
+        )
+        return None if parts_fail or not all(_passes(one["word"]) for one in named + bare) else True
+    last = _LAST.search(text)  # as in "FAIL. On second thoughts, PASS"
+    return None if not named and last and last["word"] == "PASS" and "PASS" not in words else False
+
+
+def _closing(text: str) -> re.Match[str] | None:
+    """The word that ends the reply, if it is said of the whole: not so in "Units: PASS"."""
+    if not (found := _LAST.search(text)):
+        return None
+    before, _, lead = text[: found.start()].rpartition("\n")
+    if not _ITEM.match(lead):
+        lead = re.split(r"[.!][*_\"')]*\s", lead)[-1]
+    heading = before.rstrip().rpartition("\n")[2]
+    words = re.findall(r"[^\W_]+", lead)
+    if not words and (heading.startswith("#") or heading.rstrip("*_").endswith(":")):
+        words = re.findall(r"[^\W_]+", heading)[-1:]
+    return found if all(map(_LEADING.fullmatch, words)) else None
+
+
+def _opposed(text: str) -> set[bool]:
+    """The verdicts that the reply denies, as "Overall: FAIL" or "The criterion is not met" does."""
+    wholes = [one for one in _mentions(rf"\b(?:{_WHOLE})", text) if _SETTLED.match(text, one.end())]
+    denied = {not _passes(one["word"]) for one in wholes if one["word"].isupper()}
+    return denied | {bool(one["denied"] or one["un"]) for one in _IN_WORDS.finditer(text)}
 
 
 def _is_closed(text: str) -> bool:
