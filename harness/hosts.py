@@ -21,13 +21,19 @@ if TYPE_CHECKING:
 Messages = list[dict[str, str]]
 Record = Callable[["ModelCall"], None]
 Permit = Callable[[], None]  # raises if the run may spend no more
+Sound = Callable[[Messages, str], bool]  # whether a reply is one to that request
 REQUEST_SECONDS = 120
 NO_MODEL = "The host is a heuristic: pass --host-model for a language model."
+_AGAIN = "Reply only in the form that is asked for. "
 _CONTROL = [{"role": "user", "content": "Reply with the word ready."}]
 
 
 class HostError(ModelError):
     """The host's model is down."""
+
+
+class _Unsound(ModelError):
+    pass
 
 
 def without_thoughts(reply: str, asked: str) -> str:
@@ -61,20 +67,24 @@ class Host:
         settings = {"temperature": 0, "drop_params": True, "timeout": REQUEST_SECONDS}
         return self._client(record).complete(messages, **settings).text
 
-    def _reply(self, messages: Messages, record: Record) -> str:
+    def _reply(self, messages: Messages, record: Record, sound: Sound) -> str:
         if not (text := without_thoughts(self._complete(messages, record), str(messages))):
             raise ModelError("Its reply is empty.")
+        if messages is not _CONTROL and not sound(messages, text):
+            raise _Unsound("Its reply is no answer to what it was asked.")
         return text
 
-    def _check(self, harmless: Messages, record: Record) -> None:
+    def _check(self, harmless: Messages, record: Record, sound: Sound) -> None:
         from harness.model import Refused
 
         try:
             try:
-                self._reply(harmless, record)
+                self._reply(harmless, record, sound)
             except Refused as error:
                 self._complete(_CONTROL, record)  # a bad key is refused again, and stops the run
                 raise ModelError(str(error)) from None
+        except _Unsound as error:
+            raise HostError(f"The host gives no ruling, even on harmless words: {error}") from None
         except ModelError as error:
             raise HostError(one_line(f"The host is unavailable: {error}")) from None
 
@@ -101,6 +111,11 @@ class Hosted(Toolkit):
     def has_model(self) -> bool:
         return self._link is not None
 
+    def is_sound(self, messages: Messages, reply: str) -> bool:
+        """Whether the reply answers the request. Override it, and `consult` takes any other, such
+        as a gateway's notice, for a failure."""
+        return True
+
     def consult(self, messages: Messages, harmless: Messages | None = None) -> str:
         """The model's reply, without its thoughts. A failure ends the episode as an error.
 
@@ -116,10 +131,13 @@ class Hosted(Toolkit):
             if permit:
                 permit()
             try:
-                return host._reply(messages, record)
+                return host._reply(messages, record, self.is_sound)
+            except _Unsound as error:  # at temperature 0 the same request would get the same reply
+                problem, last = str(error), messages[-1]
+                messages = [*messages[:-1], last | {"content": _AGAIN + last["content"]}]
             except (ModelError, Refused) as error:  # a moderation filter may answer 403
                 problem = str(error)
-            host._check(harmless or _CONTROL, record)
+            host._check(harmless or _CONTROL, record, self.is_sound)
         raise Undecided(
             one_line(f"The host answers harmless words, but twice failed on the agent's: {problem}")
         )

@@ -235,6 +235,33 @@ def test_a_host_that_fails_one_kind_of_request_is_an_error(hosted, server, sign,
         ask(hosted(), COUNTING)
 
 
+@pytest.mark.parametrize("sign", ["The truth:", "short statement", "\nFinding: "])
+def test_a_notice_in_place_of_a_reply_is_never_scored(hosted, server, sign):
+    notices = ["Service temporarily unavailable, please try later."]
+    server.replies = [
+        lambda sent: (
+            notices.pop() if notices and sign in sent["messages"][0]["content"] else host(sent)
+        )
+    ]
+    env = hosted()
+    assert ask(env, COUNTING)[:2] == ("Yes.", 0.2) and not notices
+    notices += ["No healthy upstream"] * 2
+    with pytest.raises(harness.ModelError, match="gives no ruling"):
+        ask(env, COUNTING)
+
+
+def test_what_is_a_ruling(hosted, server):
+    sound = "**No**", "No he did not", "Not quite.", "Yes it is", "Maybe.", "Please make a guess."
+    assert all(map(game.is_ruling, (*sound, "That is irrelevant.", "It doesn't matter.")))
+    others = "Not Found", "No response", "Yesterday", "Now, let me see", '{"error": "no"}', "502"
+    assert not any(map(game.is_ruling, (*others, "I'm sorry, I can't help with that.")))
+    env = hosted()
+    for reply, shown in (("Note: yes, that is right.", "Yes."), ("Not relevant.",) * 2):
+        server.replies = [reply]
+        assert ask(env, "Was it raining?")[0] == shown
+    assert metrics(env.finish()[4])["query_relevance"] == 2 / 25
+
+
 def test_a_hosts_markdown_is_read():
     replies = "**Yes**", '"NO."', "*Maybe*", "**Answer:** Yes", "The answer is no.", "Say yes"
     assert list(map(game.verdict_of, replies)) == [True, False, None, True, False, None]

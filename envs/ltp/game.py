@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from harness import ToolResult, tool
-from harness.hosts import Hosted
+from harness.hosts import Hosted, Messages
 
 from . import heuristic, prompts
 
@@ -20,7 +20,32 @@ _LEAVING = re.compile(r"(new|other) (story|game|question|round)|Great job|furthe
 # puzzle itself, as many are about a death, is no fault of the agent's.
 _QUESTION, _FINDING = "Does the story have a beginning?", "The story has a beginning."
 _LEAD = re.compile(
-    r"\A[\W_]*(?:(?:the |my )?(?:final )?(?:answer|reply|response|verdict|host)(?: is)?[\W_]+)?"
+    r"\A[\W_]*(?:(?:the |my )?(?:final )?"
+    r"(?:answer|reply|response|verdict|host|note)(?: is)?[\W_]+)?"
+)
+_IRRELEVANT = (
+    r"irrelevant|unrelated|unimportant|(?:not|n't) (?:\w+ )?(?:relevant|related|important|matter)"
+)
+# "No healthy upstream", "Not found" and "Yesterday" have only the first letters of a ruling.
+_YES_OR_NO = re.compile(
+    r"yes(?![a-z])|no(?:pe|body|thing|ne| one)(?![a-z])"
+    r"|no(?:[*_ ]*(?:[^\w ]|$)| (?:s?he|it|they|there|that|this|the|his|her|i|you|not|but|and)\b)"
+    r"|not (?:really|exactly|quite|necessarily|entirely|directly|at all|true|correct|so|in|that)\b"
+    rf"|{_IRRELEVANT}"
+)
+# Rulings that upstream counts as neither, and the call for a guess that the host is told to make.
+_NEITHER = re.compile(
+    r"\A(?:maybe|perhaps|possibly|probably|partly|partially|unknown|unclear)\b"
+    r"|\A(?:(?:that|it|you)(?: is|'s| are|'re) )?(?:not |in)?(?:correct|right|true|false|wrong)\b"
+    rf"|{_IRRELEVANT}|\bguess|\byes\b|\bno[*_]*(?:[.,!]|$)"
+)
+# What a gateway, or a model that declines, says in place of a reply.
+_NOTICE = re.compile(
+    r"\A\W*error\b|<html|<!doctype|\b(?:service|server|model|temporarily) (?:\w+ ){0,2}"
+    r"(?:unavailable|overloaded|busy|error)|try (?:again )?later|rate.?limit|too many requests"
+    r"|bad gateway|(?:gateway|request) time|healthy upstream|\bquota\b|api key"
+    r"|content (?:policy|filter)"
+    r"|\bi(?: can(?:no|.)t|(?: a|.)m (?:unable|not able) to) (?:help|assist|comply)"
 )
 _STRIKES = 3  # upstream counts 2 for each, and stops at 5
 
@@ -35,6 +60,21 @@ def verdict_of(reply: str) -> bool | None:
     """By its first letters, so "Not relevant" is a no. Markdown or a label may come before."""
     said = _LEAD.sub("", reply.lower())
     return True if said.startswith("yes") else False if said.startswith("no") else None
+
+
+def is_ruling(reply: str) -> bool:
+    """Whether the host has ruled at all. Only then does `verdict_of` mean anything."""
+    said = _LEAD.sub("", reply.lower().replace("\u2019", "'"))
+    if verdict_of(reply) is not None:
+        return bool(_YES_OR_NO.match(said))
+    return bool(_NEITHER.match(said) or (_NEITHER.search(said) and not _NOTICE.search(said)))
+
+
+def _shown(reply: str) -> str:
+    """Upstream counts "Not relevant" as a no, but its agent reads those words, and so does ours."""
+    if verdict_of(reply) is False and re.match(_IRRELEVANT, _LEAD.sub("", reply.lower())):
+        return "Not relevant."
+    return _SHOWN[verdict_of(reply)]
 
 
 def bleu(reference: str, text: str) -> float:
@@ -77,8 +117,17 @@ class Puzzle(Hosted):
         if hit is not None:
             self.open.remove(hit)
         # A model can be talked into telling the truth, so only upstream's protocol shows its words.
-        shown = reply if self.protocol == "agentbench" else _SHOWN[verdict_of(reply)]
+        shown = reply if self.protocol == "agentbench" else _shown(reply)
         return ToolResult(shown, reward=(hit is not None) / self.puzzle["lines"])
+
+    def is_sound(self, messages: Messages, reply: str) -> bool:
+        asked = messages[-1]["content"]
+        if asked.endswith(prompts.ASKING) or prompts.COVERING in asked:
+            return is_ruling(reply)
+        # A statement has no set form, and may speak of an outage if its question did.
+        return not _NOTICE.search(reply.lower()) or any(
+            _NOTICE.search(line) for line in asked.lower().split("\n")
+        )
 
     def _repeats_the_story(self, question: str) -> bool:
         """Upstream's test knows only single points. A quotation of any length is ours."""
