@@ -43,7 +43,8 @@ POSCAR = "any title\n4.1\n1 0 0\n0 1 0\n0 0 1\nCs Cl\n1 1\nDirect\n0 0 0\n0.5 0.
 MISSING = (SAMPLES / "symmetry_missing.cif").read_text()
 UNSTATED = MISSING.replace("_chemical_formula_sum 'Na4 Cl4'\n", "")
 OPERATORS = "loop_\n_symmetry_equiv_pos_site_id\n_symmetry_equiv_pos_as_xyz\n1 'x, y, z'\n"
-PLAIN = UNSTATED.replace("Fm-3m", "P 1").replace("225", "1")
+PLAIN = UNSTATED.replace("Fm-3m", "P 1").replace("225", "1").replace(" 4 0", " 1 0")
+UNLISTED = UNSTATED.replace(OPERATORS, "")
 CUBE = rock_salt().to_conventional()
 
 
@@ -66,7 +67,21 @@ def test_the_rows_of_flawed_and_of_joined_files():
     assert column(table, "valid") == [True] * 3
 
 
+def by_group(name, sites, length=8.08, angle=90):
+    cell = [f"_cell_length_{axis} {length}" for axis in "abc"]
+    cell += [f"_cell_angle_{one} {angle}" for one in ("alpha", "beta", "gamma")]
+    loop = [f"_atom_site_{one}" for one in ("label", "fract_x", "fract_y", "fract_z")]
+    rows = [f"{label}1 {x} {x} {x}" for label, x in sites.items()]
+    return "\n".join(
+        ["data_x", f"_symmetry_space_group_name_{name}", *cell, "loop_", *loop, *rows, ""]
+    )
+
+
 FLAWED = {
+    "it says 225, and its operators are those of group 221": UNLISTED.replace("Fm-3m", "Pm-3m"),
+    "it says 4 for a site of Na": PLAIN.replace("Na0 1", "Na0 4"),
+    "Cl1 has an occupancy of 0": PLAIN.replace("0.5 1\n", "0.5 0\n"),
+    "lacks its symmetry": UNLISTED.replace("_b 5.64", "_b 5.9"),
     "lists 1 of its 192 operators": UNSTATED,
     "NaCl with Z = 4": PLAIN + "_chemical_formula_sum NaCl\n_cell_formula_units_Z 4\n",
     "it says Na2Cl": PLAIN + "_chemical_formula_structural Na2Cl\n",
@@ -85,6 +100,15 @@ FLAWED = {
     "it says KCl": json.dumps(rock_salt().as_dict() | {"formula": "KCl"}),
 }
 SOUND = [
+    (by_group("H-M 'F d -3 m :2'", {"Si": 0.125}), "Si8"),
+    (by_group("H-M 'F d -3 m Z'", {"Si": 0.125}), "Si8"),
+    (by_group("Hall '-F 4vw 2vw 3'", {"Si": 0.125}), "Si8"),
+    (by_group("H-M Fd-3m", {"Si": 0}), "Si8"),
+    (by_group("H-M Fd-3m", {"Mg": 0.125, "Al": 0.5, "O": 0.2624}), "Mg8 Al16 O32"),
+    (by_group("H-M R-3m", {"Bi": 0.234}, 4.75, 57.2), "Bi2"),
+    (UNLISTED.replace(" 4 0", " 48 0"), "Na4 Cl4"),
+    (f"Here it is:\n```cif\n{PLAIN}```\nEnjoy.", "Na1 Cl1"),
+    (f"```\n{POSCAR}```", "Cs1 Cl1"),
     (MISSING.replace(OPERATORS, ""), "Na4 Cl4"),
     (str(CifWriter(CUBE, symprec=0.01)), "Na4 Cl4"),
     (cif(CUBE).replace("'P 1'", "'F m -3 m'"), "Na4 Cl4"),
@@ -107,6 +131,26 @@ def test_a_flawed_file_is_no_other_crystal(reason):
 @pytest.mark.parametrize(("text", "formula"), SOUND, ids=range(len(SOUND)))
 def test_a_sound_file_is_not_taken_for_a_flawed_one(text, formula):
     assert parse(text).composition.formula == formula
+
+
+@pytest.mark.parametrize(
+    "number", [2, 5, 14, 15, 43, 62, 70, 88, 141, 148, 152, 167, 194, 205, 227]
+)
+def test_a_file_with_its_groups_operators_is_read_as_pymatgen_reads_it(number):
+    lengths = (7, 8, 9) if number < 75 else (8, 8, 9 if number < 195 else 8)
+    angles = 90, 100 if number < 16 else 90, 120 if 143 <= number < 195 else 90
+    lattice = Lattice.from_parameters(*lengths, *angles)
+    made = Structure.from_spacegroup(number, lattice, ["Na", "Cl"], [[0, 0, 0], [0.11, 0.27, 0.38]])
+    text = str(CifWriter(made, symprec=0.01))
+    assert parse(text) == Structure.from_str(text, "cif")
+
+
+def test_a_cut_row_and_a_wrong_formula_cost_only_their_own_rows(tmp_path):
+    whole, cut = f'"{PLAIN}"\n', f'"{PLAIN[:-20]}\n'
+    rows = f"Na4Cl4,{whole}KBr,{whole}NaCl,{cut}AX,{whole}NaCl,{cut}"
+    (table := tmp_path / "t.csv").write_text(f"formula,cif\n{rows}")
+    statuses = column(evaluate(csv=table, families=["validity"]), "status")
+    assert statuses == ["valid", "invalid", "unreadable", "valid", "unreadable"]
 
 
 def test_a_typeset_minus_sign_is_kept():

@@ -14,7 +14,7 @@ from harness.genbench.inputs import Input
 from harness.genbench.inside import validity
 from harness.genbench.inside.charge import States
 from harness.genbench.inside.chemistry import formula_key
-from harness.genbench.inside.claims import Contradicted
+from harness.genbench.inside.claims import Contradicted, check_proportions
 from harness.genbench.inside.parsing import parse
 from harness.genbench.pool import Failure, Pool
 
@@ -60,7 +60,7 @@ def analyse(
     import pymatgen.analysis.bond_valence  # noqa: F401
 
     digests = [_digest(one) for one in inputs]
-    distinct = dict(zip(digests, inputs, strict=True))
+    distinct = {(digest, one.formula): one for digest, one in zip(digests, inputs, strict=True)}
     results = pool.map(
         "Checking structures",
         lambda one: _analyse(one, states, limits, hashes),
@@ -69,7 +69,7 @@ def analyse(
     found = dict(zip(distinct, results, strict=True))
     crystals = []
     for one, digest in zip(inputs, digests, strict=True):
-        crystal = found[digest]
+        crystal = found[digest, one.formula]
         if isinstance(crystal, Failure):
             crystal = Crystal({"status": "unchecked", "reason": crystal.reason})
         row = {"source": one.source, "valid": False, "fingerprint": None} | crystal.row
@@ -88,6 +88,7 @@ def _analyse(one: Input, states: States, limits: validity.Thresholds, hashes: bo
     flaws = []
     try:
         structure = parse(one.text())
+        check_proportions(structure, one.formula)
     except Contradicted as error:  # a flaw of the sample's, so it stays in the validity ratios
         structure, flaws = error.structure, [f"{error.about}: {error}"]
     except ValueError as error:

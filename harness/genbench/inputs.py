@@ -4,6 +4,7 @@ import contextlib
 import csv
 import gzip
 import io
+import itertools
 import os
 import re
 import zlib
@@ -17,6 +18,14 @@ from harness.genbench.inside import texts
 from harness.genbench.inside.parsing import MAX_BYTES
 
 COLUMNS = ("structure", "LeMatStructs", "cif_string", "cif")
+_FORMULAS = (
+    "formula",
+    "pretty_formula",
+    "formula_pretty",
+    "reduced_formula",
+    "full_formula",
+    "chemical_formula",
+)
 MAX_TABLE_BYTES = 2 << 30
 MAX_FILE_BYTES = 64 << 20
 MAX_FILE_STRUCTURES = 200_000
@@ -38,6 +47,7 @@ _NOT_INPUTS = {
     re.compile(
         r"^(CHG|CHGCAR|PARCHG|AECCAR.|LOCPOT|ELFCAR|XDATCAR)(\.gz)?$"
     ): "it is another of VASP's outputs",
+    re.compile(r"(?i)^readme(\.(md|txt|rst))?$"): "it is a README",
     _PACKED: _UNPACK,
 }
 
@@ -47,6 +57,7 @@ class Input:
     source: str
     content: Path | str
     problem: str | None = None
+    formula: str = ""  # what its row in a table says that it is
 
     def text(self) -> str:
         """ValueError says why there is none."""
@@ -191,18 +202,23 @@ def _locate(line: str, folder: Path) -> Path:
 
 
 def from_csv(path: Path) -> Found:
-    rows: list[tuple[list[str], str | None]] = []  # the cells that may be a structure; a problem
+    rows: list[tuple[list[str], str | None, str]] = []  # what may be a structure, problem, formula
     limit = csv.field_size_limit(16 * MAX_BYTES)
     try:
         with _opened(path) as file:
-            separator, width, columns = _header(file, path)
-            for cells in csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True):
+            separator, names, columns = _header(file, path)
+            width = len(names)
+            stating = [names.index(one) for one in map(_plain, _FORMULAS) if one in names]
+            for cells in _records(file, separator):
+                if isinstance(cells, str):
+                    rows.append(([""] * len(columns), cells, ""))
                 # In a table of one column, "" is how pandas writes a sample that is missing.
-                if any(cell.strip() for cell in cells) or len(cells) == width == 1:
+                elif any(cell.strip() for cell in cells) or len(cells) == width == 1:
                     long = any(cell.strip() for cell in cells[width:])
                     problem = "its row has more cells than the header: put it in quotes"
                     cells += [""] * (width - len(cells))
-                    rows.append(([cells[one] for one in columns], problem if long else None))
+                    formula = cells[stating[0]][:200] if stating else ""
+                    rows.append(([cells[at] for at in columns], problem if long else None, formula))
     except csv.Error as error:
         raise UsageError(f"Row {len(rows) + 1} of {path} is broken ({error}).") from None
     finally:
@@ -210,14 +226,54 @@ def from_csv(path: Path) -> Found:
     if not rows:
         raise UsageError(f"{path} has no rows under its header.")
     # A column called `structure` may hold words such as "rocksalt".
-    best = max(range(len(columns)), key=lambda at: any(texts.is_structure(r[at]) for r, _ in rows))
-    numbered = enumerate(rows, 1)
-    return Found([Input(f"{path.name}:{n}", row[best], problem) for n, (row, problem) in numbered])
+    best = max(range(len(columns)), key=lambda at: any(texts.is_structure(r[0][at]) for r in rows))
+    return Found(
+        [
+            Input(f"{path.name}:{n}", row[best], problem, formula)
+            for n, (row, problem, formula) in enumerate(rows, 1)
+        ]
+    )
 
 
-def _header(file: io.TextIOWrapper, path: Path) -> tuple[str, int, list[int]]:
-    """Reads up to the header, which a title may precede. Gives the separator, the number of
-    columns, and the places of those in COLUMNS."""
+def _records(file: Iterator[str], separator: str) -> Iterator[list[str] | str]:
+    """Each row's cells, or the problem of a row that is cut short within quotes.
+
+    Raises csv.Error where it cannot tell at which line the next row starts.
+    """
+    taken: list[str] = []  # the lines of the row that is being read
+
+    def reader(*first: str) -> Iterator[list[str]]:
+        def lines() -> Iterator[str]:
+            for line in itertools.chain(first, file):
+                taken.append(line)
+                yield line
+
+        return csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
+
+    rows, started = reader(), False
+    while True:
+        taken.clear()
+        try:
+            yield next(rows)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if started and "end of data" in str(error):
+                yield f"its row is cut short: a quote is open for the last {len(taken)} lines"
+                return
+            if len(taken) < 2:
+                raise
+            # The quote that seemed to close the cell may open the next row's structure.
+            if not any(map(texts.is_structure, cells := next(rows := reader(taken[-1])))):
+                raise
+            yield "its row is cut short: a quote is never closed"
+            yield cells
+        started = True
+
+
+def _header(file: io.TextIOWrapper, path: Path) -> tuple[str, list[str], list[int]]:
+    """Reads up to the header, which a title may precede. Gives the separator, the columns' names,
+    and the places of those in COLUMNS."""
     for _ in range(_HEADER_LINES):
         line = file.readline(MAX_BYTES)
         for mark in ",;\t|":
@@ -227,7 +283,7 @@ def _header(file: io.TextIOWrapper, path: Path) -> tuple[str, int, list[int]]:
                 if names.count(_plain(wanted)) > 1:
                     raise UsageError(f"{path} has two columns named {wanted}: remove one.")
             if present:
-                return mark, len(names), [names.index(_plain(wanted)) for wanted in present]
+                return mark, names, [names.index(_plain(wanted)) for wanted in present]
     raise UsageError(f"{path} has no column named {', '.join(COLUMNS[:-1])} or {COLUMNS[-1]}.")
 
 

@@ -1,20 +1,26 @@
 """One CIF block to a structure, without the guesses that pymatgen makes for a flawed one."""
 
+import contextlib
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
-import spglib
 from pymatgen.core import Structure
 from pymatgen.io.cif import CifBlock, CifParser, str2float
-from pymatgen.symmetry.analyzer import SpacegroupAnalyzer
 
+from . import symmetry
 from .claims import Contradicted, check_formula, counts_in, is_element
 
-_OPERATORS = ("_symmetry_equiv_pos_as_xyz", "_space_group_symop_operation_xyz")
-_GROUP = re.compile(r"(?i)space_group_name_(h[-_]m|hall)|space_group_it_number|int_tables_number")
-_NO_GROUP = ("", "?", ".", "1", "p1", "unknown")
-_NEAR = 0.1  # Å by which an atom may miss the place that the named group gives it
+_COLLISION = 0.7  # Å, under the shortest bond
+_MAX_COMPARED = 1000  # sites
+
+
+class _Parser(CifParser):  # type: ignore[misc]
+    supplied: symmetry.Operators
+
+    def get_symops(self, data: CifBlock) -> symmetry.Operators:
+        return self.supplied or super().get_symops(data)
 
 
 def read(text: str) -> Structure:
@@ -22,9 +28,26 @@ def read(text: str) -> Structure:
         raise ValueError("it has two cells in one block: start each with a data_ line")
     # pymatgen passes over a block by its name, and starts a new one even within free text.
     body = re.sub(r"(?im)^[ \t]*data_\S*", "", text)
-    parser = CifParser.from_str(f"data_crystal\n{body}", check_cif=False)
+    parser = _Parser.from_str(f"data_crystal\n{body}", check_cif=False)
     tags: dict[str, Any] = parser.as_dict()["crystal"]
     _check_sites(tags)
+    usual, *others = symmetry.candidates(tags)
+    # A name may leave the origin or the axes open. pymatgen's choice stands if it is possible.
+    for operators in (usual, *others) if others else ():
+        with contextlib.suppress(ValueError):
+            if not _collides(structure := _build(parser, tags, operators)):
+                return structure
+    return _build(parser, tags, usual)
+
+
+def _collides(structure: Structure) -> bool:
+    if len(structure) > _MAX_COMPARED:
+        return True
+    return bool((structure.distance_matrix < _COLLISION).sum() > len(structure))
+
+
+def _build(parser: _Parser, tags: dict[str, Any], operators: symmetry.Operators) -> Structure:
+    parser.supplied = operators
     try:
         (structure,) = parser.parse_structures(primitive=False, on_error="ignore")
     except ValueError as error:
@@ -35,7 +58,9 @@ def read(text: str) -> Structure:
     elif all(map(is_element, counts_in(formula := tags.get("_chemical_formula_structural")))):
         check_formula(structure, formula)
     if not parser.feature_flags["magcif"]:
-        _check_symmetry(structure, parser, tags)
+        symmetry.check(structure, parser, tags)
+        _check_multiplicities(structure, parser.symmetry_operations, tags)
+    _check_none_is_dropped(structure, tags)
     return structure
 
 
@@ -63,49 +88,43 @@ def _check_sites(tags: dict[str, Any]) -> None:
             raise ValueError(f"{value[:20]!r} is not an occupancy")
 
 
-def _check_symmetry(structure: Structure, parser: CifParser, tags: dict[str, Any]) -> None:
-    """A file that lacks some operators of the group that it names must list the atoms instead."""
-    names = {
-        tag: value
-        for tag, value in tags.items()
-        if _GROUP.search(tag)
-        and isinstance(value, str)
-        and re.sub(r"\s", "", value).lower() not in _NO_GROUP
-    }
-    if not names:
+def _places(tags: dict[str, Any]) -> list[tuple[float | None, ...]]:
+    columns = (map(_number, tags[f"_atom_site_fract_{axis}"]) for axis in "xyz")
+    return list(zip(*columns, strict=False))
+
+
+def _check_none_is_dropped(structure: Structure, tags: dict[str, Any]) -> None:
+    """An atom of no occupancy is left out. A formula, or another atom there, may mean that."""
+    if counts_in(tags.get("_chemical_formula_sum")):
         return
-    name = next(iter(names.values()))[:40]
-    named = parser.get_symops(CifBlock(names, [], ""))
-    if len(named) == 1 and not any(tag.startswith(_OPERATORS) for tag in tags):
-        raise ValueError(f"it lists no operators, and the space group {name} is not known")
-    if len(named) <= len(parser.symmetry_operations):
-        return
-    # The cell may be a primitive one, or have another origin.
-    group = spglib.get_spacegroup_type_from_symmetry(
-        [one.rotation_matrix.round().astype(int) for one in named],
-        [one.translation_vector for one in named],
+    shares = map(_number, tags.get("_atom_site_occupancy", ()))
+    empty = [share is not None and share < 1e-6 for share in shares]
+    rows = list(zip(tags["_atom_site_label"], _places(tags), empty, strict=False))
+    filled = {place for _, place, is_empty in rows if not is_empty}
+    for label, place, _ in rows:
+        if place not in filled:
+            raise Contradicted("list of sites", f"{label[:20]} has an occupancy of 0", structure)
+
+
+def _check_multiplicities(
+    structure: Structure, operators: symmetry.Operators, tags: dict[str, Any]
+) -> None:
+    stated = tags.get("_atom_site_symmetry_multiplicity") or tags.get(
+        "_atom_site_site_symmetry_multiplicity", ()
     )
-    found = group and group.number in (_group_of(structure, near) for near in (0.01, _NEAR))
-    if not (found or _is_closed(structure, named)):
-        listed = len(parser.symmetry_operations)
-        problem = f"it says {name}, and lists {listed} of its {len(named)} operators"
-        raise Contradicted("space group", problem, structure)
-
-
-def _is_closed(structure: Structure, operators: list[Any]) -> bool:
-    """Whether each operator takes every atom to one of its kind."""
-    places, kinds = structure.frac_coords, np.array([site.species_string for site in structure])
-    alike = kinds[:, None] == kinds
-    return all(
-        (alike & (structure.lattice.get_all_distances(one.operate_multi(places), places) < _NEAR))
-        .any(axis=1)
-        .all()
-        for one in operators
-    )
-
-
-def _group_of(structure: Structure, tolerance: float) -> int | None:
-    try:
-        return int(SpacegroupAnalyzer(structure, tolerance).get_space_group_number())
-    except ValueError:
-        return None
+    labels = tags["_atom_site_label"]
+    kinds = tags.get("_atom_site_type_symbol") or [re.sub(r"\d.*", "", one) for one in labels]
+    rows = list(zip(kinds, map(_number, stated), _places(tags), strict=False))
+    alike = Counter(row[:2] for row in rows)
+    for kind, count, place in rows:
+        if not count or count == 1 or None in place:  # many programs write 1 throughout
+            continue
+        images = [one.operate(place) for one in operators]
+        fixed = int((structure.lattice.get_all_distances([place], images) < symmetry.NEAR).sum())
+        held = len(operators) // max(fixed, 1)
+        # SHELXL gives the order of the site's symmetry here. A file in P1 may list a whole orbit.
+        if count not in (held, fixed) and not (
+            len(operators) == 1 and alike[kind, count] % count == 0
+        ):
+            problem = f"it says {count:g} for a site of {kind[:20]}, and the cell holds {held}"
+            raise Contradicted("multiplicities", problem, structure)

@@ -42,15 +42,30 @@ def _counts(composition: Composition) -> Counter[str]:
     return counts
 
 
+def check_proportions(structure: Structure, formula: str) -> None:
+    """For a table's formula, which may be that of any cell, or only a pattern such as ABX3."""
+    stated = counts_in(formula)
+    if formula.strip() == "NA" or not all(map(is_element, stated)):  # NA: R's missing value
+        return
+    if stated and not _is_proportional(_counts(structure.composition), stated):
+        problem = f"its row says {formula[:80]}, and the cell holds {structure.composition.formula}"
+        raise Contradicted("formula", problem, structure)
+
+
+def _is_proportional(held: Counter[str], stated: Counter[str]) -> bool:
+    times = held.total() / stated.total()
+    return held.keys() == stated.keys() and all(
+        abs(held[symbol] / times - count) <= _TOLERANCE for symbol, count in stated.items()
+    )
+
+
 def check_formula(structure: Structure, formula: object, units: float | None = None) -> None:
     """Contradicted unless the cell holds the formula `units` times, or else any number of times."""
     if not (stated := counts_in(formula)):
         return
     held = _counts(structure.composition)
     times = held.total() / stated.total()
-    fits = held.keys() == stated.keys() and all(
-        abs(held[symbol] / times - count) <= _TOLERANCE for symbol, count in stated.items()
-    )
+    fits = _is_proportional(held, stated)
     if units:
         # pymatgen gives the whole cell's formula, with the number of reduced formulas in it.
         whole_cell = all(

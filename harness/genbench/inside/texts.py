@@ -16,6 +16,7 @@ _COUNT = re.compile(r"^[ \t]*\d+[ \t]*$(?:\n[^\n]*)?", re.M)  # of an XYZ frame,
 _BLOCK = re.compile(r"^;|^[ \t]*data_", re.M | re.I)
 _CRYSTAL_TAG = re.compile(r"^[ \t]*_(cell|atom_site)[_.]", re.M | re.I)
 _OTHER_TAG = re.compile(r"^[ \t]*_(?!chemical|symmetry|space_group)|data_global", re.M | re.I)
+_FENCE = re.compile(r"^[ \t]*(?:```|~~~)[`~]*[ \t]*[\w.+-]*[ \t]*$\n?", re.M)
 _DECIMAL = re.compile(r"[-+]?\d*\.?\d*")
 
 
@@ -41,7 +42,19 @@ def format_of(text: str) -> str | None:
 
 def is_structure(text: str) -> bool:
     """Whether a text, or the start of one, is meant as a crystal."""
-    text = tidy(text)
+    return any(map(_is_crystal, _unfenced(tidy(text))))
+
+
+def _unfenced(text: str) -> list[str]:
+    """The pieces of a Markdown reply that hold structures, or else the whole text."""
+    parts = _FENCE.split(text)
+    if len(parts) == 1 or parts[0].count("\n;") % 2:  # a CIF's free text may hold a fence
+        return [text]
+    kept = [one for at, one in enumerate(parts) if (format_of if at % 2 else _is_crystal)(one)]
+    return kept or [text]
+
+
+def _is_crystal(text: str) -> bool:
     signs = {"JSON": r"""["']lattice["']\s*:""", "XYZ": "Lattice=", "CIF": _CRYSTAL_TAG.pattern}
     kind = format_of(text)
     return kind == "POSCAR" or bool(kind and re.search(signs[kind], text, re.M | re.I))
@@ -49,6 +62,10 @@ def is_structure(text: str) -> bool:
 
 def split(text: str) -> list[str]:
     """A tidy text's structures, sound or not. There is at least one."""
+    return [one for part in _unfenced(text) for one in _split(part)]
+
+
+def _split(text: str) -> list[str]:
     match format_of(text):
         case "CIF":
             # A block of notes, such as a paper's authors, is no structure.
