@@ -470,3 +470,16 @@ def test_a_toolkit_may_hold_a_lambda(start):
     env.step({"tool": "add"})
     with env.fork(1)[0] as branch:
         assert branch.step({"tool": "add"})[0] == "7" and submit(branch)["score"] == 1
+
+
+def test_a_host_graders_files_and_settings_are_part_of_its_hash(write, tmp_path, monkeypatch):
+    module = write({"pkg/key.json": "1", "pkg/main.py": """
+import os, pathlib
+def grade(trajectory, reference):
+    return pathlib.Path(__file__).with_name("key.json").read_text() == os.getenv("MY_LIMIT")"""})  # fmt: skip
+    task = Task(id="t", prompt="t", secret=Secret(host_grader=module.grade))
+    hashes = [content_hash(task)]
+    monkeypatch.setenv("MY_LIMIT", "2")
+    hashes.append(content_hash(task))
+    (tmp_path / "pkg/key.json").write_text("2")
+    assert len({*hashes, content_hash(task)}) == 3

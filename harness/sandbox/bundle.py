@@ -81,7 +81,7 @@ def digest(names: Iterable[str]) -> str:
 def sources(names: Iterable[str]) -> dict[str, str]:
     """{module: source}, of these and of every module that they import and that goes whole."""
     found: dict[str, str] = {}
-    todo = sorted(getattr(one, "__module__", one) for one in names)
+    todo = sorted(names)
     for name in todo:
         if name not in found and goes_whole(name):
             found[name], imports = _read(name)

@@ -1,6 +1,8 @@
 """Digests of code with the values that it refers to, for a task's hash."""
 
 import collections
+import hashlib
+import os
 from collections.abc import Collection, Mapping
 from pathlib import PurePath
 from types import CellType, FunctionType, ModuleType
@@ -10,11 +12,13 @@ from harness import keys
 from harness.guest import values
 from harness.sandbox import bundle
 from harness.sandbox.shipping import functions, objects, packing
-from harness.sandbox.shipping.graph import Graph, Namespace, Reduced, Variable
+from harness.sandbox.shipping.graph import MAX_BYTES, Graph, Namespace, Reduced, Variable
 from harness.sandbox.shipping.outlines import Outline, Outliner, sha256
 from harness.tools import Tool
 
 _CODE = (FunctionType, type, CellType, ModuleType, Tool, objects.LRU_CACHE)
+_READS = {"open", "read_text", "read_bytes", "load", "loadtxt", "read", "read_csv", "from_file"}
+_WRITES = {"write", "write_text", "write_bytes", "dump", "touch", "unlink", "remove", "print"}
 _MAX_REMEMBERED = 10_000
 _first_seen: collections.OrderedDict[int, tuple[Any, Outline]] = collections.OrderedDict()
 
@@ -29,12 +33,39 @@ def host_digest(given: Mapping[str, Any]) -> str:
     """Of code that runs on the host. It may hold anything, and may change what it holds.
 
     So a library's client counts by its type, a variable that the code assigns does not count, and
-    a list, a dict or an object counts as it was when this process first met it.
+    a list, a dict or an object counts as it was when this process first met it. The files
+    and environment variables that the code names count too.
     """
     graph = _HostGraph(given, ())
     if graph.rebound:
         graph = _HostGraph(given, graph.rebound)
-    return _digest(graph, graph.outliner)
+    return sha256(_digest(graph, graph.outliner) + repr(_surroundings(graph)))
+
+
+def _surroundings(graph: Graph) -> list[tuple[str, str]]:
+    """The files of code that also writes are left out, as they may be its log or its cache."""
+    texts = {text for one in graph.functions for text in functions.read(one.__code__).texts}
+    given = {one.value for one in graph.variables if isinstance(one.value, str | PurePath)}
+    names = {str(one) for one in texts | given if len(str(one)) < 1024}
+    found = set()
+    if graph.words & {"environ", "getenv"}:
+        found = {(name, os.environ[name]) for name in names & os.environ.keys()}
+        found = {pair for pair in found if not keys.is_secret(pair[0])}
+    if graph.words & _READS and not graph.words & _WRITES:
+        folders = {os.path.dirname(one.__code__.co_filename) for one in graph.functions}
+        folders |= {"", *(str(one) for one in given if isinstance(one, PurePath))}
+        paths = {os.path.join(folder, name) for folder in folders for name in names}
+        found |= {
+            (os.path.basename(path), _of_file(path)) for path in filter(os.path.isfile, paths)
+        }
+    return sorted(found)
+
+
+def _of_file(path: str) -> str:
+    if (size := os.path.getsize(path)) > MAX_BYTES or not os.access(path, os.R_OK):
+        return str(size)
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _digest(graph: Graph, outliner: "_Outliner") -> str:

@@ -28,6 +28,7 @@ class Code:
     reads: tuple[str, ...]  # global variables
     rebinds: frozenset[str]
     words: frozenset[str]  # every name of a variable or an attribute, and every text like one
+    texts: frozenset[str]  # its string constants
     dotted: tuple[tuple[str, str], ...]  # (a global variable, an attribute that is read from it)
     imports: tuple[tuple[str, tuple[str, ...]], ...]  # (".module", the names taken from it)
 
@@ -63,8 +64,10 @@ def _read(code: CodeType, *what_equality_ignores: str) -> Code:
         for step, after in itertools.pairwise(calls):
             if step.argval in ("import_module", "__import__") and after.opname == "LOAD_CONST":
                 imports.append((str(after.argval), ()))
+    texts = {one for part in _parts(code) for one in part.co_consts if isinstance(one, str)}
     unique = tuple(dict.fromkeys(reads))
-    return Code(code, source, unique, frozenset(rebinds), frozenset(words), (*dotted,), (*imports,))
+    sets = frozenset(rebinds), frozenset(words), frozenset(texts)
+    return Code(code, source, unique, *sets, tuple(dotted), tuple(imports))
 
 
 def meaning(code: CodeType) -> tuple[Any, ...]:
