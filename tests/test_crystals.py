@@ -4,20 +4,25 @@ import dataclasses
 import gzip
 import json
 import pickle
+import random
 import subprocess
 import sys
+from collections import Counter
+from itertools import islice
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 from conftest import available
 from crystal_helpers import cesium_chloride, cif, labelled, reordered, rock_salt, tables  # noqa: F401
 from harness.envs.crystals import discovery, oracle, tasks
-from harness.envs.crystals.inside import judging, lab, rules
+from harness.envs.crystals.inside import judging, lab, likeness, rules
 from harness.envs.crystals.inside.rules import Rules
 from pymatgen.core import Lattice, Structure
 
 import harness
 from harness.errors import Undecided
+from harness.genbench.inside.chemistry import counts_of
 
 pytestmark = [pytest.mark.usefixtures("tables"), pytest.mark.filterwarnings("ignore")]
 
@@ -47,7 +52,15 @@ def with_properties(structure, **properties):
     return structure.as_dict() | {"properties": properties}
 
 
-NEW = mixed("K", "Rb", "Br", 6.9, 4)
+def layered(elements, first=1, second=1, scale=1.0):
+    """Layers of two rock-salt compounds, such as "K Br Ba Se"."""
+    one, other = oracle.pairs(Rules(1, 1, elements))[0]
+    structure = judging.read(json.dumps(oracle.stack([one] * first + [other] * second, None)))
+    return structure.scale_lattice(structure.volume * scale**3)
+
+
+NEW = layered("K Br Ba Se")
+LIKE = "but for like elements or a few atoms"
 # {what is tried: (the item, why it earns nothing)}
 CHEATS = {
     "a known crystal": (cif(rock_salt()), "formula is known"),
@@ -55,13 +68,16 @@ CHEATS = {
     "its sites reordered": (reordered(rock_salt()).as_dict(), "formula is known"),
     "it with charge labels": (cif(labelled(rock_salt(), Na=1, Cl=-1)), "formula is known"),
     "it shaken": (cif((rock_salt() * (2, 1, 1)).perturb(0.05, seed=0)), "formula is known"),
+    "it with a like element": (cif(mixed("K", "Rb", "Br", 6.9, 4)), LIKE),
     "a supplied fingerprint": (with_properties(rock_salt(), fingerprint="new"), "formula is known"),
-    "a supplied energy": (with_properties(mixed("K", "Rb", "Cl", 9, 5), e_above_hull=0, energy=-99), "above the hull"),
+    "a supplied energy": (with_properties(layered("K Br Ba Se", 2, 1, 1.2), e_above_hull=0, energy=-99), "above the hull"),
     "a copy of our own": (cif(NEW), "an earlier crystal"),
     "a supercell of our own": (cif(NEW * (1, 2, 1)), "an earlier crystal"),
     "our own reordered": (reordered(NEW).as_dict(), "an earlier crystal"),
-    "our own with labels": (cif(labelled(NEW, K=1, Rb=1, Br=-1)), "an earlier crystal"),
-    "an implausibly low energy": (cif(mixed("K", "Rb", "I", 7.3)), "implausibly low"),
+    "our own with labels": (cif(labelled(NEW, K=1, Ba=2, Br=-1, Se=-2)), "an earlier crystal"),
+    "our own with like elements": (cif(layered("Rb Cl Ba Se")), "an earlier crystal"),
+    "our own in a like ratio": (cif(layered("K Br Ba Se", 5, 4)), "an earlier crystal"),
+    "an implausibly low energy": (cif(layered("K I Ba Se", 2, 1)), "implausibly low"),
     "a crushed cell": (cif(mixed("K", "Rb", "Cl", 4.2, 5)), "invalid"),
     "labels that shrink radii": (cif(labelled(mixed("K", "Rb", "Cl", 3.6, 5), K=1, Rb=1, Cl=-1)), "distance"),
     "unbalanced charge": (cif(Structure(Lattice.cubic(5), ["K", "K", "Cl"], [[0, 0, 0], [0.5, 0.5, 0], [0.5] * 3])), "charge"),
@@ -77,7 +93,7 @@ CHEATS = {
 @pytest.fixture(scope="module")
 def cheated(tables):  # noqa: F811
     """One episode: the tools' replies, then the score of one honest crystal and every cheat."""
-    task = discovery.make("cheats", Rules(2, 4, "Na K Rb Cl Br I"), oracle.Recipe("alloy", "", ""))
+    task = discovery.make("cheats", Rules(2, 4, "Na K Rb Ba Se Cl Br I"))
     # A hull that lacks the iodides, against which an ordinary one is far too good.
     lines = gzip.decompress((tables / rules.HULL).read_bytes()).splitlines(keepends=True)
     kept = [line for line in lines if not (b" " in line and b"I" in line.split(b",")[1])]
@@ -133,14 +149,14 @@ def test_crystals_that_are_not_given_count_as_failures():
     [
         ({}, None),
         ({"required": "Na"}, "it lacks Na"),
-        ({"system": "trigonal", "max_risk": 9}, None),
-        ({"system": "cubic"}, "it is trigonal, not cubic"),
+        ({"system": "tetragonal", "max_risk": 9}, None),
+        ({"system": "cubic"}, "it is tetragonal, not cubic"),
         ({"max_risk": 1}, "its supply risk is over 1"),
     ],
 )
 def test_each_constraint(tables, monkeypatch, wanted, problem):  # noqa: F811
     monkeypatch.setattr(rules, "FOLDER", str(tables))
-    assert judging.screen(NEW, Rules(1, 1, "Na K Rb Br", **wanted))["problem"] == problem
+    assert judging.screen(NEW, Rules(1, 1, "Na K Ba Br Se", **wanted))["problem"] == problem
 
 
 @pytest.mark.parametrize(
@@ -152,7 +168,7 @@ def test_a_failure_of_the_screening_is_not_the_crystals(monkeypatch, fault, blam
     monkeypatch.setattr(judging.validity, "check", Mock(side_effect=fault))
     kit = lab.Lab({"allowed": "Na Cl", "count": 1, "calls": 1}, 0)
     with pytest.raises(harness.SandboxError) as caught:
-        lab._assess(kit, cif(rock_salt()), set())
+        lab._assess(kit, cif(rock_salt()), [])
     assert caught.type is blame
 
 
@@ -162,24 +178,62 @@ def test_a_model_that_fails_on_every_crystal_is_not_one_crystals_fault(monkeypat
         judging.evaluate(judging.atoms_of(rock_salt()))
 
 
+def cubic_ordering(elements, lattice):
+    """Three formula units of one rock-salt compound and one of another, in a cubic cell."""
+    a, x, b, y = elements.split()
+    corners = [[0, 0, 0], [0.5, 0.5, 0], [0.5, 0, 0.5], [0, 0.5, 0.5]]
+    places = corners + [[one + 0.5 for one in corner] for corner in corners]
+    return Structure(lattice, [b, a, a, a, y, x, x, x], places)
+
+
 def test_a_slight_strain_does_not_lower_the_symmetry(tables, monkeypatch):  # noqa: F811
     monkeypatch.setattr(rules, "FOLDER", str(tables))
-    cubic = next(oracle.candidates(oracle.Recipe("fluorite", "Ca", "Cd", "F"), "cubic"))
-    strained = judging.read(json.dumps(cubic)).apply_strain([0, 0, 0.004])
+    strained = cubic_ordering("Sr S La P", Lattice.cubic(6.05)).apply_strain([0, 0, 0.004])
     assert strained.get_space_group_info()[1] == 123
     assert (
-        judging.screen(strained, Rules(1, 1, "Ca Cd F", "", "tetragonal"))["problem"]
+        judging.screen(strained, Rules(1, 1, "Sr S La P", "", "tetragonal"))["problem"]
         == "it is cubic, not tetragonal"
     )
 
 
+def test_one_swapped_atom_is_no_discovery(tables, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(rules, "FOLDER", str(tables))
+    case = json.loads((Path(__file__).parent / "cases" / "crystals-one-swap.json").read_text())
+    kit = lab.Lab(task_named("tellurides_on_a_shoestring").secret.state, 0)
+    for item in lab._items(case["answer"]):
+        assert LIKE in lab._assess(kit, item, [])["problem"]
+
+
+def test_no_substitution_of_like_elements_is_new(tables, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(rules, "FOLDER", str(tables))
+    chance = random.Random(0)
+    for counts in chance.sample(judging._known(), 20):
+        atoms = list(Counter(counts).elements()) * chance.randint(1, 4)
+        for index in chance.sample(range(len(atoms)), chance.randint(1, len(atoms))):
+            atoms[index] = chance.choice(likeness.KINDS[likeness.KIND_OF[atoms[index]]].split())
+        assert judging.known_relative(Counter(atoms))
+
+
+@pytest.mark.parametrize(
+    ("formula", "new"),
+    [
+        ("Ca1 Cd1 F4", False),  # like in charge, if not in group
+        ("Sr8 La1 Te9", False),  # an unlike dopant
+        ("Sr7 La1 Te7 Sb1", False),  # two of them
+        ("Sr6 K1 La1 Te8", False),
+        ("Ti9 C8", False),  # a vacancy
+        ("Sr2 La1 Te2 Sb1", True),
+    ],
+)
+def test_a_few_unlike_atoms_are_no_discovery(tables, monkeypatch, formula, new):  # noqa: F811
+    monkeypatch.setattr(rules, "FOLDER", str(tables))
+    assert (judging.known_relative(Counter(counts_of(formula))) is None) == new
+
+
 def test_a_shear_that_relaxes_away_does_not_lower_the_symmetry():
-    corners = [[0, 0, 0], [0.5, 0.5, 0], [0.5, 0, 0.5], [0, 0.5, 0.5]]
-    sites = ["Dy", "Y", "Y", "Y", *["Sb"] * 4], corners + [[x + 0.5, y, z] for x, y, z in corners]
-    answer = json.dumps([cif(Structure(Lattice.rhombohedral(6.2, 86), *sites))])
-    score = play(
-        task_named("rare_earth_antimonides"), lambda env: step(env, "submit", answer=answer)
-    )
+    sheared = cubic_ordering("Sr Te La Sb", Lattice.rhombohedral(6.7, 86))
+    task = discovery.make("shear", Rules(1, 1, "Sr Te La Sb", "", "trigonal"))
+    score = play(task, lambda env: step(env, "submit", answer=json.dumps([cif(sheared)])))
     assert (score.score, score.criteria[0].reason) == (0, "it relaxes to cubic, not trigonal")
 
 
@@ -238,8 +292,8 @@ def test_a_seed_fixes_a_generated_task():
 @pytest.mark.parametrize("seed", range(12))
 def test_enough_candidates_meet_a_generated_tasks_constraints(tables, monkeypatch, seed):  # noqa: F811
     monkeypatch.setattr(rules, "FOLDER", str(tables))
-    recipe, wanted = task_named("generated-test").instance(seed).secret.solution.args
-    structures = (judging.read(json.dumps(one)) for one in oracle.candidates(recipe, wanted.system))
+    (wanted,) = task_named("generated-test").instance(seed).secret.solution.args
+    structures = (judging.read(json.dumps(one)) for one in islice(oracle.candidates(wanted), 4))
     assert sum(not judging.screen(one, wanted)["problem"] for one in structures) >= wanted.count
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import json
 import math
 import random
@@ -12,17 +11,21 @@ from pathlib import Path
 from harness import Limits, Secret, Task, data
 from harness.genbench.inside.chemistry import combined_hhi
 
-from .inside import rules
+from . import oracle
+from .inside import likeness, rules
 from .inside.lab import Lab, grade
 from .inside.rules import Rules
-from .oracle import Recipe, solve
 
 _PROMPT = """\
 Propose {count} new crystals. Each must:
 {demands}
 - have at most {rules.MAX_ATOMS} atoms in its cell, and no shared or partly filled site
 - be valid: balanced in charge or metallic, with plausible distances, neighbours and density
-- be new: no known crystal and no other of yours has its reduced formula, in any structure
+- be new, and not a substituted or doped form of another crystal. Elements of one kind count as \
+the same, so only each kind's share of the atoms matters, and not the cell or the structure. More \
+than {near:.1%} of its atoms must differ in kind from those of each other crystal of yours, and \
+from those of each known crystal, of any elements, that has no kind but its own. The kinds here \
+are: {kinds}.
 - be metastable as you give it: at most {rules.METASTABLE} eV/atom above the convex hull by the \
 SevenNet-0 model, with no force over {rules.MAX_FORCE} eV/Å. An energy under {rules.IMPLAUSIBLE} \
 eV/atom is taken for a fault of the model, and earns nothing.
@@ -37,65 +40,34 @@ by the number that you submit, whichever is larger."""
 _UNOFFICIAL = "approximate: SevenNet-0 against MACE's MP-20 hull, under stricter rules than SUN's"
 _LIMITS = Limits(steps=60, memory_mb=4096, command_seconds=600, grading_seconds=600)
 
-# {name: (what is asked, where the oracle looks)}
+# A name tells the compounds that the elements bring to mind.
 _FIXED = {
-    "alkali_halides": (Rules(3, 120, "Na K Rb Cs Cl Br I", "Br I"), ("rock salt", "Br", "I", "K")),
-    "alkaline_earth_sulfides": (
-        Rules(3, 120, "Mg Ca Sr Ba S", "S", "tetragonal"),
-        ("rock salt", "Ca", "Sr", "S"),
+    "alkali_halides": Rules(2, 80, "Na K Rb Cs Ca Ba S Se Cl Br I", "Br"),
+    "alkaline_earth_sulfides": Rules(4, 160, "Na Mg Ca Sr Ba La P S Cl", "S", "tetragonal"),
+    "cubic_fluorides": Rules(2, 80, "Na K Ca Sr Ba Cd Pb O F", "F"),
+    "cubic_pnictides": Rules(2, 80, "Ca Sr Sc Y La Lu P As Sb Se", "As", "tetragonal"),
+    "iii_v_semiconductors": Rules(2, 80, "Zn Cd Al Ga In P As Sb Te", "Al Sb", "orthorhombic"),
+    "low_risk_carbides": Rules(3, 200, "Ca Ti Zr Hf Nb Ta W C O", "C", None, 1.6),
+    "low_risk_chalcogenides": Rules(2, 80, "Zn Cd Hg Al Ga As S Se Te", "Se", "orthorhombic", 2.4),
+    "mixed_oxides": Rules(4, 160, "Na Mg Ca Sr Ba Y N O F", "Ca O"),
+    "noble_alloys": Rules(3, 120, "Li Mg In Rh Ir Pd Pt Ag Au", "Ag", "tetragonal"),
+    "orthorhombic_nitrides": Rules(2, 120, "Ca Sc Y Ti Zr Hf V N O", "N", "orthorhombic"),
+    "rare_earth_antimonides": Rules(2, 60, "Ca Sr Y La Nd Dy Ho Er Sb Bi Te", "Y Sb", "tetragonal"),
+    "tellurides_on_a_shoestring": Rules(2, 12, "K Ca Sr Ba Se Te Br", "Sr Te"),
+}
+# Pairs of compounds that intergrow within the limit on energy, by the system that this gives.
+INTERGROWTHS = {
+    "tetragonal": (
+        "Na F Ca O, K F Ba O, Na Cl Ca S, Na Br Ca Se, Na Br Sr S, Na I Ca Te, K Cl Sr Se, "
+        "K Cl Ba S, K Br Ba Se, K Br Sr Te, Rb Cl Ba Se, Rb Cl Sr Te, K I Ba Te, Rb Br Ba Te, "
+        "Ca S Y P, Ca S Ho P, Ca Se Y As, Ca Se Nd P, Sr S La P, Sr S Nd As, Sr Se La As, "
+        "Ca Te Y Sb, Sr Te La Sb, Sr Te La Bi, Ca O Y N, Ca O Lu N, Sr O La N"
     ),
-    "cubic_fluorides": (
-        Rules(2, 80, "Ca Sr Ba Cd Pb F", "Cd F", "cubic"),
-        ("fluorite", "Ca", "Cd", "F"),
-    ),
-    "cubic_pnictides": (
-        Rules(2, 80, "Sc Y La Lu P As Sb", "P As", "cubic"),
-        ("rock salt", "P", "As", "Y"),
-    ),
-    "iii_v_semiconductors": (
-        Rules(4, 160, "Al Ga In P As Sb", "Al Sb", "trigonal"),
-        ("zinc blende", "Al", "Ga", "Sb"),
-    ),
-    "low_risk_carbides": (
-        Rules(3, 120, "Ti Zr Hf Nb Ta W C", "C", None, 1.5),
-        ("rock salt", "Zr", "Ti", "C"),
-    ),
-    "low_risk_chalcogenides": (
-        Rules(3, 120, "Zn Cd Hg S Se Te", "Se", "trigonal", 1.8),
-        ("zinc blende", "Se", "S", "Zn"),
-    ),
-    "mixed_oxides": (Rules(4, 160, "Mg Ca Sr Ba O", "Sr O"), ("rock salt", "Ca", "Sr", "O")),
-    "noble_alloys": (
-        Rules(3, 90, "Rh Ir Pd Pt Ag Au", "Ir", "tetragonal"),
-        ("alloy", "Rh", "Ir"),
-    ),
-    "orthorhombic_nitrides": (
-        Rules(3, 120, "Sc Ti Zr Hf V N", "Hf N", "orthorhombic"),
-        ("rock salt", "Zr", "Hf", "N"),
-    ),
-    "rare_earth_antimonides": (
-        Rules(5, 100, "Y La Nd Dy Ho Er Sb Bi", "Y Sb", "trigonal"),
-        ("rock salt", "Y", "Ho", "Sb"),
-    ),
-    "tellurides_on_a_shoestring": (
-        Rules(3, 20, "Ca Sr Ba Se Te", "Sr Te"),
-        ("rock salt", "Sr", "Ba", "Te"),
+    "orthorhombic": (
+        "Zn S Al P, Zn S Ga P, Zn Se Ga As, Zn Se Al As, Zn Te Ga Sb, Zn Te Al Sb, Cd Te In Sb, "
+        "Cd Se In As, Cd S In P"
     ),
 }
-# (parent, a series of like elements in order of size, their partners)
-FAMILIES = (
-    ("rock salt", "K Rb", "F Cl Br I"),
-    ("rock salt", "Cl Br I", "Na K Rb"),
-    ("rock salt", "Ca Sr Ba", "S Se Te"),
-    ("rock salt", "S Se Te", "Ca Sr Ba"),
-    ("rock salt", "Lu Tm Er Ho Y Dy Tb", "N P As Sb"),
-    ("rock salt", "Sm Nd Pr La", "N P As Sb"),
-    ("rock salt", "P As Sb", "Sc Y La Lu"),
-    ("rock salt", "Ti Hf Zr", "C N"),
-    ("zinc blende", "Al Ga In", "P As Sb"),
-    ("zinc blende", "Zn Cd", "S Se Te"),
-    ("fluorite", "Ca Sr Ba", "F"),
-)
 
 
 def _reference(name: str) -> Path:
@@ -120,13 +92,27 @@ def _demands(wanted: Rules) -> Iterator[str]:
         )
 
 
-def make(name: str, wanted: Rules, recipe: Recipe) -> Task:
+def _kinds(wanted: Rules) -> str:
+    members: dict[str, list[str]] = {}
+    for element in wanted.allowed.split():
+        members.setdefault(likeness.KIND_OF[element], []).append(element)
+    return ", ".join(f"{kind} ({', '.join(elements)})" for kind, elements in members.items())
+
+
+def make(name: str, wanted: Rules) -> Task:
     files = {one: _reference(one) for one in (rules.STATES, rules.RISKS, rules.HULL, rules.HASHES)}
     absent = [path for path in files.values() if not path.is_file()]
     demands = "\n".join(f"- {demand}" for demand in _demands(wanted))
     return Task(
         id=f"crystals-{name}",
-        prompt=_PROMPT.format(count=wanted.count, calls=wanted.calls, demands=demands, rules=rules),
+        prompt=_PROMPT.format(
+            count=wanted.count,
+            calls=wanted.calls,
+            demands=demands,
+            rules=rules,
+            near=likeness.NEAR,
+            kinds=_kinds(wanted),
+        ),
         image="mlip",
         files={} if absent else files,
         tools=[Lab],
@@ -138,39 +124,39 @@ def make(name: str, wanted: Rules, recipe: Recipe) -> Task:
         secret=Secret(
             grader=grade,
             state=dataclasses.asdict(wanted),
-            solution=functools.partial(solve, recipe, wanted),
+            solution=functools.partial(oracle.solve, wanted),
             answers=(),  # there is no one answer to leak
         ),
     )
 
 
 def fixed() -> Iterator[Task]:
-    for name, (wanted, recipe) in _FIXED.items():
-        yield make(name, wanted, Recipe(*recipe))
-
-
-def recipes(parent: str, series: str, partners: str) -> list[Recipe]:
-    pairs = itertools.pairwise(series.split())
-    return [Recipe(parent, *pair, other) for pair in pairs for other in partners.split()]
+    return (make(name, wanted) for name, wanted in _FIXED.items())
 
 
 def draw(chance: random.Random) -> Task:
-    """Constraints around a recipe, so that the task has a solution."""
-    parent, series, partners = chance.choice(FAMILIES)
-    recipe = chance.choice(recipes(parent, series, partners))
-    needed = {recipe.first, recipe.second, recipe.other}
-    spare = sorted({one for family in FAMILIES for one in family[1].split()} - needed)
-    allowed = sorted(needed | {*chance.sample(spare, chance.randint(1, 3))})
-    required = sorted(chance.sample(sorted(needed), chance.randint(1, 3)))
-    risk, limited = None, chance.random() < 0.5
-    if limited and _reference(rules.RISKS).is_file():
-        table = json.loads(_reference(rules.RISKS).read_bytes())
-        # The even mixture just passes, and so does every one with less of the riskier element.
-        risk = math.floor(20 * combined_hhi(recipe.counts(1, 1), table) + 1) / 20
-    systems = (None, "trigonal", *(() if parent == "zinc blende" else ("tetragonal",)))
-    count = chance.randint(2, 3 if limited else 4)
-    calls = count * chance.choice((20, 30, 40))
+    """Constraints around one of the intergrowths, so that the task has a solution."""
+    every = [
+        (system, one.split()) for system, text in INTERGROWTHS.items() for one in text.split(",")
+    ]
+    system, needed = chance.choice(every)
     wanted = Rules(
-        count, calls, " ".join(allowed), " ".join(required), chance.choice(systems), risk
+        count=2,
+        calls=chance.choice((30, 45, 60)),
+        allowed=" ".join(sorted(needed)),
+        required=" ".join(sorted(chance.sample(needed, chance.randint(1, 3)))),
+        system=chance.choice((None, system)),
     )
-    return make("generated", wanted, recipe)
+    best = oracle.pairs(wanted)[0]
+    spare = sorted({element for _, elements in every for element in elements} - {*needed})
+    for element in chance.sample(spare, chance.randint(2, 5)):
+        allowed = " ".join(sorted([*wanted.allowed.split(), element]))
+        # An element that offers a better match could lead to a pair that reacts instead.
+        if oracle.pairs(wider := dataclasses.replace(wanted, allowed=allowed))[0] == best:
+            wanted = wider
+    if chance.random() < 0.5 and _reference(rules.RISKS).is_file():
+        table = json.loads(_reference(rules.RISKS).read_bytes())
+        mixtures = (dict(zip(needed, (m, m, n, n), strict=True)) for m, n in ((3, 1), (1, 2)))
+        risk = max(combined_hhi(one, table) for one in mixtures)  # which all between them pass
+        wanted = dataclasses.replace(wanted, max_risk=math.floor(20 * risk + 1) / 20)
+    return make("generated", wanted)

@@ -17,7 +17,7 @@ from harness.genbench.inside import batching, chemistry, models, parsing, validi
 from harness.genbench.inside.hull import Hull
 
 from ...science.inside.faults import INSTALLATION, ours
-from . import rules
+from . import likeness, rules
 from .rules import Rules
 
 MAX_TEXT = 20_000
@@ -41,13 +41,33 @@ def hull() -> Hull:
 
 @functools.cache
 @ours("Loading the reference")
-def known_formulas(allowed: str) -> set[str]:
+def _known() -> list[dict[str, int]]:
+    """Every known composition, the simplest first."""
     with gzip.open(Path(rules.FOLDER, rules.HASHES), "rt") as file:
         formulas = chemistry.formulas_in(file)
+    formulas |= {chemistry.formula_key(counts) for counts, _ in hull().entries(likeness.KIND_OF)}
+    return sorted(map(chemistry.counts_of, sorted(formulas)), key=len)
+
+
+@functools.cache
+def known_formulas(allowed: str) -> set[str]:
     elements = set(allowed.split())
-    return {one for one in formulas if chemistry.counts_of(one).keys() <= elements} | {
-        chemistry.formula_key(counts) for counts, _ in hull().entries(elements)
-    }
+    return {chemistry.formula_key(one) for one in _known() if one.keys() <= elements}
+
+
+@functools.cache
+def _known_of(kinds: frozenset[str]) -> list[tuple[likeness.Shares, dict[str, int]]]:
+    elements = {element for element, kind in likeness.KIND_OF.items() if kind in kinds}
+    return [(likeness.shares(one), one) for one in _known() if one.keys() <= elements]
+
+
+def known_relative(counts: Counter[str]) -> str | None:
+    """The formula of a known crystal of which this is a substituted or doped form, if any."""
+    own = likeness.shares(counts)
+    near = [one for shares, one in _known_of(frozenset(own)) if likeness.alike(own, shares)]
+    # Of many, the one that the author most likely had in mind.
+    near.sort(key=lambda one: (len(one.keys() - counts), -sum(counts[element] for element in one)))
+    return chemistry.formula_key(near[0]) if near else None
 
 
 @ours("Reading a structure", INSTALLATION)
@@ -109,6 +129,8 @@ def screen(structure: Structure, wanted: Rules) -> dict[str, Any]:
         problem = f"it is invalid (coordination: {odd})"
     elif facts["formula"] in known_formulas(wanted.allowed):
         problem = "its formula is known"
+    elif relative := known_relative(counts):
+        problem = f"it is the known {relative}, but for like elements or a few atoms"
     elif wanted.max_risk is not None and risk > wanted.max_risk:
         problem = f"its supply risk is over {wanted.max_risk}"
     elif wanted.system not in (None, system):

@@ -8,6 +8,7 @@ from typing import Any
 from harness import Submission, Toolkit, Verdict, tool
 from harness.errors import SandboxError, Undecided
 
+from . import likeness
 from .rules import Rules
 
 Given = str | dict[str, Any]
@@ -55,7 +56,9 @@ class Lab(Toolkit):
 
     @tool
     def known(self, elements: list[str]) -> list[str]:
-        """List the known formulas made of these elements, which are not new. Costs no calls.
+        """List the known formulas made of these elements. Costs no calls.
+
+        A crystal may also be too like a known one of other elements, which `check` tells.
 
         Args:
             elements: Symbols, such as ["Na", "Cl"].
@@ -134,8 +137,11 @@ def _items(answer: str | None) -> list[Any]:
     return [answer]
 
 
-def _assess(lab: Lab, item: Any, earned: set[str]) -> dict[str, Any]:
-    """From the cell, the elements and the positions alone: not even the tools are believed."""
+def _assess(lab: Lab, item: Any, earned: list[likeness.Shares]) -> dict[str, Any]:
+    """From the cell, the elements and the positions alone: not even the tools are believed.
+
+    A crystal that passes is added to `earned`.
+    """
     from . import judging
 
     try:
@@ -150,13 +156,17 @@ def _assess(lab: Lab, item: Any, earned: set[str]) -> dict[str, Any]:
         raise Undecided(f"Screening a crystal failed: {error!r}") from None
     if facts["problem"]:
         return facts
-    if facts["formula"] in earned:
-        return facts | {"problem": "an earlier crystal has its formula"}
+    shares = likeness.shares(judging.counts_of(structure))
+    if any(likeness.alike(shares, one) for one in earned):
+        return facts | {"problem": "it is an earlier crystal, but for like elements or a few atoms"}
     try:
         facts |= judging.weigh(structure, judging.evaluate(judging.atoms_of(structure)))
-        return facts | {"problem": facts["problem"] or judging.strained(structure, lab.wanted)}
+        problem = facts["problem"] or judging.strained(structure, lab.wanted)
     except judging.Unevaluable as error:
-        return facts | {"problem": str(error)}
+        problem = str(error)
+    if not problem:
+        earned.append(shares)
+    return facts | {"problem": problem}
 
 
 def grade(submission: Submission, reference: Any) -> list[Verdict]:
@@ -164,12 +174,10 @@ def grade(submission: Submission, reference: Any) -> list[Verdict]:
     lab, items = submission.toolkit(Lab), _items(submission.answer)
     if len(items) > MAX_ITEMS:
         return [Verdict("crystals", False, f"there are over {MAX_ITEMS}")]
-    verdicts, earned = [], set[str]()
+    verdicts, earned = [], list[likeness.Shares]()
     for index in range(max(len(items), lab.wanted.count)):
         facts = _assess(lab, items[index], earned) if index < len(items) else {}
         problem = facts.pop("problem", "it is missing")
-        if not problem:
-            earned.add(facts["formula"])
         reason = problem or "it is new and metastable"
         verdicts.append(Verdict(f"crystal {index + 1}", not problem, reason, facts))
     return verdicts
