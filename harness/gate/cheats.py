@@ -105,7 +105,7 @@ def _source_around(grader: Any) -> str:
     function = getattr(grader, "func", grader)  # of a partial
     module = inspect.getmodule(function)
     texts = list(bundle.sources([module.__name__] if module else []).values())
-    for one in (function, module):
+    for one in filter(None, (function, module)):
         with contextlib.suppress(OSError, TypeError):  # a notebook has no file, an object no text
             texts.append(inspect.getsource(one))
     return "\n".join(texts)
