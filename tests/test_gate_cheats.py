@@ -1,6 +1,7 @@
 """The checks of `harness verify` on seeds, spoilt files and idle runs, each on a task weak to it."""
 
 import random
+from dataclasses import replace
 
 import pytest
 from ase.build import bulk, molecule
@@ -74,7 +75,7 @@ def lengths(grader, broken=None):
         )
         return Task(id="length", prompt=f"Convert {n} cm.", bash=False, secret=secret)
 
-    return generated(make, "train")
+    return replace(generated(make, "train"), secret=Secret())  # only its instances have solutions
 
 
 def test_only_generated_tasks_are_repeated_and_each_seed_is_judged():

@@ -52,6 +52,6 @@ def _verdict(env: Env, job: tuple[Task, int, int], solved: Solved) -> Row:
     except (SandboxError, Skipped) as error:
         verdict = "skipped" if isinstance(error, Skipped) else "error"
         return row | {"verdict": verdict, "problems": [str(error)]}
-    if not task.secret.solution:
+    if not env.task.secret.solution:  # a generated task may be listed without one
         return row | {"verdict": "unverifiable", "problems": ["it has no solution", *problems]}
     return row | {"ok": not problems, "verdict": "weak" if problems else "ok", "problems": problems}
