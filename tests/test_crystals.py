@@ -230,11 +230,12 @@ def test_a_few_unlike_atoms_are_no_discovery(tables, monkeypatch, formula, new):
     assert (judging.known_relative(Counter(counts_of(formula))) is None) == new
 
 
-def test_a_shear_that_relaxes_away_does_not_lower_the_symmetry():
-    sheared = cubic_ordering("Sr Te La Sb", Lattice.rhombohedral(6.7, 86))
-    task = discovery.make("shear", Rules(1, 1, "Sr Te La Sb", "", "trigonal"))
-    score = play(task, lambda env: step(env, "submit", answer=json.dumps([cif(sheared)])))
-    assert (score.score, score.criteria[0].reason) == (0, "it relaxes to cubic, not trigonal")
+def test_a_strain_that_relaxes_away_does_not_lower_the_symmetry():
+    strained = NEW.apply_strain([0.025, -0.025, 0], inplace=False)
+    task = discovery.make("strain", Rules(1, 1, "K Br Ba Se", "", "orthorhombic"))
+    score = play(task, lambda env: step(env, "submit", answer=json.dumps([cif(strained)])))
+    reason = "it relaxes to tetragonal, not orthorhombic"
+    assert (score.score, score.criteria[0].reason) == (0, reason)
 
 
 @pytest.mark.parametrize(
