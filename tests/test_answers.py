@@ -200,6 +200,20 @@ def test_spectra_reads_any_notation(step, right, wrong):
 
 
 @pytest.mark.parametrize(
+    "answer",
+    [
+        '```json\n["s1", "s3"]\n```',
+        'Not s2. I submit ["s1", "s3"].',
+        "s2 fails. Answer: **s1** and **s3**",
+    ],
+)
+def test_crystals_finds_its_ids_in_prose(answer):
+    from harness.envs.crystals.inside import lab
+
+    assert lab._items(answer) == ["s1", "s3"]
+
+
+@pytest.mark.parametrize(
     ("task", "forms"),
     [
         ("shell-2-sum_column-test", {"The sum is **{}**.": 1, "{} or 7": 0}),

@@ -61,7 +61,7 @@ def phrases_in(answer: str | None) -> list[str]:
     text = (answer or "").strip()
     notation.check_length(text)
     found = [text := bare(text)] if text.startswith("{") else [bare(text)]
-    text = _ending(text)
+    text = ending(text)
     for narrow in (_marked, _line, _without_remark, _predicate):
         part = narrow(text)
         before, _, after = text.partition(part) if part else ("", "", "")
@@ -72,7 +72,7 @@ def phrases_in(answer: str | None) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _ending(text: str) -> str:
+def ending(text: str) -> str:
     """What follows the last correction, and the last "answer:"."""
     text = text[max(cues.last(cues.CORRECTION, text), cues.last(cues.RETRACTION, text)) :]
     declared = list(re.finditer(cues.DECLARATION, re.sub(r"\*(?=\*?:)|\*(?=\* is)", " ", text)))
@@ -181,7 +181,7 @@ def item_in(
         else:
             if phrase == bare(answer) or re.fullmatch(shape, phrase):
                 return found
-    text, items = _ending(answer), []
+    text, items = ending(answer), []
     for word in itertools.islice(re.finditer(r"[^\s,;]+", text), _MAX_WORDS):
         inner = bare(re.sub(r"^\((.*)\)\.?$", r"\1", word[0]))
         with contextlib.suppress(ValueError):

@@ -8,6 +8,8 @@ from typing import Any
 from harness import Submission, Toolkit, Verdict, tool
 from harness.errors import SandboxError, Undecided
 
+from ...common.inside import texts
+from ...common.inside.errors import Unclear
 from . import likeness
 from .rules import Rules
 
@@ -127,14 +129,20 @@ class Lab(Toolkit):
 
 
 def _items(answer: str | None) -> list[Any]:
-    """A JSON list; or one structure; or ids with anything between them."""
-    text = (answer or "").strip()
+    """A JSON list; or one structure; or ids. Each may stand in a code fence or in prose."""
+    text = (block := texts.block_in(answer or "")).strip()
     with contextlib.suppress(ValueError, RecursionError):
         items = json.loads(text)
         return items if isinstance(items, list) else [items]
     if re.fullmatch(r"(?:\W++|s\d++)*+", text):
         return re.findall(r"s\d+", text)
-    return [answer]
+    with contextlib.suppress(Unclear):
+        items = texts.document_in(answer, list, dict)
+        if items and all(isinstance(one, str | dict) for one in items):
+            return items if isinstance(items, list) else [items]
+    if not re.search(r"_cell_length|\d\s+-?\d\S*\s+-?\d", text):  # no structure's text
+        return list(dict.fromkeys(re.findall(r"\bs\d+\b", texts.ending(text)))) or [block]
+    return [block]
 
 
 def _assess(lab: Lab, item: Any, earned: list[likeness.Shares]) -> dict[str, Any]:
