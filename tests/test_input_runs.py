@@ -79,7 +79,8 @@ def test_pw_x_judges_its_input(docker_api, old, new, reason):
 
 
 @pytest.mark.parametrize(
-    ("speed", "edit", "reason"), [("0.01", "", ""), ("0", "s/^Atoms/atoms/", "cannot read")]
+    ("speed", "edit", "reason"),
+    [("0.01", "", ""), ("0", "/^Atoms/,/^Velocities/ s/^ *2 /1 /;/^Velocities/,$ d", "same id")],
 )
 def test_lammps_judges_its_data_file(docker_api, speed, edit, reason):
     command = f"{QUARTZ.replace('SPEED', speed)}sed -i '{edit}' quartz.data"

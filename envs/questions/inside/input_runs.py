@@ -83,6 +83,8 @@ def lammps_data(
         numbers = {kind: atomic_numbers[symbol] for kind, symbol in enumerate(types, 1)}
         options = {"Z_of_type": numbers, "units": units, "atom_style": atom_style}
         atoms = read_lammps_data(folder / "read.data", **options)
+    if len(set(atoms.arrays["id"])) < len(atoms):  # LAMMPS notices only once it maps them
+        return False, "two atoms have the same id", None
     if not numpy.allclose(atoms.get_masses(), atomic_masses[atoms.numbers], atol=0.1):
         return judged(False, "a mass", sorted(set(atoms.get_masses())), types)
     wanted = numpy.array(charges or [0] * len(types))[atoms.arrays["type"] - 1]
