@@ -43,6 +43,7 @@ class Census:
 
     def __init__(self) -> None:
         self.names: dict[int, bytes] = {}
+        self.asleep: set[int] = set()
         self.used: dict[int, tuple[int, int]] = {}  # pid: jiffies, its own and its ended children's
         self.threads: dict[str, tuple[int, int]] = {}  # tid: nanoseconds run, and waited to run
         self.careless: set[int] = set()  # they ignore SIGCHLD, so inherit no child's time
@@ -72,6 +73,8 @@ class Census:
             self.careless.add(int(pid))
         if fields[0] == b"R" and int(fields[1]) in self.careless:
             self.unaccountable.add(int(pid))
+        if fields[0] == b"S":
+            self.asleep.add(int(pid))
         self.names[int(pid)] = head.partition(b"(")[2]
         for tid in [pid] if fields[17] == b"1" else os.listdir(f"/proc/{pid}/task"):
             if tid != pid:

@@ -40,7 +40,9 @@ class Timers:
         self._timers = {
             pid: self._timers.get(pid) or _Timer(name, *before)
             for pid, name in clock.census.names.items()
+            # One that was held before it had set its timer would sleep its whole time afterwards.
             if name in (b"sleep", b"timeout")
+            and (pid in self._timers or pid in clock.census.asleep)
         }
         for pid, timer in self._timers.items():
             if not timer.traced and clock.lag() - timer.lag > _NOTICEABLE:
