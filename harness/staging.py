@@ -113,9 +113,11 @@ def resume(
 ) -> None:
     """Carry on in a sandbox that was started from `saved.files`."""
     sandbox.licensed = saved.licensed
-    sandbox.call("recreate", entries=saved.guest["loose"])
+    sandbox.call("recreate", entries=saved.guest["loose"], last_pid=saved.guest["last_pid"])
     for batch in saved.loose:
         copies.write(sandbox, batch)
+    if saved.guest["links"]:
+        sandbox.call("relink", groups=saved.guest["links"])
     _serve(sandbox, task)
     for service in task.services:
         _run(sandbox, task, "A service's restore", service.restore, admin=True)
@@ -139,7 +141,9 @@ def _executable(path: Path) -> bool:
 def _serve(sandbox: Sandbox, task: Task) -> None:
     for service in task.services:
         seconds = task.limits.setup_seconds
-        sandbox.call("serve", start=service.start, ready=service.ready, seconds=seconds)
+        scripts: Message = {"start": service.start, "ready": service.ready}
+        forgetful = not (service.snapshot or service.restore)
+        sandbox.call("serve", **scripts, forgetful=forgetful, seconds=seconds)
 
 
 def _run(sandbox: Sandbox, task: Task, what: str, script: str, admin: bool) -> None:

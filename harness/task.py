@@ -83,7 +83,7 @@ class Service:
 
     start: str  # stays in the foreground
     ready: str = "true"  # tried until it succeeds
-    snapshot: str = ""  # before a fork: write the state to files
+    snapshot: str = ""  # before a fork: write the state to files ("true" if there is none)
     restore: str = ""  # in a fork, once the service is ready again
 
 
@@ -150,7 +150,7 @@ class Task:
     contract: Contract = Contract()
     requires: Sequence[str] = ()
     root: bool = False
-    # The commands, packages and paths that a root agent is to change. None: as the prompt says.
+    # The commands, packages and paths that a root agent is to change. None: as the oracle does.
     deliverables: Sequence[str] | None = None
     workdir: str = "/workspace"
     formula: Literal["product", "penalty"] = "product"

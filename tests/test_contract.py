@@ -5,6 +5,7 @@ from helpers import always, graded, sh, submit
 
 import harness
 from harness import Contract, SandboxError
+from harness.guest.launches import UNHEARD
 
 CONTRACT = Contract(
     files=["out/Result.txt"], unchanged=["in"], no_stray_files=True, allow=["*.log"]
@@ -121,6 +122,42 @@ def test_only_a_run_that_succeeds_counts(command, passes):
         assert "exit code 0 or 3" in env.reset()[0]
         sh(env, command)
         assert submit(env)["score"] == passes
+
+
+FIT = b"import sys\nprint(open(sys.argv[1]).read())\n"
+SCRIPTS = {"fit.py": b"#!/usr/bin/env python3\n" + FIT, "bare.py": FIT, "in": b"1"}
+SCRIPTS |= {"sim": b"#!/bin/bash\ncat ${1-in}\n", "bare": b"x=$(cat ${1-in})\n"}
+SCRIPTS |= {"moan": b"#!/bin/bash\necho bad >&2; exit 1\n"}
+CLOSED = "mkfifo p; exec 7<>p 8>p 7<&-; "  # descriptor 8 is a pipe that nobody reads
+
+
+@pytest.mark.parametrize(
+    ("program", "commands", "outcomes"),
+    [
+        ("./bare.py", "python3 bare.py in; python3 bare.py no", {"0": 1, "1": 1}),
+        ("./bare", "./bare; ./bare no; sh bare; bash -c ./bare; bash -n bare", {"0": 3, "1": 1}),
+        ("./sim", "bash -o pipefail sim; bash -euo pipefail +x sim; bash <sim", {"0": 3}),
+        ("./sim", "bash -o noexec sim; bash -n <sim; bash -c : <sim; cat <sim", {}),
+        (
+            "./fit.py",
+            "for o in '-uW ignore' '-X utf8' -Wd; do python3 $o fit.py in; done",
+            {"0": 3},
+        ),
+        ("./fit.py", "python3 -m fit in; python3 -m cProfile -o out fit.py in", {"0": 2}),
+        ("./fit.py", "for o in '-m py_compile' -V '-c 1' -W; do python3 $o fit.py; done", {}),
+        ("sort", "LD_TRACE_LOADED_OBJECTS=1 sort", {}),
+        ("sort", CLOSED + "sort --bad >&8 2>&1; sort in >&8 2>&1", {UNHEARD: 1, "-13": 1}),
+        ("./sim", CLOSED + "./sim no >&8 2>&1; ./sim >&8 2>&1", {UNHEARD: 1, "141": 1}),
+        ("./moan", CLOSED + "./moan >&8 2>&1", {UNHEARD: 1}),
+    ],
+)
+def test_each_way_to_launch_a_program_is_told_apart(program, commands, outcomes):
+    fields = {"files": SCRIPTS, "setup": ["chmod +x bare"], "secret": graded(always)}
+    task = harness.Task(id="t", prompt="t", contract=Contract(programs=[program]), **fields)
+    with harness.make(task, "embedded") as env:
+        env.reset()
+        sh(env, commands)
+        assert submit(env)["contract"][0]["evidence"]["outcomes"] == outcomes
 
 
 def test_exit_codes_must_belong_to_a_program():

@@ -23,15 +23,14 @@ def test_files_deletions_and_shell_state_carry_over(start):
         env,
         "rm -r gone d; mkdir d; echo 1 >d/new; chmod 0 d/new; cd d; x=$'a\\nb'; f() { echo f; }",
     )
-    sh(env, "export y=2; unset HOSTNAME; umask 077; sleep 999 &")
+    sh(env, "export y=2; unset HOSTNAME; umask 077")
     first, second = env.fork(2)
     with first, second:
         state = 'ls -A .. .; stat -c %a new; echo "$x" $(f) $(printenv y HOSTNAME) $(umask)'
         assert sh(first, state) == sh(env, state) == ".:\nnew\n\n..:\nd\n0\na\nb f 2 0077"
-        assert sh(first, "pgrep -c sleep").startswith("0") and sh(env, "pgrep -c sleep") == "1"
         sh(first, "echo 42 >../answer.txt")
         assert [submit(one)["score"] for one in (first, second, env)] == [1, 0, 0]
-        assert [len(one.trajectory.steps) for one in (first, second, env)] == [6, 3, 5]
+        assert [len(one.trajectory.steps) for one in (first, second, env)] == [5, 3, 4]
 
 
 def test_a_fork_of_a_fork_outlives_both_parents_and_nothing_is_left(start, kind):
@@ -119,6 +118,60 @@ def test_the_same_server_as_a_service_scores_alike_in_a_fork(start):
         assert submit(branch)["score"] == submit(env)["score"] == 1
 
 
+GET = "exec 9<>/dev/tcp/127.0.0.1/8123; exec 9>&-"
+UNIX = 'python3 -c "import socket; s = socket.socket(socket.AF_UNIX); s.{}"'
+
+
+@pytest.mark.parametrize(
+    ("script", "ready", "use"),
+    [
+        (SERVER, UP, GET),
+        (
+            "mkfifo -m 666 /tmp/p; while read x; do :; done <>/tmp/p",
+            "[ -p /tmp/p ]",
+            "echo >/tmp/p",
+        ),
+        (
+            "rm -f /tmp/s; umask 0; "
+            + UNIX.format("bind('/tmp/s'); s.listen(); [s.accept() for _ in 'abc']"),
+            UNIX.format("connect('/tmp/s')"),
+            UNIX.format("connect('/tmp/s')"),
+        ),
+    ],
+    ids=["tcp", "fifo", "unix"],
+)
+def test_a_service_without_a_snapshot_is_forked_only_until_it_is_used(script, ready, use):
+    task = harness.Task(id="t", prompt="t", services=[harness.Service(start=script, ready=ready)])
+    with harness.make(task, "embedded") as env:
+        env.reset()
+        env.fork(1)[0].close()
+        env.fork(1)[0].close()
+        sh(env, use + "; sleep 0.1")
+        with pytest.raises(harness.SandboxError, match=r"the service `.*` has been used"):
+            env.fork(1)
+
+
+def test_a_service_that_declares_no_memory_is_forked_after_use(start):
+    env = start(services=[harness.Service(start=SERVER, ready=UP, snapshot="true")])
+    sh(env, GET)
+    with env.fork(1)[0] as branch:
+        assert sh(branch, GET) == ""
+
+
+def test_finished_jobs_hard_links_and_the_random_sequence_carry_over(start):
+    env = start()
+    sh(env, "mkdir -p d/e; echo a >d/e/a; ln d/e/a b; : >/dev/shm/a; ln /dev/shm/{a,b}; cd /tmp")
+    sh(env, "true & A=$!; (exit 3) & B=$!; (exit 4) & RANDOM=5; : $RANDOM")
+    state = "cd -; echo z | tee -a b >/dev/shm/a; cat d/e/a /dev/shm/b; echo $RANDOM $RANDOM\n"
+    state += (
+        "for job in $A $B $!; do kill -0 $job 2>/dev/null; echo -n $?; wait $job; echo $?; done"
+    )
+    with env.fork(1)[0] as child, child.fork(1)[0] as grandchild:
+        seen = [sh(one, state) for one in (env, child, grandchild)]
+    draws = sh(env, "RANDOM=5; : $RANDOM; echo $RANDOM $RANDOM")
+    assert seen == [f"/workspace\na\nz\nz\n{draws}\n10\n13\n14"] * 3
+
+
 @harness.tool
 def follow() -> str:
     """Start a process."""
@@ -134,6 +187,8 @@ def follow() -> str:
         ({}, "(sleep 72; touch late) &", "`sleep 72`, which the agent", "pkill sleep; wait"),
         ({"tools": [follow]}, "", "`tail -f /dev/null`, which a tool", "pkill tail"),
         ({}, "exec {log}>log", "/workspace/log open", "exec {log}>&-"),
+        ({}, "sleep 73 &", "`sleep 73`, which the agent", "kill $!"),
+        ({}, "mkdir d; cd d; rmdir ../d", "folder has been deleted", "cd /"),
         ({}, "ipcmk -Q", "System V", "ipcrm -a"),
     ],
 )

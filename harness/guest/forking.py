@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 
 from harness.guest import copies, files, processes, residents, sockets
 from harness.guest.disk import Disk
@@ -10,6 +11,7 @@ from harness.guest.disk import Disk
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from harness.guest.frames import Message
+    from harness.guest.services import Watch
     from harness.guest.shell import Shell
 
 MAX_LOOSE_BYTES = 256 << 20
@@ -17,15 +19,6 @@ _GRACE_SECONDS = 1  # for a process that is about to end anyway
 _COPIED_OR_EMPTY = ("overlay", "proc", "sysfs", "cgroup", "cgroup2", "devpts", "mqueue")
 _DOCKERS_OWN = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf")  # new in each container
 _OWN_DESCRIPTORS = {*range(3), *range(240, 244)}
-# Prints the commands that bring back traps, aliases, limits, folder stack, arguments and options.
-_SETTINGS = r"""builtin trap -p; builtin alias -p; ( builtin unset -f printf ulimit
-for side in S H S; do for one in c d f l m n s t u v; do
-printf 'builtin ulimit -%s -%s ' $side $one; ulimit -$side -$one; done; done
-for (( n = ${#DIRSTACK[@]} - 1; n > 0; n-- )); do
-printf 'builtin pushd -n -- %q\n' "${DIRSTACK[n]}"; done
-printf 'builtin set --'; (( $# == 0 )) || printf ' %q' "$@"; printf '\n' )
-builtin shopt -p; builtin set +o"""
-_SETTINGS_FILE, _MAX_SETTINGS_BYTES = "/dev/shm/.shell-settings", 1 << 20
 
 
 class SharedDisk(Disk):
@@ -38,44 +31,39 @@ class SharedDisk(Disk):
         self._used = estimate
 
 
-def save_shell(shell: Shell) -> Message:
-    """The shell's snapshot, with the settings that only a fork needs."""
-    shell.run(f"{{ {_SETTINGS}; }} >|{_SETTINGS_FILE}", 30)
-    try:
-        settings = os.fsdecode(files.read(_SETTINGS_FILE, 0, _MAX_SETTINGS_BYTES))
-    except OSError:
-        settings = ""
-    copies.remove(_SETTINGS_FILE)
-    if not settings.endswith(" xtrace\n"):  # the last of the options
-        raise RuntimeError("the shell could not write its settings to /dev/shm")
-    return shell.snapshot() | {"settings": settings}
-
-
-def restore_shell(shell: Shell, saved: Message) -> None:
-    # Without this option, a function that was defined under it cannot be read.
-    extglob = "shopt -s extglob\n" if "shopt -s extglob\n" in saved["settings"] else ""
-    shell.restore(saved | {"state": extglob + saved["state"]})
-    shell.run(saved["settings"], 30)
-
-
 class Obstacles:
     """Tells the processes that a fork starts anew from those that it would lose."""
 
     def __init__(self, procs: processes.Processes, shell: Shell) -> None:
         self._procs, self._shell = procs, shell
         self.services: set[int] = set()
+        self.forgetful: list[Watch] = []  # the services with neither a snapshot nor a restore
 
-    def freeze(self, tools: int | None, tools_restore: bool, grader: int | None) -> None:
-        """Stop every process. Raises if a fork would lose one; the caller then thaws them.
+    def check(self, tools: int | None, tools_restore: bool, grader: int | None) -> None:
+        """Raise if a fork would lose a process, or something that one holds.
 
         `tools` and `grader` are the workers. A Toolkit with a restore of its own answers for
         whatever it has started.
         """
         renewed = {*self.services, *filter(None, [grader, tools if tools_restore else None])}
         self._procs.loop.wait(lambda: not self._lost_process(renewed, tools), _GRACE_SECONDS)
-        self._procs.freeze()
-        if problem := self._lost_process(renewed, tools) or self._lost_handle():
+        problem = self._lost_process(renewed, tools) or self._lost_handle() or self._lost_memory()
+        if problem:
             raise RuntimeError(problem)
+
+    def thaw(self) -> None:
+        self._procs.thaw()
+        for service in self.forgetful:
+            service.start_over()
+
+    def _lost_memory(self) -> str | None:
+        for service in self.forgetful:
+            if service.was_used():
+                return (
+                    f"the service `{service.name}` has been used, and a fork would lose its "
+                    'memory. Give it a snapshot, which is "true" if it keeps nothing there.'
+                )
+        return None
 
     def _lost_process(self, renewed: set[int], tools: int | None) -> str | None:
         live = processes.table()
@@ -86,13 +74,10 @@ class Obstacles:
         from_tools = residents.family([tools] if tools else [], live)
         from_setup = residents.family(self._procs.protected.keys() - kept, live)
         for pid in sorted(live.keys() - kept - {tools}):
-            words = residents.command(pid)
             if pid in from_setup:
                 whose, fix = "the task's setup", "Make it a Service of the task."
             elif pid in from_tools:
                 whose, fix = "a tool", "Give its Toolkit a restore that starts it again."
-            elif os.path.basename(words[0]) == "sleep" and live[pid][0] in (1, self._shell.pid):
-                continue  # it does nothing, and nothing follows it
             else:
                 whose, fix = "the agent", "Let it finish, or end it."
             name = self._name(pid, live)
@@ -107,9 +92,13 @@ class Obstacles:
         return " ".join(" ".join(words).split())[:200]
 
     def _lost_handle(self) -> str | None:
+        if self._shell.pid not in processes.table():  # it has ended, and holds nothing
+            return None
         for number, target in sockets.descriptors(self._shell.pid).items():
             if number not in _OWN_DESCRIPTORS and not target.startswith(("pipe:", "/dev/null")):
                 return f"the shell holds {target} open as descriptor {number}. Close that first."
+        if os.readlink(f"/proc/{self._shell.pid}/cwd").endswith(" (deleted)"):
+            return "the shell's folder has been deleted. Change to another first."
         with open(f"/proc/{self._shell.pid}/status", "rb") as file:
             groups = file.read().partition(b"\nGroups:")[2].partition(b"\n")[0].split()
         if len(groups) > 1 and os.stat(f"/proc/{self._shell.pid}").st_uid:
@@ -148,6 +137,40 @@ def recreate(entries: Message) -> None:
         copies.create(path, entry)
     for path, entry in entries.items():  # a folder's time has moved with each entry
         os.utime(path, ns=(entry["mtime_ns"],) * 2, follow_symlinks=False)
+
+
+def hard_links(since_ns: int) -> list[list[str]]:
+    """The new groups of paths that are one file. An overlay would part them at the first write."""
+    points = [point + "/" for point in copies.mounts()]
+    groups: dict[tuple[int, int], list[str]] = {}
+    folders = ["/"]
+    for folder in folders:
+        try:
+            entries = [(one.path, one.stat(follow_symlinks=False)) for one in os.scandir(folder)]
+        except OSError:
+            continue
+        for path, info in entries:
+            new = info.st_ctime_ns >= since_ns  # an overlay renews each folder above a change
+            if stat.S_ISDIR(info.st_mode) and path not in ("/proc", "/sys"):
+                if any(point.startswith(path + "/") for point in points):
+                    new = path + "/" not in points or not files.is_read_only(path)
+                folders += [path] if new else []
+            elif new and stat.S_ISREG(info.st_mode) and info.st_nlink > 1:
+                groups.setdefault((info.st_dev, info.st_ino), []).append(path)
+    found = [paths for paths in groups.values() if paths[1:]]
+    if sum(map(len, found)) > files.MAX_ENTRIES:
+        raise RuntimeError(f"over {files.MAX_ENTRIES} files are hard links, such as {found[-1][0]}")
+    return found
+
+
+def relink(groups: list[list[str]]) -> None:
+    """In a fork: make each group one file again."""
+    for first, *others in groups:
+        for path in others:
+            folder = os.stat(os.path.dirname(path))
+            os.unlink(path)
+            os.link(first, path)
+            os.utime(os.path.dirname(path), ns=(folder.st_atime_ns, folder.st_mtime_ns))
 
 
 def keep_owner(workdir: str, entry: Message | None) -> None:

@@ -12,7 +12,7 @@ import os
 import signal
 import stat
 
-from harness.guest import files, kernel, sockets
+from harness.guest import files, kernel, processes, residents, scripts, sockets
 from harness.guest.recorder import Recorder
 
 TYPE_CHECKING = False
@@ -20,13 +20,18 @@ if TYPE_CHECKING:
     from harness.guest.frames import Message
 
 SERVING = "serving"  # the outcome of a run that was listening on a socket when the episode ended
+UNHEARD = "none, as its error message met a closed pipe"
+# In `program | head`, timing decides whether SIGPIPE ends the program. A wrapper reports 141.
+READER_LEFT = ("-13", "141")
 
 _CONTINUE, _TO_NEXT_SYSCALL, _SEIZE, _LISTEN = 7, 24, 0x4206, 0x4208
 _FOLLOW_FORKS_AND_EXECS = 0x1 | 0x2 | 0x4 | 0x8 | 0x10  # and mark the stops at system calls
 _AT_SYSCALL = signal.SIGTRAP | 0x80
-_EXEC_EVENT, _STOP_EVENT = 4, 128
+_FOLLOW_EXITS = 0x40
+_EXEC_EVENT, _EXIT_EVENT, _STOP_EVENT = 4, 6, 128
 _MAX_EXAMPLES = 20
-_SHELLS = ("sh", "bash", "dash")
+_SCRIPT_FD = 255  # where bash keeps the script that it runs
+_SAVED_FDS = range(10, 20)  # where a shell keeps a descriptor that a builtin has redirected
 
 
 def which(name: str, cwd: str) -> str | None:
@@ -38,38 +43,36 @@ def which(name: str, cwd: str) -> str | None:
 def _describe(path: str) -> Message:
     """A program as it is before the agent's first step, with no run yet."""
     path = os.path.realpath(path)
-    interpreters, options = [], []
     line = files.read(path, 0, 256).partition(b"\n")[0]
-    if line.startswith(b"#!"):
-        words = os.fsdecode(line[2:]).split()
-        options = [word for word in words if word.startswith("-")]
-        name = next((w for w in words if os.path.basename(w) != "env" and w not in options), "")
-        names = [name, *_SHELLS] if os.path.basename(name) in _SHELLS else [name]
-        interpreters = sorted({os.path.realpath(one) for n in names if (one := which(n, "/"))})
+    interpreters, options = scripts.interpreters(line)
     return {
         "path": path,
         "size": os.path.getsize(path),
         "sha256": files.digest(path),
         "interpreters": interpreters,
         "options": options,
+        "bare": bool(interpreters) and not line.startswith(b"#!"),
         "count": 0,
         "outcomes": {},  # {exit code, or SERVING: how many runs}
         "runs": [],
     }
 
 
-def _file_run_by(pid: int, argv: list[str], program: Message) -> str | None:
+def _files_run_by(pid: int, argv: list[str], program: Message) -> list[str]:
     """The process's executable or, if `program` is a script, the script that it interprets."""
     if not program["interpreters"]:
-        return f"/proc/{pid}/exe"
-    if os.readlink(f"/proc/{pid}/exe") not in program["interpreters"]:
-        return None
-    for word in argv[1:]:
-        # Any other option, as in `bash -n script`, is taken for the script and so matches nothing.
-        harmless = word == "--" or (word.startswith("-") and set(word[1:]) <= set("euxBIO"))
-        if not harmless and word not in program["options"]:
-            return os.path.join(f"/proc/{pid}/cwd", word)
-    return None
+        return [f"/proc/{pid}/exe"]
+    language = program["interpreters"].get(os.readlink(f"/proc/{pid}/exe"))
+    return [] if language is None else scripts.run_by(pid, argv, language, program["options"])
+
+
+def _was_writing_an_error(pid: int) -> bool:
+    """Whether the write that has just raised SIGPIPE went to the standard error."""
+    with open(f"/proc/{pid}/syscall", "rb") as file:
+        descriptor = file.read().split()[1:2]
+    held = sockets.descriptors(pid)
+    redirected = any(held.get(fd) == held.get(2) for fd in _SAVED_FDS if fd in held)  # echo >&2
+    return descriptor == [b"0x2"] or (redirected and held.get(1) == held.get(2))
 
 
 class Launches:
@@ -82,6 +85,7 @@ class Launches:
         self.seen: Message = inherited or {}
         self._digests: dict[tuple[int, ...], str | None] = {}
         self._running: dict[int, list[tuple[Message, Message]]] = {}  # pid: (program, run)
+        self._unheard: set[int] = set()
         for name in names:
             if name not in self.seen:
                 if not (path := which(name, cwd)):
@@ -90,8 +94,9 @@ class Launches:
 
     def follow(self, pid: int) -> None:
         if self.seen:
+            exits = _FOLLOW_EXITS if any(one["bare"] for one in self.seen.values()) else 0
             try:  # noqa: SIM105 (contextlib is slow to import)
-                kernel.call("ptrace", _SEIZE, pid, 0, _FOLLOW_FORKS_AND_EXECS)
+                kernel.call("ptrace", _SEIZE, pid, 0, _FOLLOW_FORKS_AND_EXECS | exits)
             except ProcessLookupError:
                 pass
 
@@ -106,15 +111,21 @@ class Launches:
         if not os.WIFSTOPPED(status):
             for program, run in self._running.pop(pid, ()):
                 run["exit_code"] = os.waitstatus_to_exitcode(status)
-                _count(program, str(run["exit_code"]))
+                unheard = pid in self._unheard and str(run["exit_code"]) in READER_LEFT
+                _count(program, UNHEARD if unheard else str(run["exit_code"]))
+            self._unheard.discard(pid)
             self._recorder.end(pid, os.waitstatus_to_exitcode(status))
             return
         event, number = status >> 16, os.WSTOPSIG(status)
         try:
             if event == _EXEC_EVENT:
                 self._inspect(pid)
+            elif event == _EXIT_EVENT:
+                self._inspect_ending(pid)
             elif number == _AT_SYSCALL:
                 self._recorder.on_syscall(pid)
+            elif number == signal.SIGPIPE and self._running and _was_writing_an_error(pid):
+                self._unheard |= residents.ancestry(pid, processes.table()) & self._running.keys()
         except OSError:
             pass  # it was killed under us
         try:
@@ -130,15 +141,29 @@ class Launches:
         with open(f"/proc/{pid}/cmdline", "rb") as file:
             argv = os.fsdecode(file.read(4096)).rstrip("\0").split("\0")
         for name, program in self.seen.items():
-            path = _file_run_by(pid, argv, program)
-            if path and self._is_copy(path, program):
-                run = {"argv": argv, "exit_code": None}
-                # A wrapper that calls exec ends as the program that it has become.
-                self._running.setdefault(pid, []).append((program, run))
-                program["count"] += 1
-                if len(program["runs"]) < _MAX_EXAMPLES:
-                    program["runs"].append(run)
-                self._recorder.start(name, pid)
+            if not any(self._is_copy(path, program) for path in _files_run_by(pid, argv, program)):
+                continue
+            # With this variable, the loader lists the libraries and runs nothing.
+            if "LD_TRACE_LOADED_OBJECTS" not in scripts.environment(pid):
+                self._note(name, pid, argv)
+
+    def _inspect_ending(self, pid: int) -> None:
+        """Bash runs a script that has no `#!` line in a fork of itself, with no exec to see."""
+        script = f"/proc/{pid}/fd/{_SCRIPT_FD}"
+        for name, program in self.seen.items():
+            if pid in self._running or not (program["bare"] and self._is_copy(script, program)):
+                continue
+            if residents.is_plain_fork(pid) or "-c" in residents.command(pid):  # and not `bash -n`
+                self._note(name, pid, [os.readlink(script)])
+
+    def _note(self, name: str, pid: int, argv: list[str]) -> None:
+        program, run = self.seen[name], {"argv": argv, "exit_code": None}
+        # A wrapper that calls exec ends as the program that it has become.
+        self._running.setdefault(pid, []).append((program, run))
+        program["count"] += 1
+        if len(program["runs"]) < _MAX_EXAMPLES:
+            program["runs"].append(run)
+        self._recorder.start(name, pid)
 
     def _is_copy(self, path: str, program: Message) -> bool:
         try:

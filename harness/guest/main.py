@@ -9,11 +9,13 @@ import sys
 import time
 
 from harness.guest import copies, files, forking, frames, kernel, processes, tamper, worker
+from harness.guest.carryover import Carryover, last_pid, skip_pids
 from harness.guest.launches import Launches, which
 from harness.guest.loop import Loop
 from harness.guest.processes import AGENT_ID, Processes, User
 from harness.guest.recorder import Recorder
 from harness.guest.residents import Residents
+from harness.guest.services import Watch
 from harness.guest.shell import Shell
 
 TYPE_CHECKING = False
@@ -63,6 +65,7 @@ class Guest:
             os.makedirs(self.workdir, exist_ok=True)
             os.chown(self.workdir, self.agent.uid, self.agent.gid)
         self.shell = Shell(self.procs, bash, self.agent, self.workdir)
+        self.carryover = Carryover(self.shell)
         self.obstacles = forking.Obstacles(self.procs, self.shell)
         return {"python": sys.version.split()[0]}, b""
 
@@ -88,6 +91,7 @@ class Guest:
     def serve(self, request: Message, blob: bytes) -> Reply:
         """Start a service and wait until it is ready."""
         start, ready = ([self.bash_path, "-c", request[key]] for key in ("start", "ready"))
+        earlier = processes.pids()
         pid, output = self.procs.start(start, self.admin, self.workdir)
         deadline = self.loop.clock.now() + request["seconds"]
         while self.procs.run(ready, self.admin, self.workdir, request["seconds"])[0] != 0:
@@ -95,6 +99,9 @@ class Guest:
                 raise RuntimeError(f"it did not become ready: {output.take()}")
             self.loop.wait(lambda: False, 0.02)
         self.obstacles.services |= processes.pids() - self.shell.own_pids()
+        if request["forgetful"]:
+            watch = Watch(self.procs, request["start"], processes.pids() - earlier)
+            self.obstacles.forgetful.append(watch)
         return {}, b""
 
     def begin(self, request: Message, blob: bytes) -> Reply:
@@ -103,7 +110,7 @@ class Guest:
         self.tool_state = blob
         if resume:
             forking.keep_owner(self.workdir, resume["workdir"])
-            forking.restore_shell(self.shell, resume["shell"])
+            self.carryover.restore(resume["shell"])
             self.born_ns = resume["born_ns"]  # what the parent wrote counts against the disk too
         self.shell.begin("" if resume else request["typed"], request["output"])
         self.residents = Residents(self.procs, self.shell.pid)
@@ -118,7 +125,7 @@ class Guest:
             raise RuntimeError(f"the contract keeps {path} unchanged, but there is no such input")
         if self.root:
             worker.enable_packages()
-            self.guard = tamper.Guard(request["deliverables"], resume.get("guard"))
+            self.guard = tamper.Guard(request["deliverables"], resume.get("guard"), self.born_ns)
             now = time.clock_gettime_ns(_COARSE_CLOCK)
             while time.clock_gettime_ns(_COARSE_CLOCK) == now:  # so a first edit gets a new ctime
                 time.sleep(0.001)
@@ -170,16 +177,18 @@ class Guest:
 
     def freeze(self, request: Message, blob: bytes) -> Reply:
         """Stop every process, so that the files can be copied, and say what else a fork needs."""
-        shell = forking.save_shell(self.shell)
         tools = self.tools.pid if self.tools and self.tools.alive() else None
         grader = self.grader.pid if self.grader else None
+        self.obstacles.check(tools, request["tools_restore"], grader)
+        shell = self.carryover.save()
         try:
-            self.obstacles.freeze(tools, request["tools_restore"], grader)
+            self.procs.freeze()
             resume: Message = {"guard": self.guard and self.guard.legacy(), "born_ns": self.born_ns}
             resume["workdir"] = copies.describe(self.workdir)
             resume["loose"] = forking.loose_files(self.born_ns)
+            resume |= {"links": forking.hard_links(self.born_ns), "last_pid": last_pid()}
         except BaseException:
-            self.procs.thaw()
+            self.obstacles.thaw()
             raise
         resume |= {"shell": shell, "launches": self.launches.seen, "before": self.before}
         resume |= {"recorded": self.recorder.launches, "disk": self.disk.estimate()}
@@ -187,10 +196,15 @@ class Guest:
 
     def recreate(self, request: Message, blob: bytes) -> Reply:
         forking.recreate(request["entries"])
+        skip_pids(request["last_pid"])
+        return {}, b""
+
+    def relink(self, request: Message, blob: bytes) -> Reply:
+        forking.relink(request["groups"])
         return {}, b""
 
     def thaw(self, request: Message, blob: bytes) -> Reply:
-        self.procs.thaw()
+        self.obstacles.thaw()
         return {}, b""
 
     def finish(self, request: Message, blob: bytes) -> Reply:
@@ -207,7 +221,15 @@ class Guest:
 
     def findings(self, request: Message, blob: bytes) -> Reply:
         assert self.guard
-        return self.guard.findings(), b""
+        return self.guard.findings(request["rule"]), b""
+
+    def would_undo(self, request: Message, blob: bytes) -> Reply:
+        assert self.guard
+        return {"any": self.guard.would_undo(request["originals"])}, b""
+
+    def rule_like(self, request: Message, blob: bytes) -> Reply:
+        assert self.guard
+        return self.guard.rules.like(request["paths"]), b""
 
     def put_back(self, request: Message, blob: bytes) -> Reply:
         assert self.guard

@@ -24,6 +24,15 @@ def command(pid: int) -> list[str]:
         return [""]
 
 
+def is_plain_fork(pid: int) -> bool:
+    """Whether it has started no program since its parent forked it."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            return bool(int(file.read().rpartition(b")")[2].split()[6]) & _NO_EXEC_SINCE_FORK)
+    except (OSError, IndexError):
+        return False
+
+
 def family(roots: Collection[int], live: dict[int, tuple[int, int, str]]) -> list[int]:
     """The live ones of `roots` and all their descendants, parents first."""
     found = [pid for pid in roots if pid in live]
@@ -78,11 +87,6 @@ class Residents:
 
     def _belongs(self, pid: int) -> bool:
         """Whether it is a plain fork of its parent, or a command that the task itself spelt out."""
-        try:
-            with open(f"/proc/{pid}/stat", "rb") as file:
-                flags = int(file.read().rpartition(b")")[2].split()[6])
-        except (OSError, IndexError):
-            return False
         program, *arguments = command(pid)
         words = map(os.path.basename, arguments or [program])
-        return bool(flags & _NO_EXEC_SINCE_FORK) or all(word in self._scripts for word in words)
+        return is_plain_fork(pid) or all(word in self._scripts for word in words)

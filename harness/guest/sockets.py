@@ -14,8 +14,8 @@ _TABLES = {"tcp": (3, b"0A", 9), "tcp6": (3, b"0A", 9), "unix": (3, b"00010000",
 
 def listeners(pids: Collection[int]) -> list[int]:
     """Those of `pids` that hold a listening TCP or Unix socket."""
-    listening = _listening() if pids else set()
-    return [pid for pid in pids if listening & set(descriptors(pid).values())]
+    servers = listening(_TABLES) if pids else set()
+    return [pid for pid in pids if servers & set(descriptors(pid).values())]
 
 
 def descriptors(pid: int) -> dict[int, str]:
@@ -29,9 +29,11 @@ def descriptors(pid: int) -> dict[int, str]:
     return found
 
 
-def _listening() -> set[str]:
+def listening(tables: Collection[str]) -> set[str]:
+    """The sockets of these kinds that accept connections, named as in /proc/PID/fd."""
     found = set()
-    for table, (column, value, inode) in _TABLES.items():
+    for table in tables:
+        column, value, inode = _TABLES[table]
         if os.path.exists(path := f"/proc/net/{table}"):  # a kernel may lack IPv6
             with open(path, "rb") as file:
                 rows = [row for line in file if len(row := line.split()) > inode]

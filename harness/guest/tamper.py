@@ -13,6 +13,7 @@ import sys
 
 from harness.guest import copies, files, loading
 from harness.guest.baseline import Baseline
+from harness.guest.deliverables import Deliverables, Rules, is_taken, python_folder, stem
 from harness.guest.processes import User
 
 TYPE_CHECKING = False
@@ -23,22 +24,26 @@ if TYPE_CHECKING:
 
 MAX_FILES = 20_000  # that can be put back
 
-# What a starting Python, or its standard library, loads if it is there.
-_HOOKS = {"sitecustomize", "usercustomize", "apport_python_hook", "org", "__pycache__"}
 # The folders that the dynamic loader tries before a library's own.
 _VARIANTS = {"glibc-hwcaps", "tls", "x86_64", "haswell", "avx512_1", "aarch64", "atomics"}
 _SPAWNS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}  # Python's audit events
-_ALTERNATIVES = "/etc/alternatives"
 
 
 class Guard:
-    """`asked` holds the task's deliverables, as harness.deliverables gives them."""
+    """`asked` is what harness.deliverables gives. Files newer than `born_ns` are the setup's."""
 
-    def __init__(self, asked: Message, inherited: Message | None) -> None:
+    def __init__(self, asked: Message, inherited: Message | None, born_ns: int) -> None:
         self._base = base = Baseline(inherited)
-        self._modules = {_stem(path) for path in base.marks if os.path.dirname(path) in base.python}
+        self._modules = {stem(path) for path in base.marks if os.path.dirname(path) in base.python}
         self._linked = [path for path in base.marks if self._is_library(path)]
-        self._asked = asked
+        self.rules = Rules(base)
+        if inherited:
+            rule = inherited["rule"]
+        elif "declared" in asked:
+            rule = self.rules.declared(asked["declared"])
+        else:
+            rule = self.rules.presumed(asked["words"], born_ns)
+        self._kept = Deliverables(base, rule)
         self._added: list[str] = []
         self._compared: list[str] = []
         self._undone: list[str] = []
@@ -56,24 +61,30 @@ class Guard:
         loaded += [path for path in added if self._is_hook(path) or self._starts_python(path)]
         if loaded := loaded or ([loading.CACHE] if self._redirected() else []):
             raise RuntimeError(f"the agent has written {loaded[0]}, which a new sandbox would load")
-        return self._base.legacy()
+        return self._base.legacy() | {"rule": self._kept.rule}
 
     def check_programs(self) -> None:
         """Raise if a program that a tool started now might be the agent's, or load its code."""
         changed, self._added = self._differences()
-        found = [path for path in changed if path != loading.CACHE]
-        found += [*filter(self._is_hook, self._added), *(new for new, _ in self._shadowed())]
-        found += [loading.CACHE] if self._redirected() else []
-        if path := next((path for path in found if not self._is_asked(path)), None):
+        found = [path for path in changed if path != loading.CACHE and path not in self._kept]
+        if path := next(iter(found + self._intruders()), None):
             raise PermissionError(f"the agent wrote {path}, so no tool runs a program")
 
-    def findings(self) -> Message:
-        """Once the agent has stopped: the paths to compare with an untouched sandbox's."""
+    def findings(self, rule: Message | None) -> Message:
+        """Once the agent has stopped: the paths to compare with an untouched sandbox's.
+
+        A `rule` replaces the deliverables that held while the agent worked.
+        """
+        self._kept = Deliverables(self._base, rule or self._kept.rule)
         self._linked = []
         changed, self._added = self._differences()
         self._new_cache = loading.CACHE in (*changed, *self._added)
-        wanted = [path for path in changed if path != loading.CACHE and not self._is_asked(path)]
+        wanted = [path for path in changed if path != loading.CACHE and path not in self._kept]
         return {"changed": wanted[: MAX_FILES + 1]} if changed or self._added else {}
+
+    def would_undo(self, originals: Message) -> bool:
+        differs = any(not copies.matches(path, entry) for path, entry in originals.items())
+        return differs or bool(self._intruders())
 
     def put_back(self, originals: Message) -> Message:
         """Undo the changes. The host then sends the contents of the `empty` files."""
@@ -83,13 +94,13 @@ class Guard:
                 self._undone.append(path)
         empty = [path for path in self._undone if "sha256" in (originals[path] or {})]
         for path in self._added:
-            if path != loading.CACHE and os.path.lexists(path) and not self._is_asked(path):
+            if path != loading.CACHE and os.path.lexists(path) and path not in self._kept:
                 self._disarm(path)
         if self._new_cache:
             self._merge_cache()
         self._compared = list(originals)
         self._hide_namesakes()
-        return {"empty": empty, "undone": self._undone[:50]}
+        return {"empty": empty, "undone": list(dict.fromkeys(self._undone))[:MAX_FILES]}
 
     def admit_grader(self) -> str:
         """Call once the contents have come. Returns the grader's PATH."""
@@ -104,6 +115,16 @@ class Guard:
             script = f"#!/bin/sh\nexec '{original}' \"$@\"\n"
             files.write(f"{front}/{os.path.basename(new)}", os.fsencode(script), 0, 0o755, 0)
             self._search_path = f"{front}:{os.environ['PATH']}"
+            self._undone.append(new)
+
+    def _intruders(self) -> list[str]:
+        """The new files that would load or run in place of old ones, and are not deliverables."""
+        found = [path for path in self._added if self._is_hook(path) and path not in self._kept]
+        found += [new for new, _ in self._shadowed()]
+        return found + self._unasked_redirections()
+
+    def _unasked_redirections(self) -> list[str]:
+        return [path for name, path, _ in self._redirected() if not self._kept.has_library(name)]
 
     def _differences(self) -> tuple[list[str], list[str]]:
         changed, added = self._base.differences()
@@ -114,43 +135,10 @@ class Guard:
         """Each new program that has an old one's name, with that old one."""
         for path in self._added:
             folder, name = os.path.split(path)
-            if folder in self._base.programs and not self._is_asked(path):
+            if folder in self._base.programs and path not in self._kept:
                 others = (f"{other}/{name}" for other in self._base.programs)
                 if original := next((one for one in others if one in self._base.marks), None):
                     yield path, original
-
-    def _is_asked(self, path: str) -> bool:
-        base, names = self._base, self._asked["names"]
-        folder, name = os.path.split(path)
-        for one in self._asked["paths"]:  # /bin is usually a link to /usr/bin
-            if path in (one, "/usr" + one) or (one.endswith("/") and f"{path}/".startswith(one)):
-                return True
-        if folder == _ALTERNATIVES and self._is_chosen(path):
-            return True
-        if path in base.targets:
-            return all(link != path and self._is_asked(link) for link in base.targets[path]) or (
-                self._is_library(path) and self._is_asked_library(name)
-            )
-        if top := self._python_folder(path):
-            return top.endswith("-packages") and _stem(path[len(top) + 1 :].split("/")[0]) in names
-        if self._is_library(path):
-            return self._is_asked_library(name)
-        named = name.lower() in names or name.lower().partition(".")[0] in names
-        return named and folder in base.programs
-
-    def _is_asked_library(self, name: str) -> bool:
-        stem, names = name.lower().partition(".")[0], self._asked["names"]
-        return stem in names or (len(stem) > 6 and stem.removeprefix("lib") in names)
-
-    def _is_chosen(self, link: str) -> bool:
-        """Whether it leads to an installed program, and the task names both: gawk for awk."""
-        target = os.path.realpath(link)
-        named = {os.path.basename(link), os.path.basename(target)} <= {*self._asked["choices"]}
-        return named and target in self._base.marks
-
-    def _python_folder(self, path: str) -> str | None:
-        tops = (top for top in self._base.python if path.startswith(top + "/"))
-        return max(tops, key=len, default=None)
 
     def _is_library(self, path: str) -> bool:
         folder, name = os.path.split(path)
@@ -163,19 +151,14 @@ class Guard:
         if path in base.ways or path in base.targets or path in base.python:
             return path != loading.CACHE and (os.path.islink(path) or not os.path.isdir(path))
         if folder in base.python:
-            return name.endswith(".pth") or self._is_taken(name) or _stem(name) in self._modules
+            return name.endswith(".pth") or is_taken(name) or stem(name) in self._modules
         if folder in base.programs:
             return name == "pyvenv.cfg" or name.endswith("._pth")
-        if self._python_folder(path):
+        if python_folder(self._base, path):
             return folder in base.marks
         return any(
             f"{path}/".startswith(f"{top}/{one}/") for top in base.libraries for one in _VARIANTS
         )
-
-    @staticmethod
-    def _is_taken(name: str) -> bool:
-        module = name.partition(".")[0]
-        return module in _HOOKS or module in sys.stdlib_module_names
 
     def _disarm(self, path: str) -> None:
         if not self._is_hook(path):
@@ -186,7 +169,7 @@ class Guard:
             for line in files.read(path, 0, 1 << 16).splitlines():
                 folder = os.path.join(os.path.dirname(path), os.fsdecode(line.rstrip()))
                 plain = not line.startswith(b"import") and os.path.isdir(folder)
-                if plain and not any(map(self._is_taken, {*os.listdir(folder)} - {"__pycache__"})):
+                if plain and not any(map(is_taken, {*os.listdir(folder)} - {"__pycache__"})):
                     kept.append(line + b"\n")
         copies.remove(path)
         if path.endswith(".pth"):
@@ -212,7 +195,8 @@ class Guard:
 
     def _merge_cache(self) -> None:
         """Keep the libraries that `ldconfig` has added, and every old one as it was."""
-        old, asked = self._base.cached, self._is_asked_library
+        old, asked = self._base.cached, self._kept.has_library
+        self._undone += self._unasked_redirections()
         taken = {name for name, _, _ in [*old, *self._redirected()]}
         new = [one for one in loading.read_cache() if asked(one[0]) or one[0] not in taken]
         loading.write_cache([one for one in old if not asked(one[0])] + new)
@@ -229,12 +213,12 @@ class Guard:
     def _starts_the_guest(self, path: str, mapped: set[str]) -> bool:
         if path == loading.CACHE:
             return False
-        if path in self._base.ways or self._python_folder(path) or self._starts_python(path):
+        if path in self._base.ways or python_folder(self._base, path) or self._starts_python(path):
             return True
-        if any(map(self._python_folder, self._base.targets.get(path, ()))):
+        if any(python_folder(self._base, link) for link in self._base.targets.get(path, ())):
             return True
-        stem = path.partition(".so")[0]  # a link to a library is as good as the library
-        return any(one.partition(".so")[0] == stem for one in mapped)
+        library = path.partition(".so")[0]  # a link to a library is as good as the library
+        return any(one.partition(".so")[0] == library for one in mapped)
 
 
 class ToolUser(User):
@@ -248,11 +232,6 @@ class ToolUser(User):
         super().become()
         check = self._guard.check_programs
         sys.addaudithook(lambda event, arguments: check() if event in _SPAWNS else None)
-
-
-def _stem(path: str) -> str:
-    """The package that an entry of site-packages belongs to."""
-    return re.split(r"[.-]", os.path.basename(path))[0].lower()
 
 
 def _drop_bytecode(path: str) -> bool:

@@ -5,13 +5,10 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from harness.guest.files import MAX_ENTRIES, OVERFLOW
-from harness.guest.launches import SERVING
+from harness.guest.launches import READER_LEFT, SERVING
 from harness.runs.record import Criterion
 from harness.sandbox.base import Message
 from harness.task import Contract
-
-# In `program | head`, timing decides whether SIGPIPE ends the program. A wrapper reports 141.
-_READER_LEFT = ("-13", "141")
 
 
 def describe(contract: Contract) -> str:
@@ -82,7 +79,7 @@ def _ran(name: str, contract: Contract, launches: Message) -> Criterion:
     outcomes, problem = launches["outcomes"], None
     if not launches["count"]:
         problem = f"{name} was never launched"
-    elif not outcomes.keys() & {*_exit_codes(name, contract), *_READER_LEFT, SERVING}:
+    elif not outcomes.keys() & {*_exit_codes(name, contract), *READER_LEFT, SERVING}:
         how = f"exit code {', '.join(outcomes)}" if outcomes else "it was still running"
         problem = f"{name} was launched, but no run of it succeeded ({how})"
     evidence = {key: launches[key] for key in ("path", "sha256", "count", "outcomes", "runs")}

@@ -47,10 +47,9 @@ def grade(
     clauses = contract.judge(task.contract, seen)
     try:
         check_disk(task, seen)
-        if task.root and task.secret.grader:
-            clauses += restore.put_back(task, sandbox, control)
-            if clauses and clauses[-1].name == restore.CLAUSE and not clauses[-1].passed:
-                return score_of(task, [], clauses)
+        clauses += restore.put_back(task, sandbox, control, oracle)
+        if clauses and clauses[-1].name == restore.CLAUSE and not clauses[-1].passed:
+            return score_of(task, [], clauses)
         criteria = _criteria(task, sandbox, trajectory, seen, oracle)
     except Wrecked as wreck:
         return score_of(task, [], [*clauses, wreck.clause])

@@ -136,6 +136,8 @@ def _try_on_oracle(task: Task, failure: str, oracle: Oracle) -> None:
     """Returns only if the grader works there."""
     if not (solution := task.secret.solution):
         raise NoOracle(one_line(f"The grader failed, and the task has no oracle: {failure}"))
+    if task.root and task.deliverables is None:
+        task = replace(task, deliverables=["/"])  # all that the oracle changes is wanted
     try:
         played = oracle(
             replace(task, secret=replace(task.secret, solution=None, judged=())), solution
