@@ -12,9 +12,8 @@ from typing import Any
 
 import harness
 from harness import annex, chains, hosts, staging
-from harness.errors import HarnessError, SandboxError, Skipped, Undecided
+from harness.errors import HarnessError, SandboxError, Skipped, Undecided, Unloadable
 from harness.guest.output import Output
-from harness.guest.values import Unloadable
 from harness.runs.record import ModelCall, Step, Trajectory
 from harness.sandbox.base import ChannelLost, Message, Sandbox
 from harness.sandbox.pool import Pool, machine_slots
