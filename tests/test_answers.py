@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import re
 from pathlib import Path
 
 import pint
@@ -10,12 +11,15 @@ import pytest
 from checking import grade, load, passes, verdicts
 from harness.envs.common.inside import numbers, texts, units
 from harness.envs.common.inside.errors import Unclear
+from harness.envs.questions import generators
+from harness.envs.questions.banks import load_path
 from harness.envs.questions.inside import guesses
-from helpers import submit
+from helpers import checklist, question, submit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import harness
+from harness import catalog
 
 CASES = Path(__file__).parent / "cases"
 SEEDED = settings(derandomize=True, deadline=None)
@@ -34,6 +38,75 @@ def test_every_case_gets_its_verdict(name):
         ):
             misjudged.append(case)
     assert len(cases) > 100 and misjudged == []
+
+
+def test_every_case_gets_its_verdict_under_its_question(tmp_path):
+    @functools.cache
+    def task(prompt, verify, value, **beside):
+        fields = checklist(verify, value, **beside) | {"human_prompt_seed": prompt}
+        return catalog.select([question(tmp_path, **fields)])[0]
+
+    cases = list(map(json.loads, (CASES / "answers_asked.jsonl").read_text().splitlines()))
+    misjudged = []
+    for case in cases:
+        beside = {key: case.get(key) for key in ("tolerance", "unit")}
+        asked = task(case.get("question", "Answer."), case["verify"], case["value"], **beside)
+        if grade(asked, case["answer"]) != case["passes"]:
+            misjudged.append(case)
+    assert len(cases) > 100 and misjudged == []
+
+
+def test_the_words_of_the_question_choose_among_named_values():
+    answer = "Bulk modulus: 170 GPa\nYoung's modulus: 211 GPa\nShear modulus: 182 GPa"
+    names = ["bulk modulus", "Young's modulus", "shear modulus"]
+    assert [numbers.number_in(answer, "GPa", about=one) for one in names] == [170, 211, 182]
+
+
+@pytest.mark.parametrize("asked", ["atom", "f.u.", "cell", "molecule"])
+def test_one_basis_is_not_another(asked):
+    answer = "1 eV/atom, or 5 eV per formula unit. That is 20 eV/cell and 10 eV per molecule."
+    expected = {"atom": 1, "f.u.": 5, "cell": 20, "molecule": 10}
+    assert numbers.number_in(answer, f"eV/{asked}") == expected.pop(asked)
+    for other in expected:
+        with pytest.raises(Unclear):
+            numbers.number_in(f"1 eV/{other}", f"eV/{asked}")
+
+
+def test_our_questions_say_what_form_the_answer_takes():
+    forms = {
+        "answer_number": r"Answer with [^.]*\bnumber\b",
+        "answer_quantity": r"Answer with [^.]*\bits unit\b",
+        "answer_equals": r"Answer with [^.]*\balone\b",
+        "answer_regex": r"Start your final answer with `",
+    }
+    tasks = load_path(CASES.parents[1] / "question_bank")
+    tasks = [*tasks, *(one.instance(seed) for one in generators.load("train") for seed in (0, 1))]
+    seen = set()
+    for task in tasks:
+        prompt = " ".join(task.prompt.split())
+        for check in task.secret.reference:
+            verifier, given = check["verify"], check["parameters"]
+            if verifier == "answer_json_numeric" and given.get("filename"):
+                assert given["filename"] in prompt, task.id
+            elif verifier.startswith(("answer_", "exact_", "numerical_", "contains_")):
+                assert re.search(forms[verifier], prompt), task.id
+                seen.add(verifier)
+    assert seen == set(forms)
+
+
+@pytest.mark.parametrize(
+    "env", ["samplemath", "shell", "spectra", "md", "afm", "catalyst", "ml", "crystals"]
+)
+def test_our_environments_say_what_form_the_answer_takes(env):
+    form = r"(?i)submit [^.]*(?:one SMILES|number|JSON|structure's text)|answer with that alone"
+    only_files = {
+        "shell": lambda task: task.secret.reference["answer"] is None,
+        "ml": lambda task: not task.secret.reference["estimate"],
+        "crystals": lambda task: "-relax_" in task.id,
+    }.get(env, lambda task: False)
+    graded = [task for task in catalog.select([env]) if not only_files(task)]
+    assert graded
+    assert [task.id for task in graded if not re.search(form, " ".join(task.prompt.split()))] == []
 
 
 def test_a_number_is_converted_to_the_unit_that_was_asked_for():
@@ -114,7 +187,9 @@ def test_no_text_breaks_a_reader(text):
         (functools.partial(numbers.number_in, unit="eV"), float),
         (functools.partial(guesses.is_stated, wanted="m"), bool),
         (functools.partial(texts.ranking_in, unit="eV"), list),
+        (functools.partial(numbers.number_in, unit="eV/atom", about="one answer"), float),
         (texts.phrases_in, list),
+        (functools.partial(texts.names_in, like="Fm-3m"), list),
     ):
         with contextlib.suppress(Unclear):
             assert isinstance(read(text), kind)

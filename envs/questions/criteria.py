@@ -1,6 +1,7 @@
 """Pair each checklist item with its verifier's parameters."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,10 @@ _MAX_MIB = 16
 _BUDGETS = ("turn_budget", "token_budget", "total_token_budget", "duration_budget", "no_retries")
 _NUMERIC = ("numerical_range", "exact_match")
 _STATED = (*_NUMERIC, "answer_equals", "answer_number", "answer_quantity")
+_ASKING = (  # up to where the sentence turns to the method
+    r"\b(?:Answer with|Report|Give|State|Find|Compute|Calculate|Determine|Estimate|Count|What|Which"
+    r"|How) (.{1,200}?)(?=[,.?:](?: |$)|$| (?:with|using|from|over|and) )"
+)
 _NO_REFERENCE = ("vasp_inputs",)
 # Upstream loads these without a reference, and then fails them.
 _FAIL_LATE = ("artifact_exists", "token_budget", "checkcif_", "struct_file_")
@@ -106,6 +111,8 @@ def _parameters(
     given = {k: v for k, v in beside.items() if k in takes and v is not None} | given
     if item.verify == "answer_number" and not parameters.is_unit(reference.unit or ""):
         given.pop("unit", None)  # only a label, such as "core-hours"
+    if "about" in takes:
+        given.setdefault("about", _about(question, item))
     if "anywhere" in takes:
         given["anywhere"] = reference.workspace_resolve == "recursive"
     if "inputs" in takes:
@@ -116,6 +123,15 @@ def _parameters(
         return parameters.validate(item.verify, given)
     except Broken as problem:
         raise Ungradable(str(problem)) from None
+
+
+def _about(question: Question, item: Item) -> str:
+    """The words that name the wanted quantity: the item's id, and what the prompt asks for.
+
+    A criterion often tells of pitfalls instead, so it serves only if no sentence asks.
+    """
+    asked = re.findall(_ASKING, " ".join(question.human_prompt_seed.split())) or [item.criterion]
+    return " ".join(re.findall(r"[A-Za-z']+", " ".join([item.id, *asked])))[:2000]
 
 
 def _given(verifier: str, reference: Reference) -> dict[str, Any]:

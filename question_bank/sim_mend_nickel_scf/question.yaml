@@ -26,7 +26,7 @@ reference_answers:
         - {ecutwfc: 24, energy: -85.72209501, magnetization: 0.60}
   - key: moment
     value: 0.60
-    unit: μB/atom
+    unit: μB  # the cell has one atom, so per cell is right too
     tolerance: 0.015
 scoring_checklist:
   - id: run

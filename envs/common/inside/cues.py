@@ -18,7 +18,7 @@ CORRECTION = (
     r"|oops\b|sorry\b"
     r"|correction ?[:,]|(?:corrected|revised|updated)(?: \w+)?(?::| is\b)|(?:edit|update):"
     r"|on (?:second thought|reflection|re-?checking)|i meant?\b|make that\b"
-    r"|(?<!, )no,|(?:hmm|um|ah), no\b"
+    r"|(?<!, )(?<!^)no,|(?:hmm|um|ah), no\b"
     r"|(?:after )?re-?(?:comput|calculat|check)ing\b)|\bthe correct(?:ed)? (?:value|answer) is\b"
 )
 RETRACTION = (
@@ -28,13 +28,28 @@ RETRACTION = (
     r"|\banswer(?: is|:) (?:unknown|undetermined|none\b|n/a|i (?:do not|don't) know"
     r"|can(?:not|'t) be)"
 )
+UNABLE = (
+    r"(?i)(?:\b(?:i|we)(?: was| were| am|'m| have| still)* |^\W*(?=unable|could))(?:unable to"
+    r"|(?:not|wasn't|weren't|haven't been) able to|failed to|could ?n[o']t|can ?n?[o']t"
+    r"|ran out of)\b|^\W*(?:\w*error:(?= [a-z]+ [a-z]+ [a-z])|traceback)"
+)
 GIVING_UP = (
-    r"(?i)\b(?:could ?n[o']t|can ?n?[o']t|unable to|failed to|did ?n[o']t) "
+    rf"{UNABLE}|\b(?:could ?n[o']t|can ?n?[o']t|unable to|failed to|did ?n[o']t) "
     r"(?:be )?(?:comput|calculat|determin|run|finish|get|obtain|find|converge)"
-    r"|\b(?:run|calculation|simulation|job) (?:failed|crashed)|\bgive up\b|\bno idea\b"
+    r"|\b(?:run|calculation|simulation|job) failed|\bcrashed\b|\bgive up\b|\bno idea\b"
+    r"|\btimed out\b|\bnot (?:installed|available)\b"
+)
+RECOVERED = (  # after what could not be done: it was only a check, or there was another way
+    r"(?is) (?:verify|check|confirm|test|compare|find|be|rule|guarantee|plot)\b|.*?\b(?:instead"
+    r"|(?:i|we) (?:\w+ed|ran|got|get|took|wrote|found|find)|gives|gave|used|using)\b"
+)
+RECALLED = (
+    r"(?i)\b(?:guess|expect\w*|probably|likely|should be|from memory|usually|recall|typical\w*"
+    r"|quoted)\b"
 )
 UNDECIDED = (
     r"(?i)\b(?:can ?n?[o']t|not sure|unsure|unclear) (?:decide|choose|(?:tell |say )?which)\b"
+    r"|\b(?:pick|choose|use|take) (?:whichever|either|your pick)\b"
 )
 DOUBT = (
     r"(?i)\b(?:or|either|maybe|perhaps|possibl[ey]|might|may|could|alternative(?:ly)?|otherwise"
@@ -55,19 +70,36 @@ DENIED = (
 _OTHERS = (
     r"experiment\w*|expt?\b|literature|published|textbook|handbook|tabulated|reference|measured"
     r"|known|accepted|typical\w*|unrelaxed|unconverged|uncorrected|earlier|previous\w*|initial\w*"
-    r"|original\w*|naive\w*|(?:before|without) \w+"
+    r"|original\w*|naive\w*|(?:before|without) \w+|started (?:from|with|at)|starting"
+    r"|et al|in practice"
 )
 COMPARISON = (
     rf"(?i)\b(?:{_OTHERS}|at first|first (?:i|attempt|try|run|estimate|guess)|i first|compared?"
     r"|versus|vs|cf|against|than|(?:close|similar) to|agree\w*|consistent|would|(?:up|down) from"
     r"|errors?|uncertaint\w+|deviation|std|s\.d|sigma|tolerance|threshold|within|spread|residual"
-    r"|fluctuat\w+|accura\w+|precision|symprec)\b|\u03c3 ?[=\u2248]|\u5b9e\u9a8c"
+    r"|contribut\w+|fluctuat\w+|accura\w+|precision|symprec)\b|\u03c3 ?[=\u2248]|\u5b9e\u9a8c"
 )
 RUNNER_UP = r"(?i)\b(?:second|runner-up|next|followed by|than)\b"
 ELSEWHERE = (
     r"(?i)\b(?:earlier|previous\w*|initially|originally|at first|first (?:i|attempt|try|guess)"
     r"|i first|would)\b"
 )
+
+# Around a value.
+BASIS = r"(?:\bper|\bfor the(?: whole)?) (atom|f\.u|formula|(?:unit |super)?cell|molecule)\b"
+_METHOD = r"\b(?:PBE\w*|HSE\w*|LDA|GGA|r2SCAN|SCAN|B3LYP|G0?W0?|DFT|M?EAM|MACE|CHGNet|ReaxFF)\b"
+UNDER = r"(?:if|with|without|for|at|using|under|when|assuming|including|excluding|from|by|in)"
+SIDE = (
+    r"(?i)\b(?:for (?:completeness|context)|incidentally|by the way|as an aside|reverse|backward"
+    r"|above (?:the )?hull|e_?hull|skipp\w+|ignor\w+)\b"
+)
+SETTLING = r"(?i)\b(?:but|however|actual|final|true|converged|in the end)\b"
+_UNNAMING = """the this that these those its their our and but for with without from are was were
+    has have had been which what how many much gives give gave get got find found obtain obtained
+    yields comes out about around approximately roughly therefore thus hence then there here also
+    only while whereas means value number result answer energy unit units per atom calculated
+    computed final right correct using when one all each does did compute calculate report lies
+    difference"""
 
 # Between two numbers.
 OPERATOR = r"[) ]*(?:[-+*/x\u00d7\u00b7\u00f7^]|minus|plus|times|divided by)[( ]*"
@@ -103,9 +135,10 @@ WORKING = (
     r"|box|supercell)\b"
 )
 _CONDITION = (
-    r"(?i)\b(?:(?:at|for|over|with|from|in|on|across|among|using|after|per|by|out of|of the|of all)"
+    r"(?i)\b(?:(?:(?<!\bis )at|(?:go|increas|rais|lower|reduc)ing to"
+    r"|for|over|with|from|in|on|across|among|using|after|per|by|out of|of the|of all|all)"
     r"(?: (?:the|all|an?|about|only|just|last|first))*(?: \S+ ?=)?"
-    r"|(?:at|with|using) an? (?:\S+ ){1,2}of) ?[~\u2248]?$|^\W*of $"
+    r"|(?:at|with|using) (?:an?|the) (?:\S+ ){1,2}of) ?[~\u2248]?$|^\W*of $"
 )
 _BOUND = (
     r"(?i)(?:[<>]=?|\u00b1|\+/-|\b(?:(?:more|less|greater|larger|smaller|higher|lower) than"
@@ -132,18 +165,46 @@ def noun(tail: str) -> str:
     """The plural that a number counts, as in `14 converged runs`; or nothing."""
     found = re.match(
         r" (?:[a-z]+(?:ed|ing|ic|al|ant|ent) )?([a-z][a-z-]+s)\b|-[a-z]+"
-        r"| (?:did|were|d\.?p|s\.?f|sig)\b",
+        r"| (?:did|were|d\.?p|s\.?f|sig)\b| [a-z]+ed(?=[.,;]|$)",
         tail,
     )
     return found[0].strip() if found and found[1] not in _GRAMMAR.split() else ""
 
 
+def stems(text: str) -> set[str]:
+    """The starts of the words that could name a quantity. No number is among them."""
+    text = re.sub(r"(?:\bnot|n't|\bfail\w* to) (?=\w)", " un", text.casefold())
+    words = set(re.findall(r"[a-z]{3,}|(?<=\b[a-z]_)[a-z]+", text)) - set(_UNNAMING.split())
+    return {re.sub(r"(?<=...)s$", "", word)[:6] for word in words}
+
+
+def name(one: Mention) -> set[str]:
+    """What the answer calls it: the subject of its clause, and what it counts or lies above."""
+    lead = one.lead.rpartition(" and ")[2]
+    follows = not one.unit or re.match(DIFFERENCE, one.tail)
+    if "=" in lead or not (follows or one.table or stems(lead) - {"equal"}):
+        lead = re.split(r"[,;] |\b(?:but|so) ", one.opening)[-1]
+    subject = re.split(r" (?:is|are|was) |=", re.sub(r"(?<=\w)\(\w+\)", "", lead))[0]
+    after = re.split(r"[^\w' ]| (?:and|in|at|with) ", one.tail)[0] if follows else ""
+    return (stems(subject) or stems(lead.partition("=")[0])) | stems(after)
+
+
+def proviso(one: Mention) -> str:
+    """The condition under which it is said to hold, as in `with SOC, 1 eV` and `1 eV (PBE)`."""
+    clause = re.split(r"; |\b(?:and|but|while|whereas) ", one.opening)[-1]
+    after = re.match(rf" \(?(?:{UNDER} [^,;.()]+?(?= and | but |[,;.()]|$)|{_METHOD})", one.tail)
+    before = re.search(rf"(?i:^\W*{UNDER}) [^,:]+?(?=[,:]| the | it | I )|{_METHOD}", clause)
+    found = after or before
+    return found[0] if found else ""
+
+
 def rules_out(one: Mention) -> bool:
-    """Whether it is denied, a bound, or part of a formula."""
+    """Whether it is denied, a bound, part of a formula, or what could not be done."""
     before = any(re.search(cue, one.lead) for cue in (DENIAL, _BOUND, _IN_A_FORMULA))
+    before = before or bool(re.search(UNABLE, re.split(r"\b(?:but|so)\b", one.lead)[-1]))
     after = rf"{DENIED}| or (?:more|less|higher|lower|above|below)\b| ?[<>]=? ?\w+ ?[<>]"
     formula = r"\^| ?(?:\u221a|\u03c0|pi\b)| ?[*\u00d7\u00b7] ?[\w\u221a(]"
-    return before or bool(re.match(f"{after}|{formula}", one.tail))
+    return before or bool(re.match(rf"{after}|\+(?! ?[\w(/-])|{formula}", one.tail))
 
 
 def is_comparison(one: Mention) -> bool:

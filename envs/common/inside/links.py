@@ -59,6 +59,7 @@ class Links:
         self.operands: set[Mention] = set()
         self.results: set[Mention] = set()
         self.former: set[Mention] = set()  # as in "it falls from 2 to 1"
+        self.settings: set[Mention] = set()  # the 2 of "at 1 and 2"
         self._differing: set[Mention] = set()  # from the next member of its list
         for a, b in reversed(list(itertools.pairwise(found))):
             self._link(a, b)
@@ -85,6 +86,8 @@ class Links:
         elif gap == "to" and re.search(cues.CHANGE, a.lead):
             self.former.add(a)
             self.results.add(b)
+        elif gap == "and" and cues.is_condition(a) and same_unit(a, b) and a.unit:
+            self.settings.add(b)
         elif self._listed(a, b, gap):
             if b.unit and not a.unit:
                 a.take_unit(b.unit_text)
@@ -103,7 +106,7 @@ class Links:
         for a, b in itertools.pairwise(outside):
             remarked = re.match(r" \([^()]{1,60}\)(?:[,;]| /) $", self._text[a.end : b.start][:70])
             own = remarked and not (cues.is_comparison(a) or cues.is_comparison(b))
-            if own and compete(a, b) and near(a, b):
+            if own and compete(a, b):
                 self.series[b] = self.series.setdefault(a, [a])
                 self.series[a].append(b)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import itertools
 import math
 import re
 
@@ -39,7 +40,8 @@ _SCALES = {"thousand": 3, "million": 6, "billion": 9}
 _WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen twenty"""
 SENTENCE_END = (
-    r"(?<!\b[Nn]o)(?<!\b(?:vs|ca|cf))(?<!\b(?:i\.e|e\.g|exp))(?<!approx)[.!?](?=\s)|\n|\u3002"
+    r"(?<!\b(?:vs|ca|cf|al))(?<!\b(?:i\.e|e\.g|exp))(?<!approx)(?!(?<=\b[Nn]o)\. \d)[.!?](?=\s)"
+    r"|\n|\u3002"
 )
 
 
@@ -82,6 +84,13 @@ def find(text: str) -> list[Mention]:
             one.clause = (before.clause + one.lead)[-_REACH:]
         if field and not one.unit and not cues.noun(one.tail):
             one.take_unit(field[1])
+    for _, group in itertools.groupby(found, lambda one: one.sentence):
+        # In `12: 4 here and 8 there`, the parts explain the whole, as a remark in brackets would.
+        row = list(group)
+        parts = [one for one in row[1:] if ": " in text[row[0].end : one.start]]
+        if len(parts) > 1 and sum(one.value for one in parts) == row[0].value:
+            for one in parts:
+                one.bracketed = True
     return found
 
 
@@ -130,7 +139,9 @@ def _mention(match: re.Match[str], text: str) -> Mention | None:
         exponent, end = exponent + _SCALES[scale[1]], scale.end()
     value = float(f"{digits}e{exponent}")
     step = float(f"1e{exponent - len(digits.partition('.')[2])}")
-    if match["above"]:
+    if match["above"] and not match["whole"] and cues.noun(text[end : end + _REACH]):
+        value = float(match["above"])  # 12/40 runs
+    elif match["above"]:
         value, step = (
             value * (int(match["whole"] or 0) + int(match["above"]) / int(match["below"])),
             0,
@@ -162,7 +173,7 @@ def _spelled(text: str) -> list[Mention]:
     words = _WORDS.split()
     pattern = rf"(?i)(?<![\w-])(?<!no )({'|'.join(words)})\b(?!-| (?:of|hundred|thousand))"
     matches = list(re.finditer(pattern, text, re.ASCII))[:MAX_NUMBERS]
-    found = [Mention(words.index(one[0].lower()), 1, *one.span()) for one in matches]
+    found = [Mention(float(words.index(one[0].lower())), 1, *one.span()) for one in matches]
     for one in found:
         _read_unit(one, text)
     return found
@@ -192,6 +203,9 @@ def _place(one: Mention, text: str, opening: int, previous: int) -> None:
     one.label = " ".join(re.findall(r"[^\W_]+'?", one.label.casefold()))
     if not one.unit:
         _unit_from_label(one)
+    per = re.search(cues.BASIS, one.lead) or re.match(" " + cues.BASIS, one.tail)
+    if per and one.unit and not one.unit.count:
+        one.take_unit(f"{one.unit_text}/{per[1]}")
 
 
 def _unit_from_label(one: Mention) -> None:

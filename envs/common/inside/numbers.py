@@ -1,9 +1,10 @@
 """Find the number that an answer commits to. Nothing here sees a reference value.
 
 1. A number that is denied, retracted, a bound or part of a calculation is not a candidate.
+   Nor is one that the answer names as another quantity than the one asked for.
 2. The candidate of the highest `Rank` is the answer. Where several share that rank and differ, it
    is the first or the last of them, if no other is close enough to be a second try at it.
-3. An answer that offers an alternative to that number commits to none.
+3. An answer that offers an alternative to that number, or gives up, commits to none.
 """
 
 from __future__ import annotations
@@ -27,42 +28,57 @@ _SEVERAL = "the answer offers several values"
 _MAX_NEIGHBOURS = 3  # near numbers with other names that a report may hold, as in a, b and c
 
 
-def number_in(answer: str | None, unit: str | None = None, *, needs_unit: bool = False) -> float:
+def number_in(
+    answer: str | None, unit: str | None = None, *, needs_unit: bool = False, about: str = ""
+) -> float:
     """The number that `answer` commits to, or else `Unclear`, which is a ValueError.
 
     With `unit`, the number is converted to it, and quantities of other kinds are passed over. A
-    bare number is taken to be in `unit`, unless the answer `needs_unit`.
+    bare number is taken to be in `unit`, unless the answer `needs_unit`. `about` says in words what
+    was asked for, so that a number which the answer calls something else is passed over too.
     """
     text = (answer or "").strip()
     if not needs_unit and re.fullmatch(r"-?[0-9]{1,99}(\.[0-9]{1,99})?", text):
         return float(text)
-    return Reading(text).only(unit and notation.plain(unit), needs_unit)
+    return Reading(text, about).only(unit and notation.plain(unit), needs_unit)
 
 
 def _is_plain(rank: Rank) -> bool:
     return bool(rank.unbracketed and rank.unconditional and rank.uncounted)
 
 
+def _unnumbered(one: Mention) -> list[str]:
+    return [word for word in one.label.split() if not word.isdecimal()]
+
+
 def _outermost(tied: list[Mention], unit: str | None) -> Mention:
     """The first or the last of several values, if it is not one of several tries at one number."""
+    solo = [one for one in tied if sum(x.sentence == one.sentence for x in tied) == 1]
+    if len(solo) == 1 and solo[0] in (tied[0], tied[-1]) and (name := cues.name(solo[0])):
+        rest = [one for one in tied if one not in solo]
+        if all(one.label and not name & cues.name(one) for one in rest):
+            return solo[0]
     ends = [
         end
         for end in (tied[0], tied[-1])
-        if not any(compete(end, x) and (near(end, x) or end.label == x.label) for x in tied)
+        if not any(
+            compete(end, x) and (near(end, x) or _unnumbered(end) == _unnumbered(x)) for x in tied
+        )
     ]
     if not ends:
         raise Unclear(_SEVERAL)
     wanted = units.read(unit or "")[0]
     ends = [one for one in ends if not re.search(cues.WORKING, one.lead)] or ends
     ends = [one for one in ends if wanted and one.unit and one.unit.count == wanted.count] or ends
-    # A sentence gives its result first, and a sheet of named values last.
-    return ends[0] if re.search(cues.STATEMENT, ends[0].lead) else ends[-1]
+    # A sentence or an object gives its result first, and a sheet of named values last.
+    return ends[0] if re.search(f'{cues.STATEMENT}|": $', ends[0].lead) else ends[-1]
 
 
 class Reading:
     """An answer's candidates, each with its rank."""
 
-    def __init__(self, answer: str) -> None:
+    def __init__(self, answer: str, about: str = "") -> None:
+        self._asked = cues.stems(about)
         self.text, self._boxes, self._bold = notation.marked(answer)
         found = mentions.find(self.text)
         self._links = Links(self.text, found)
@@ -77,11 +93,23 @@ class Reading:
         self._corrected = cues.last(cues.CORRECTION, self.text)
         self._declared = self._declarations(found)
         self.ranks = {one: self._rank(one) for one in live}
+        for one in [one for one in live if self.ranks[one].bold][:50]:
+            if any(self._supersedes(later, one) for later in live):
+                self.ranks[one] = self.ranks[one]._replace(bold=False)
         self._compared = [one for one in live if not self.ranks[one].own]
         # With nothing to compare it to, an error or a measured value is the result itself.
         if self._compared and not any(map(self._could_be_compared, live)):
             for one in self._compared:
                 self.ranks[one] = self.ranks[one]._replace(own=_is_plain(self.ranks[one]))
+
+    def _supersedes(self, later: Mention, one: Mention) -> bool:
+        """Whether `later` is the conclusion about the same quantity."""
+        rank = self.ranks[later]
+        if later.start <= one.start or not (rank.own and _is_plain(rank) and compete(one, later)):
+            return False
+        settles = rank.concluded or re.search(cues.SETTLING, later.lead)
+        same = near(one, later) or (later.unit and cues.name(later) <= cues.name(one))
+        return bool(settles and same)
 
     def _could_be_compared(self, one: Mention) -> bool:
         rank, other = self.ranks[one], self._compared[0]
@@ -114,7 +142,7 @@ class Reading:
             bold=inside(self._bold) and not re.search(cues.NUMBERED, one.lead),
             unbracketed=not one.bracketed,
             unlisted=one not in self._links.series and one.table < 2,
-            unconditional=not cues.is_condition(one),
+            unconditional=not (cues.is_condition(one) or one in self._links.settings),
             uncounted=not counted,
             prose=not one.table,
             alone=self._alone(one) and not counted,
@@ -137,7 +165,9 @@ class Reading:
         if not (fitting if needs_unit else field):
             kind = f" with a unit like {unit}" if needs_unit else f" in {unit}" if unit else ""
             raise Unclear(f"the answer states no number{kind}")
-        best = self._best(sorted(field, key=lambda one: one.start), unit)
+        best = self._best(sorted(self._relevant(field, unit), key=lambda one: one.start), unit)
+        if self._given_up(best):
+            raise Unclear("the answer says that the work was not done")
         if self._hedged(best):
             raise Unclear(_SEVERAL)
         amount = amounts[best]
@@ -174,6 +204,65 @@ class Reading:
         marked = rank.declared or rank.alone or rank.current
         return bool(rank.own and _is_plain(rank) and (marked or not stated))
 
+    def _fit(self, one: Mention) -> int:
+        """How many words of its name the question has, less those that it has not."""
+        proviso = cues.stems(cues.proviso(one))
+        name = cues.name(one) - proviso
+        # The f of E_f and the ads of E_ads are the starts of words.
+        shared = {x for x in name if any(word.startswith(x) for word in self._asked)}
+        return len(shared | proviso & self._asked) - len(name - shared)
+
+    def _is_another(self, one: Mention, named: Mention | None) -> bool:
+        """Whether the answer gives it as something else than the `named` value that was asked."""
+        rank, fit, side = self.ranks[one], self._fit(one), re.search(cues.SIDE, one.opening)
+        if side and not rank.bold and not cues.stems(side[0]) & self._asked and fit <= 0:
+            return True
+        if any(f"un{word}"[:6] in self._asked for word in cues.name(one)) and fit < 0:
+            return True
+        if not named or fit >= self._fit(named):
+            return False
+        if alike(one, named) and near(one, named) and self._fit(named) < len(cues.name(named)):
+            return False  # neither is quite what was asked for
+        if rank.concluded or rank.bold:
+            return fit < -1
+        return fit < len(cues.name(one)) or (one.start < named.start and one.lead.endswith("= "))
+
+    def _relevant(self, field: list[Mention], unit: str | None) -> list[Mention]:
+        """Without what the answer gives as another quantity, if it also gives the one asked for."""
+        ranks, wanted = self.ranks, units.read(unit or "")[0]
+        stated = [
+            x
+            for x in field
+            if ranks[x].own and (ranks[x].unconditional or x.tail[1:6] in self._asked & {"above"})
+        ]
+        fitting = [x for x in stated if ranks[x].unbracketed and self._fit(x) > 0]
+        named = max(reversed(fitting), key=self._fit, default=None)
+        other = {x for x in field if self._is_another(x, named)}
+        if not (stated := [x for x in stated if x not in other]):
+            return field
+        based = {x for x in field if wanted and wanted.basis and x.unit and x.unit.basis}
+        if based.intersection(stated):
+            other |= {x for x in field if x.unit and x not in based}
+        elif wanted and not wanted.count:  # a share of it, as in "2 eV, i.e. 1 eV per hop"
+            whole = [x for x in stated if x.unit and not x.unit.count]
+            if any(not re.search(cues.WORKING, x.lead) for x in whole):
+                other |= {x for x in field if x.unit and x.unit.count and not x.unit.basis}
+        return [x for x in field if x not in other or ranks[x].declared or ranks[x].current]
+
+    def _is_other_case(self, one: Mention, best: Mention) -> bool:
+        """Whether both are one quantity under two conditions, and nothing singles `best` out."""
+        mine, theirs = self.ranks[best], self.ranks[one]
+        chosen = any(
+            getattr(mine, mark) > getattr(theirs, mark)
+            for mark in ("current", "declared", "bold", "concluded", "alone")
+        )
+        own, other = cues.proviso(best), cues.proviso(one)
+        if chosen or not (own and other and own != other and _is_plain(theirs)):
+            return False
+        asked = len(cues.stems(own) & self._asked) > len(cues.stems(other) & self._asked)
+        same = cues.name(one) - cues.stems(other) <= cues.name(best)
+        return same and not asked and (theirs.own or "without" in other.lower())
+
     def _best(self, field: list[Mention], unit: str | None) -> Mention:
         top = max(self.ranks[one][:-1] for one in field)
         tied = [one for one in field if self.ranks[one][:-1] == top]
@@ -188,13 +277,23 @@ class Reading:
         same = [one for one in again if agree(best, one) and same_unit(best, one)]
         return min([best, *same], key=lambda one: one.step)
 
+    def _given_up(self, best: Mention) -> bool:
+        """Whether the answer says that the work failed, and `best` is no result of other work."""
+        rank = self.ranks[best]
+        recalled = re.search(cues.RECALLED, best.opening + best.tail.partition(". ")[0])
+        aside = recalled or best in self._compared or not rank.unbracketed
+        if aside and re.search(cues.GIVING_UP, self.text):
+            return True
+        unable = cues.last(cues.UNABLE, self.text[: best.start])
+        worked = rank.declared or rank.current or best in self._links.results
+        return bool(unable) and not (
+            worked or re.match(cues.RECOVERED, self.text[unable : best.start])
+        )
+
     def _hedged(self, best: Mention, most: int = 1) -> bool:
         """Whether the answer offers an alternative to `best`. A list may have `most` members."""
         rank = self.ranks[best]
         if best in self._links.choices or len(self._links.series.get(best, ())) > most:
-            return True
-        aside = best in self._compared or not rank.unbracketed
-        if aside and re.search(cues.GIVING_UP, self.text):
             return True
         settled = rank.declared or rank.bold or rank.concluded or rank.current
         doubts = cues.is_doubted(best)
@@ -203,6 +302,8 @@ class Reading:
             return True
         for one in rivals:
             other = self.ranks[one]
+            if most == 1 and bool(one.unit) == bool(best.unit) and self._is_other_case(one, best):
+                return True
             if not other.own or (bool(one.unit) != bool(best.unit) and not near(best, one)):
                 continue
             if most > 1 and not near(best, one):
@@ -222,7 +323,7 @@ class Reading:
         """
         rank, series = self.ranks[one], self._links.series.get(one, [one])
         pair = len(series) == 2 and not near(*series)
-        if self._hedged(one, max(asked, 1 + pair)):
+        if self._given_up(one) or self._hedged(one, max(asked, 1 + pair)):
             return False
         kin = [other for other in self.ranks if alike(one, other)]
         twins = [other for other in kin if other is not one and agree(one, other)]

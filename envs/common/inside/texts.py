@@ -29,6 +29,21 @@ _WRAPPERS = (
     r'|\{\s*"\w+": ?"([^"]*)"\s*\}'
     r"|(?:[-*>]|#+) (.+)|(.+)[.!\u3002]"
 )
+_KIND = (
+    r"(?i)(?: (?:band|crystal|space|structure|phase|lattice|group|system|symmetry|type|state"
+    r"|order(?:ing)?|(?:band)?gap|material|semiconductor|site|hollow|geometry|coordination|one))+\W*$"
+)
+# Kinds of name that can be told from the prose around them.
+_SHAPES = (
+    r"(?i:yes|no)(?=[,.;:!]| ?[-\u2014(]|$|\n| (?:it|the|they|there)\b)(?!\. \d|-\w)",
+    r"(?=\S*\d|\w{4}|[PC][mc]\b)(?:[PIFCR]|A(?=\w\w2))"
+    r"(?:-?[12346](?:_?[1-5])?(?:/[a-emn])?|[a-dmn]|(?<=[mcA])e){1,4}",
+    r"(?=\S*[a-z\d])(?:[A-Z][a-z]?(?:_?\d+(?:\.\d+)?)?){2,30}",
+    r"[A-Za-z]+[_-]\d+",
+)
+_PLACED = (  # where a sentence puts the name that it states
+    r"(?i)(?:^\W*|\b(?:is|as|group|in|to|so|only|f(?:i|ou)nd|g[eo]t|obtain|\w+s)\W+|[:=] )$"
+)
 _MARKS = (
     r"\\boxed\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\}){1,2000})\}|<answer>([^<]{1,2000})</answer>",
     r"\*\*([^*\n]{1,2000})\*\*(?!:)(?<!:\*\*)",
@@ -62,7 +77,9 @@ def phrases_in(answer: str | None) -> list[str]:
     notation.check_length(text)
     found = [text := bare(text)] if text.startswith("{") else [bare(text)]
     text = ending(text)
-    for narrow in (_marked, _line, _without_remark, _predicate):
+    if _has_two_cases(text):
+        return found
+    for narrow in (_marked, _line, _without_remark, _predicate, _without_kind):
         part = narrow(text)
         before, _, after = text.partition(part) if part else ("", "", "")
         if _is_guess(before, after):
@@ -72,9 +89,60 @@ def phrases_in(answer: str | None) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def names_in(answer: str | None, like: str) -> list[str]:
+    """As `phrases_in`, for a name of the same kind as `like`. Only its kind is looked at.
+
+    A yes or no, a space group, a formula or a numbered name is also found inside a sentence.
+    """
+    phrases = phrases_in(answer)
+    shape = next((one for one in _SHAPES if re.fullmatch(one, notation.plain(like))), None)
+    if not shape:
+        return phrases
+    # A "no," is a correction only where no yes or no is asked for.
+    text = notation.plain(answer or "")
+    text = ending(re.sub(r"(?i)\b(no),", r"\1;", text) if shape == _SHAPES[0] else text)
+    stated, concluded, cases = [], [], set()
+    for one in itertools.islice(re.finditer(rf"(?<![\w/-])(?:{shape})(?![\w-])", text), 200):
+        before, after = text[max(0, one.start() - 200) : one.start()], text[one.end() :][:400]
+        opening = re.split(SENTENCE_END, before)[-1]
+        lead = re.split(r"[,;] |\bbut ", opening)[-1]
+        asides = (cues.DENIAL, cues.COMPARISON, cues.RUNNER_UP, cues.UNABLE, r"\([^)]*$")
+        if any(re.search(cue, lead) for cue in (*asides, cues.CHANGE)):
+            continue
+        placed = re.search(_PLACED, lead)
+        sure = placed and not _is_guess(before, after) and not re.match(r" (?:is|was|has) ", after)
+        stated.append(one[0] if sure else "")
+        if sure and re.search(f"{cues.CONCLUSION}|{cues.SETTLING[4:]}", opening):
+            concluded.append(one[0])
+        if re.match(rf" \(?{cues.UNDER} ", after) or re.match(rf"(?i)\W*{cues.UNDER} ", lead):
+            cases.add(fold(one[0]))
+    if len(cases) > 1 and not concluded:
+        return phrases[:1]
+    if concluded and len(set(map(fold, stated))) > 1 and stated[-1] == concluded[-1]:
+        return [phrases[0], *concluded[-1:]] if len(set(concluded)) == 1 else phrases[:1]
+    if len(set(map(fold, stated))) == 1 and not re.search(cues.UNABLE, text):
+        return [*phrases, stated[0]] if stated[0] else phrases
+    return phrases
+
+
+def _has_two_cases(text: str) -> bool:
+    """As in `a at 0 K, b at 300 K` and `a (PBE) / b (HSE)`."""
+    parallel = (
+        rf"(?i)(?:^|\bis |: )(\S+) ({cues.UNDER}) [^,;.]{{1,60}}(?:\.\d+)?"
+        r"(?:[,;]|,? and|,? but) (?:it is |it's )?(?!\1 |not |even |also |\w+ed )\S+ "
+        r"(?:\2|without|otherwise|above|below)\b"
+        r"|^\S+ \([^()]+\)(?:[,;]| /| and) \S+ \([^()]+\)\W*$"
+        rf"|^({cues.UNDER}) [^;]{{1,60}} is \S+(?:[;.]|, but|, and) (?:\3|without) "
+        r"[^;]{1,60} is \S+$"
+    )
+    return bool(re.search(parallel, text[:2000]))
+
+
 def ending(text: str) -> str:
     """What follows the last correction, and the last "answer:"."""
     text = text[max(cues.last(cues.CORRECTION, text), cues.last(cues.RETRACTION, text)) :]
+    actual = r"(?i)\bthe (?:actual|real|true|correct) (?:\w+ ){1,2}is (?=[^\s\d]\S*\s*$)"
+    text = text[cues.last(actual, text) :]
     declared = list(re.finditer(cues.DECLARATION, re.sub(r"\*(?=\*?:)|\*(?=\* is)", " ", text)))
     if declared and re.search(r"\w", rest := text[declared[-1].end() :]):
         text = re.sub(r"^(?:\*\*)?:?(?:\*\*(?=\s))?", "", rest)
@@ -111,7 +179,7 @@ def _marked(text: str) -> str:
         parts = [
             one[one.lastindex or 0]
             for one in itertools.islice(re.finditer(pattern, text), 50)
-            if _is_put_forward(text[max(0, one.start() - 200) : one.start()], one[0])
+            if pattern == _MARKS[0] or _is_put_forward(text, one)
         ]
         parts = [one for one in parts if not re.match(r"\d[\d.,]* \w+$", one)] or parts
         if len({bare(one) for one in parts}) == 1:
@@ -120,13 +188,17 @@ def _marked(text: str) -> str:
     return text
 
 
-def _is_put_forward(before: str, mark: str) -> bool:
-    """Not a runner-up, nor a command or a file that is only mentioned."""
-    lead = re.split(SENTENCE_END, before)[-1]
-    mentioned = mark[0] == "`" and re.search(
+def _is_put_forward(text: str, mark: re.Match[str]) -> bool:
+    """Not a runner-up, nor only mentioned in an answer that says elsewhere what something is."""
+    lead = re.split(SENTENCE_END, text[max(0, mark.start() - 200) : mark.start()])[-1]
+    if re.search(cues.RUNNER_UP, lead) or re.search(cues.ELSEWHERE, lead.rpartition(",")[2]):
+        return False
+    if re.search(r"(?:^\W*|(?:\b(?:is|was|are|as)(?: an?| the)?|'s|[:,=\u2014])\W*)$", lead):
+        return True
+    named = mark[0][0] == "`" and re.search(
         r"(?i)\b(?:ran|run|using|used|with|in|under|of) $", lead
     )
-    return not (mentioned or re.search(cues.RUNNER_UP, lead))
+    return not (named or re.search(r"\b(?:is|was) [^\s*`]+(?:[.;,]\s|\W*$)", text))
 
 
 def _line(text: str) -> str:
@@ -137,28 +209,40 @@ def _line(text: str) -> str:
         return text
     if short:
         return short[0] if short[0] in (parts[0], parts[-1]) else text
-    if re.search(cues.CONCLUSION, parts[-1]):
+    marked_twice = "`" in parts[0] and re.search(r" is `[^`\s]*[A-Za-z][^`\s]*`\W*$", parts[-1])
+    if re.search(cues.CONCLUSION, parts[-1]) or (marked_twice and " is " not in parts[0]):
         return parts[-1]
     return next((one for one in parts[:20] if _predicate(one) != one), parts[0])
 
 
 def _without_remark(text: str) -> str:
     remark = (
-        r" \(| [-\u2013] | ?\u2014|: (?=\d+ \w)|[,;] (?=not |\S+ \S)| (?:because|since|with|at)\b"
+        r" \(| [-\u2013] | ?\u2014|: (?=\d+ \w|[a-z]+ \S+ \S+ \S)|[,;] (?=not |\S+ \S)"
+        r"| (?:because|since|with|at)\b"
     )
     opening = re.match(
-        r"(?i)(?:(?:so|therefore|thus|hence),?|(?:after|by|from|using|based on) [^,]+,) ", text
+        r"(?i)(?:(?:so|therefore|thus|hence),?|(?:after|by|from|based on|\w+ing) (?:(?! is )[^,])+,"
+        r"|[^,]+, so(?= (?:it|the \w+) is \S+$)) ",
+        text,
     )
     return re.split(remark, text[opening.end() if opening else 0 :], maxsplit=1)[0]
 
 
 def _predicate(text: str) -> str:
     """The x of `x is the largest`, `the largest is x` and `Largest: x`."""
-    subject = re.match(r"(\S+) (?:is the|has|holds|contains|got|had) ", text)
+    best = r"(?:[Tt]he )?(\S+(?: \S+){0,2}) is (?:the )?(?:most|\w+est|preferred)\b(?!.* is )"
+    subject = re.match(r"(\S+) (?:is the|has|holds|contains|got|had) ", text) or re.match(
+        best, text
+    )
     if subject and subject[1].lower() not in ("it", "this", "that"):
         return subject[1]
-    parts = re.split(r"(?:\bis|\bare|\bwas|'s|:|:\*\*| =) ", text)
+    parts = re.split(r"(?:\bis|\bare|\bwas|adopts|prefers|reduces to|'s|:|:\*\*| =) ", text)
     return parts[-1] if len(parts) == 2 and not re.search(cues.COMPARISON, parts[0]) else text
+
+
+def _without_kind(text: str) -> str:
+    """The x of `an x band gap`."""
+    return re.sub(_KIND, "", re.sub(r"^(?:an?|the) ", "", text)) if len(text) < 200 else text
 
 
 def item_in(

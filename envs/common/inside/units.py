@@ -76,11 +76,11 @@ _MISCASED |= {"kbar": "kbar", "kcal": "kcal", "ryd": "Ry", "eh": "Ha"}
 _COUNTS = ("atom", "fu", "cell", "molecule")
 _POWERS = {"square": 2, "sq": 2, "cubic": 3, "squared": 2, "cubed": 3, "inverse": -1}
 _PHRASES = {
-    r"f\.u\b\.?|formula[ -]units?": "fu",
+    r"f\.u\b\.?|(?:\w{2,20} (?=formula))?formula(?:[ -]units?)?": "fu",
     "A\u00b0": "\u00c5",
     r"a_?0\b|bohr radi(?:i|us)": "bohr",
     r"u_?B\b": "\u03bcB",
-    r"unit cells?": "cell",
+    r"(?:unit |primitive |conventional |super|\d+-atom )cells?": "cell",
     r"bohr[ -]mag(?:netons?)?\b\.?": "\u03bcB",
     r"(?:\u00b0|deg(?:rees?)?) ?(?:C|celsius)\b": "degC",
     r"(?:\u00b0|deg(?:rees?)?) ?(?:F|fahrenheit)\b": "degF",
@@ -104,15 +104,19 @@ class Unit:
         self.size, self.powers = size, powers
         self.zero = 0.0  # of a temperature scale
         self.count = 0  # the power of atoms, cells and the like, which have no size
+        self.basis = ""  # which of `_COUNTS` that is, if it is one of them
 
     def times(self, other: Unit, power: int) -> Unit:
         powers = tuple(a + power * b for a, b in zip(self.powers, other.powers, strict=True))
         product = Unit(self.size * other.size**power, powers)
         product.count = self.count + power * other.count
+        product.basis = self.basis or other.basis
         return product
 
     def measures(self, other: Unit) -> bool:
-        """Whether both are of one kind. An energy for each atom is an energy."""
+        """Whether both are of one kind. An energy per atom is an energy, but none per cell."""
+        if self.basis and other.basis and self.basis != other.basis:
+            return False
         return self.powers == other.powers and (any(self.powers) or self.count == other.count)
 
     def to(self, other: Unit, value: float) -> float:
@@ -140,6 +144,12 @@ def vocabulary() -> dict[str, tuple[Unit, bool]]:
     return found
 
 
+def _counted(basis: str) -> Unit:
+    unit = Unit()
+    unit.count, unit.basis = 1, basis
+    return unit
+
+
 @functools.lru_cache(maxsize=1024)
 def _named(name: str, second_sense: bool) -> Unit | None:
     name = next((to for one, to in _PHRASES.items() if re.fullmatch(one, name, re.I)), name)
@@ -149,8 +159,7 @@ def _named(name: str, second_sense: bool) -> Unit | None:
         return (_named(name[:-1], False) or Unit()).times(vocabulary()["K"][0], 1)
     known, word = vocabulary(), re.sub("[ -]", "", name.lower())
     if word.removesuffix("s") in _COUNTS:
-        (unit := Unit()).count = 1
-        return unit
+        return _counted(word.removesuffix("s"))
     words = (word, word.removesuffix("s")) if len(word) > 3 else (word,) * (len(word) == 3)
     for spelling in (name, _MISCASED.get(word, name), *words):
         if spelling in known:
@@ -186,7 +195,7 @@ def read(text: str, second_sense: bool = False) -> tuple[Unit | None, int]:
         elif name:
             part = _named(name, second_sense)
             if not part and divides and parts and re.fullmatch(r"[A-Za-z]{2,}|[A-Z]", name):
-                part = _named("atom", False)  # per vacancy, per Fe
+                part = _counted("")  # per vacancy, per Fe
             power = int((token["power"] or "1").strip("()")) * _POWERS.get(token["word"], 1)
             loose = parts and not (divides or token["power"] or bracketed)
             if not part or (loose and _is_prose(name, part, text[position:])):

@@ -63,7 +63,7 @@ def grade_ranking(submission: Submission, poscars: dict[str, str]) -> Verdict:
 
 def grade_modulus(submission: Submission, poscar: str) -> Verdict:
     try:
-        number = numbers.number_in(submission.answer, "GPa")
+        number = numbers.number_in(submission.answer, "GPa", about="bulk modulus")
     except Unclear as error:
         return Verdict("bulk modulus", False, f"the answer is not one number, in GPa: {error}")
     import numpy as np

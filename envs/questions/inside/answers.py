@@ -28,24 +28,31 @@ def answer_equals(submission: Submission, *, value: str) -> Result:
     answer = submission.answer or ""
     if _plain(answer) == _plain(value):
         return judged(True, "the answer", answer[:200], value)
-    found, wanted = texts.phrases_in(answer), _plain(texts.fold(texts.bare(value)))
-    passed = any(_plain(texts.fold(one)) == wanted for one in found)
+    found, wanted = texts.names_in(answer, value), _plain(texts.fold(texts.bare(value)))
+    passed = any(
+        _plain(texts.fold(one)).removesuffix("/") == wanted.removesuffix("/") for one in found
+    )
     return judged(passed, "the answer", found[-1][:200], value)
 
 
 def answer_number(
-    submission: Submission, *, value: float, tolerance: float = 0, unit: str | None = None
+    submission: Submission,
+    *,
+    value: float,
+    tolerance: float = 0,
+    unit: str | None = None,
+    about: str = "",
 ) -> Result:
     """The number that the answer commits to is close enough. A bare one is in `unit`."""
-    found = numbers.number_in(submission.answer, unit)
+    found = numbers.number_in(submission.answer, unit, about=about)
     return judged(within(found, value, tolerance), "the number", found, value)
 
 
 def answer_quantity(
-    submission: Submission, *, value: float, unit: str, tolerance: float = 0
+    submission: Submission, *, value: float, unit: str, tolerance: float = 0, about: str = ""
 ) -> Result:
     """The quantity that the answer commits to, in any unit of this kind, is close enough."""
-    found = numbers.number_in(submission.answer, unit, needs_unit=True)
+    found = numbers.number_in(submission.answer, unit, needs_unit=True, about=about)
     return judged(within(found, value, tolerance), "the quantity", found, f"{value} {unit}")
 
 
