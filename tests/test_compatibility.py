@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from checking import passes
+from checking import load, verdicts
 from conftest import absent
 from helpers import checklist, cli, question, sh, submit
 
@@ -354,5 +354,8 @@ def test_absurd_work_scores_0_and_is_no_error(tmp_path, server):
         score = submit(env, "9" * 999 + " eV \0")
     assert [one["name"] for one in score["criteria"] if one["passed"]] == ["artifact_exists"]
     assert "OverflowError" in score["criteria"][4]["evidence"]
-    with pytest.raises(ValueError, match="no quantity"):  # the author's mistake stays an error
-        passes("pw_output", {"filename": "f", "runs": [{"colour": 1}]})
+
+
+def test_an_authors_mistake_in_a_check_is_left_to_the_oracle_to_show():
+    (verdict,) = verdicts(load("pw_output", {"filename": "f", "runs": [{"colour": 1}]}))
+    assert verdict.raised and "no quantity" in verdict.evidence
