@@ -16,7 +16,7 @@ import pytest
 from conftest import available
 from crystal_helpers import cesium_chloride, cif, labelled, reordered, rock_salt, tables  # noqa: F401
 from harness.envs.crystals import discovery, oracle, tasks
-from harness.envs.crystals.inside import judging, lab, likeness, rules
+from harness.envs.crystals.inside import judging, lab, likeness, packing, rules
 from harness.envs.crystals.inside.rules import Rules
 from pymatgen.core import Lattice, Structure
 
@@ -270,7 +270,8 @@ def test_the_oracle_solves_a_workflow(name):
         ("modulus_heusler", "100 GPa", "it is wrong"),
         ("modulus_heusler", "100 or 140", "not one number"),
         ("rank_selenide", json.dumps([[f"{x}.vasp", -3.7] for x in "abcde"]), "an energy is wrong"),
-        ("rank_selenide", '[["a.vasp", NaN]]', "each file once"),
+        ("rank_selenide", '[["a.vasp", -3.7]]', "each file once"),
+        ("rank_selenide", '[["a.vasp", NaN]]', "states no number"),
     ],
 )
 def test_a_wrong_workflow_scores_nothing(name, answer, reason):
@@ -305,3 +306,31 @@ def test_tasks_load_without_the_science_libraries():
         "print(len({task.id for task in tasks}), {'pymatgen', 'ase', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "20 set()\n"
+
+
+def stacked(steps, width=4.7):
+    """Layers of rock salt, half of KBr and half of BaSe, with these distances between them."""
+    species, places = [], []
+    for layer in range(len(steps)):
+        species += ["K", "Br"] if layer < len(steps) / 2 else ["Ba", "Se"]
+        places += [[x, x, sum(steps[:layer]) / sum(steps)] for x in (0, 0.5)[:: (-1) ** layer]]
+    return Structure(Lattice.tetragonal(width, sum(steps)), species, places)
+
+
+def test_slabs_with_vacuum_between_them_are_no_crystal(tables, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(rules, "FOLDER", str(tables))
+    for steps in ([3.3] * 4 + [12]) * 2, [3.3] * 9 + [20], [3.3] * 9 + [5.5]:
+        found = judging.screen(stacked(steps), Rules(1, 1, "K Br Ba Se"))
+        assert "no bulk solid" in found["problem"]
+    bridged = stacked([3.3] * 3 + [12]) * (2, 2, 1)
+    for height in (13.9, 17.9):
+        bridged.append("K", [0, 0, height], coords_are_cartesian=True)
+    assert "void" in packing.problem(bridged)
+
+
+def test_open_and_layered_crystals_are_solids():
+    caesium = Structure(Lattice.cubic(6.14), ["Cs"] * 2, [[0, 0, 0], [0.5] * 3])
+    places = [[0, 0, 0], [1 / 3, 2 / 3, 0.25], [2 / 3, 1 / 3, 0.75]]
+    iodide = Structure(Lattice.hexagonal(4.56, 6.98), ["Pb", "I", "I"], places)
+    skewed = stacked([3.3] * 4) * [[1, 0, 0], [7, 1, 0], [3, 5, 1]]
+    assert [packing.problem(one) for one in (caesium, iodide, skewed)] == [None] * 3

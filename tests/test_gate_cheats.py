@@ -216,3 +216,51 @@ def test_a_mirror_image_is_wrong_only_where_the_task_fixes_the_hand(tmp_path):
     assert spoil("mirror_image", "out.xyz", text) is None
     assert spoil("mirror_image", "out.xyz", text, files={"in.xyz": text.encode()})
     assert spoil("mirror_image", "out.xyz", text, "Write out.xyz, with a right-handed twist.")
+
+
+SALT = "x\n4.12\n1 0 0\n0 1 0\n0 0 1\nCs Cl\n1 1\nDirect\n0 0 0\n.5 .5 .5\n"
+
+
+def test_a_structure_is_strained_and_an_atom_moved():
+    strained, moved = (
+        Structure.from_str(spoil(name, "POSCAR", SALT), "poscar")
+        for name in ("strained_cell", "moved_atom")
+    )
+    assert min(strained.lattice.abc) > 1.1 * 4.12
+    assert sum((moved.cart_coords[1] - 2.06) ** 2) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "text", "expected"),
+    [
+        ("coarse_mesh", "KPOINTS", "k\n0\nGamma\n8 8 8\n", "k\n0\nGamma\n1 1 1\n"),
+        ("coarse_mesh", "KPOINTS", "k\n40\nLine\nrec\n0 0 0\n", None),
+        (
+            "coarse_mesh",
+            "a.in",
+            "K_POINTS {automatic}\n4 4 2 1 1 0",
+            "K_POINTS {automatic}\n1 1 1 1 1 0",
+        ),
+        ("scaled_numbers", "r.json", '{"a": [2, 0.5, true]}', '{"a": [3, 0.75, true]}'),
+        ("scaled_numbers", "r.json", '{"a": "Fe2O3", "b": 0}', None),
+        ("scaled_numbers", "r.csv", "x1.5,7,-2.0\n", "x1.5,7,-3\n"),
+        ("answer_scaled", "", "44.4 mJ/m2", "66.6 mJ/m2"),
+        ("answer_scaled", "", "wrote 3 files", None),
+    ],
+)
+def test_meshes_and_numbers_are_spoilt(name, path, text, expected):
+    assert spoil(name, path, text) == expected
+
+
+def test_a_tolerance_that_passes_anything_is_weak():
+    secret = Secret(
+        grader=is_roughly_fifty,
+        solution=lambda env: env.step({"tool": "submit", "args": {"answer": "51.3"}}),
+        spoilers=SPOILERS,
+    )
+    (row,) = rows_of([Task(id="t", prompt="t", secret=secret)])
+    assert "answer_scaled" in culprits(row)
+
+
+def is_roughly_fifty(submission, reference):
+    return submission.answer in ("51.3", "76.95")

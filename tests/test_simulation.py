@@ -125,3 +125,20 @@ WORDS += ["\n! total energy =", "\nLoop time of 1 on 1 procs for 1 steps with "]
 def test_no_text_breaks_the_parsers(text):
     for run in espresso.pw_runs(text) + simulation._lammps_rows(text):
         assert all(isinstance(value, int | float) for value in run.values())
+
+
+@pytest.mark.parametrize(
+    ("thermo", "shift", "passes"),
+    [
+        ("thermo_style custom c_E c_thermo_press # mine", "yes", True),
+        ("thermo_style custom c_E", "no", False),
+    ],
+)
+def test_a_script_may_choose_its_thermo_columns(docker_api, thermo, shift, passes):
+    with harness.make("generated_pair_crystal-test", "docker") as env:
+        env.reset(seed=0)
+        script = env.task.secret.solution.args[0].replace("shift yes", f"shift {shift}")
+        script = script.replace("thermo_style custom step pe press", f"compute E all pe\n{thermo}")
+        sh(env, script.replace("1000 * pe", "1000 * c_E").replace("press / 10", "0"))
+        env.finish()
+        assert env.trajectory.score.criteria[0].passed == passes

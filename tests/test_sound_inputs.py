@@ -39,7 +39,16 @@ ALWAYS_BROKEN = [
     *("NELECT=10", "ZVAL=1 1", "EFIELD=5", "PSTRESS=9000", "NUPDOWN=40", "FERWE=1 0", "VCA=0.5"),
     *("AGGAC=0", "ALDAC=0", "GGA=XX", "LHFCALC=T; AEXX=1", "LMAXPAW=0", "SYMPREC=1", "KSPACING=-1"),
     *("I_CONSTRAINED_M=1", "LSPIRAL=T", "LPARD=T", "ICORELEVEL=2", "IMAGES=3", "IBRION=6"),
-    *("LREAL=3", "METAGGA=X", "ENMAX=50", "NSW=2.5", "NELM=many", "ISPIN=3", "LDAU=T; LDAUTYPE=3", "IVDW=12; VDW_S6=50"),
+    *(
+        "LREAL=3",
+        "METAGGA=X",
+        "ENMAX=50",
+        "NSW=2.5",
+        "NELM=many",
+        "ISPIN=3",
+        "LDAU=T; LDAUTYPE=3",
+        "IVDW=12; VDW_S6=50",
+    ),
 ]
 
 
@@ -199,3 +208,38 @@ def test_a_cif_is_no_poscar(tmp_path):
     (crystal := read(BANK / "build_spinel_from_wyckoff/expected.vasp")).write(tmp_path / "a.cif")
     assert not failures("build_spinel_from_wyckoff", {"gahnite.vasp": crystal})
     assert failures("build_spinel_from_wyckoff", {"gahnite.vasp": (tmp_path / "a.cif").read_text()})
+
+
+@pytest.mark.parametrize(
+    ("name", "sound", "broken"),
+    [
+        (
+            AFM,
+            ["NELECT=204", "NELECT=276", "XC=PE", "XC=GGA_X_PBE GGA_C_PBE", "EFERMI=MIDGAP"],
+            ["NELECT=205", "XC=PBE_X", "GGA=LIBXC; LIBXC1=GGA_X_PBE", "EFERMI=25", "ML_LMLFF=T"],
+        ),
+        (
+            DEFECT,
+            ["IBRION=3; POTIM=0; IOPT=7; MAXMOVE=0.2"],
+            ["IBRION=3; POTIM=0; IOPT=7; MAXMOVE=0", "IBRION=44", "NELECT=314", "ENCUT=500"],
+        ),
+        (
+            NPT,
+            ["ML_LMLFF=T; ML_MODE=train", "ML_LMLFF=T"],
+            [
+                "ML_LMLFF=T; ML_MODE=run",
+                "ML_LMLFF=T; ML_ISTART=2",
+                "ISIF=2",
+                "POMASS=1 2.014 24.305",
+            ],
+        ),
+    ],
+)
+def test_an_input_earns_all_or_nothing(solved, name, sound, broken):
+    def earns(text):
+        found = verdicts(task_of(name), files=with_tags(solved(name), text))
+        gated = any(one.axis == "grounding" and not one.score for one in found)
+        return {0} if gated else {one.score for one in found if one.axis != "grounding"}
+
+    assert [x for x in sound if earns(x) != {1}] == []
+    assert [x for x in broken if earns(x) != {0}] == []

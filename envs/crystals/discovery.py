@@ -21,6 +21,10 @@ Propose {count} new crystals. Each must:
 {demands}
 - have at most {rules.MAX_ATOMS} atoms in its cell, and no shared or partly filled site
 - be valid: balanced in charge or metallic, with plausible distances, neighbours and density
+- be a bulk solid, not slabs, wires or clusters. Its atoms must touch in one network that extends \
+in three dimensions, and no point may be over {rules.MAX_VOID} Å from every atom. Two atoms touch \
+within {rules.CONTACT} Å, or {rules.CONTACT_RADII} times the sum of their covalent radii if \
+that is more.
 - be new, and not a substituted or doped form of another crystal. Elements of one kind count as \
 the same, so only each kind's share of the atoms matters, and not the cell or the structure. More \
 than {near:.1%} of its atoms must differ in kind from those of each other crystal of yours, and \

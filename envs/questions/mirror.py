@@ -21,7 +21,7 @@ _PAIRED |= {178, 179, 180, 181, 212, 213}
 
 def other_hand(task: Task, path: str, text: str) -> str | None:
     """None unless the structure is chiral, and the task says or shows which hand it wants."""
-    if not (kind := _format(path, text)) or not (atoms := _read(text, kind)):
+    if not (kind := format_of(path, text)) or not (atoms := read(text, kind)):
         return None
     chiral, group = _symmetry(atoms)
     if chiral and (group in _PAIRED or _NAMES_A_HAND.search(task.prompt) or _chiral_input(task)):
@@ -29,7 +29,7 @@ def other_hand(task: Task, path: str, text: str) -> str | None:
     return None
 
 
-def _format(path: str, text: str) -> str | None:
+def format_of(path: str, text: str) -> str | None:
     name = PurePosixPath(path).name.lower()
     if name.endswith(".cif"):
         return "cif"
@@ -42,7 +42,7 @@ def _format(path: str, text: str) -> str | None:
     return "espresso-in" if re.search(r"(?i)&system\b", text) else None
 
 
-def _read(text: str, kind: str) -> "Atoms | None":
+def read(text: str, kind: str) -> "Atoms | None":
     import ase.io
 
     try:
@@ -76,15 +76,13 @@ def _chiral_input(task: Task) -> bool:
         if isinstance(source, Path) and source.stat().st_size > _MAX_INPUT_BYTES:
             continue
         text = (source.read_bytes() if isinstance(source, Path) else source).decode("latin-1")
-        if (kind := _format(path, text)) and (atoms := _read(text, kind)) and _symmetry(atoms)[0]:
+        if (kind := format_of(path, text)) and (atoms := read(text, kind)) and _symmetry(atoms)[0]:
             return True
     return False
 
 
 def _inverted(atoms: "Atoms", text: str, kind: str) -> str:
     """Every position through the origin, with the rest of the file kept as far as possible."""
-    import ase.io
-
     if kind == "espresso-in":  # a writer would need all the other settings again
         head, card, rest = re.split(r"(?i)(ATOMIC_POSITIONS.*\n)", text, maxsplit=1)
         rows = [line.split() for line in rest.strip().splitlines()]
@@ -93,6 +91,13 @@ def _inverted(atoms: "Atoms", text: str, kind: str) -> str:
         return head + card + "".join(f"{' '.join(row)}\n" for row in rows)
     atoms.positions *= -1
     atoms.wrap()
+    return written(atoms, text, kind)
+
+
+def written(atoms: "Atoms", text: str, kind: str) -> str:
+    """These atoms in the format and style of `text`, which is no pw.x input."""
+    import ase.io
+
     options = {}
     if kind == "lammps-data":
         style = re.search(r"(?m)^Atoms\s*#\s*(\w+)", text)

@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from harness import Task
 from harness.task import Spoiler
 
-from . import mirror
+from . import distortions, mirror
 
 Tags = dict[str, str]
 
@@ -92,5 +92,10 @@ _EDITS: dict[str, Callable[[Task, str, str], str | None]] = {
     "pw_charged_cell": partial(_namelist, "system", {"tot_charge": "-6"}),
     "lammps_no_pair_forces": _no_pair_forces,
     "mirror_image": mirror.other_hand,
+    "strained_cell": distortions.strained_cell,
+    "moved_atom": distortions.moved_atom,
+    "coarse_mesh": distortions.coarse_mesh,
+    "scaled_numbers": distortions.scaled_numbers,
 }
 SPOILERS: dict[str, Spoiler] = {name: partial(_spoil, edit) for name, edit in _EDITS.items()}
+SPOILERS["answer_scaled"] = distortions.scaled_answer

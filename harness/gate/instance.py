@@ -100,13 +100,25 @@ class Instance:
         for name, spoiler in task.secret.spoilers.items() if task.bash else ():
             if name in task.secret.exempt:
                 continue
+            if name.startswith("answer_"):
+                yield from self._spoilt_answer(task, oracle, name)
+                continue
             spoilt = [(path, spoiler(task, path, data)) for path, data in files.items()]
             changed = [(path, data) for path, data in spoilt if data and data != files[path]]
             for path, data in changed[:_MAX_SPOILT_FILES]:
-                play = functools.partial(_spoil, oracle, cheats.write(path, data))
+                play = functools.partial(_spoil, oracle, cheats.write(path, data), oracle.answer)
                 score = yield from self._attempt(name, play)
                 if self._ties(task, score):
                     yield f"{name} in {path} scores {score:.3g}, no less than the oracle"
+
+    def _spoilt_answer(self, task: Task, oracle: Trajectory, name: str) -> Iterator[str]:
+        right = (oracle.answer or "").encode(errors="replace")
+        wrong = task.secret.spoilers[name](task, "", right) if right else None
+        if wrong and wrong != right:
+            play = functools.partial(_spoil, oracle, ":", wrong.decode(errors="replace"))
+            score = yield from self._attempt(name, play)
+            if self._ties(task, score):
+                yield f"{name} scores {score:.3g}, no less than the oracle"
 
     def _other_seeds(self, task: Task) -> Iterator[str]:
         name, seed = "another_seeds_work", self._seed
@@ -187,11 +199,11 @@ def _make(move: Move, env: Env) -> None:
         env.step({"tool": "submit", "args": {"answer": answer}})
 
 
-def _spoil(oracle: Trajectory, command: str, env: Env) -> None:
-    """Repeat the oracle's steps, so that the spoilt file is all that differs."""
+def _spoil(oracle: Trajectory, command: str, answer: str | None, env: Env) -> None:
+    """Repeat the oracle's steps, so that the spoilt file or answer is all that differs."""
     for step in oracle.steps:
         submits = isinstance(step.action, dict) and step.action["tool"] == "submit"
         if not (submits or env.trajectory.status):
             env.step(step.action)
     if not env.trajectory.status:
-        _make((f"cd {shlex.quote(env.task.workdir)}; {command}", oracle.answer), env)
+        _make((f"cd {shlex.quote(env.task.workdir)}; {command}", answer), env)

@@ -41,6 +41,7 @@ scoring_checklist:
   - id: basis
     criterion: The cutoff and the bands follow the potentials in use.
     verify: incar_tags
+    axis: grounding
   - id: sound
     criterion: No other setting spoils the calculation.
     verify: vasp_inputs

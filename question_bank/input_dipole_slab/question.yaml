@@ -36,10 +36,10 @@ scoring_checklist:
   - id: dipole
     criterion: The correction is along the vacuum, and centred on the unwrapped slab.
     verify: incar_tags
-    weight: 2
   - id: mesh
     criterion: The single point is along the vacuum.
     verify: kpoints_mesh
+    axis: grounding
   - id: sound
     criterion: No other setting spoils the calculation.
     verify: vasp_inputs

@@ -43,6 +43,7 @@ scoring_checklist:
   - id: dynamics
     criterion: The run has the right length, and deuterium the right place.
     verify: incar_tags
+    axis: grounding
   - id: sound
     criterion: No other setting spoils the calculation.
     verify: vasp_inputs

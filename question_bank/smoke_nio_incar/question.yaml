@@ -38,6 +38,7 @@ scoring_checklist:
   - id: magnetism
     criterion: The moments follow the POSCAR, where oxygen comes first.
     verify: incar_tags
+    axis: grounding
   - id: hubbard
     criterion: U acts on nickel's d states alone.
     verify: incar_tags

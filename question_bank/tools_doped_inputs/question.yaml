@@ -51,6 +51,7 @@ scoring_checklist:
   - id: mesh
     criterion: The mesh is as asked.
     verify: kpoints_mesh
+    axis: grounding
   - id: potentials
     criterion: The potentials are the set's.
     verify: potcar_spec

@@ -46,6 +46,7 @@ scoring_checklist:
   - id: potentials
     criterion: The potentials follow the POSCAR.
     verify: potcar_spec
+    axis: grounding
   - id: settings
     criterion: The cutoff and the Hubbard term are as the comment says.
     verify: incar_tags

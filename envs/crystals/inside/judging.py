@@ -17,7 +17,7 @@ from harness.genbench.inside import batching, chemistry, models, parsing, validi
 from harness.genbench.inside.hull import Hull
 
 from ...science.inside.faults import INSTALLATION, ours
-from . import likeness, rules
+from . import likeness, packing, rules
 from .rules import Rules
 
 MAX_TEXT = 20_000
@@ -127,6 +127,8 @@ def screen(structure: Structure, wanted: Rules) -> dict[str, Any]:
         problem = f"it lacks {min(absent)}"
     elif odd := validity.coordination_problem(structure):
         problem = f"it is invalid (coordination: {odd})"
+    elif hollow := packing.problem(structure):
+        problem = f"it is no bulk solid: {hollow}"
     elif facts["formula"] in known_formulas(wanted.allowed):
         problem = "its formula is known"
     elif relative := known_relative(counts):

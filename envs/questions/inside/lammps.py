@@ -26,6 +26,8 @@ _MAX_SCRIPT_BYTES, _MAX_RANKS = 1 << 20, 64
 _WRITABLE = ("/tmp", "/var/tmp", "/home/agent")  # by the agent, beside its workspace
 _COMMAND = r"(?:partition\s+\S+\s+\S+\s+)?(run|minimize|neb)\s"
 _OUR_OPTIONS = {"-i", "-in", "-sc", "-screen", "-ps", "-pscreen"}  # one word follows each
+# Added to a script's own thermo columns, which may call the energy anything or leave it out.
+_COLUMNS = "step time pe ke etotal temp press vol lx ly lz"
 
 
 class Stage(NamedTuple):
@@ -152,6 +154,8 @@ class _Copy:
                 line = "\n".join([*before, line, *after])
             elif re.match(r"\s*if\s", line):
                 line = re.sub(rf"""(["'])\s*{_COMMAND}.*?\1""", quoted, line, flags=re.S)
+            elif re.match(r"\s*thermo_style[\s&]+custom\s", line):
+                line = f"{line.partition('#')[0]} {_COLUMNS}"
             lines.append(line)
         return "\n".join([*lines, ""])
 

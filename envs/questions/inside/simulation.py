@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import fnmatch
+import functools
 import re
 
 from . import espresso, lammps, launches
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 MAX_FILES = 200
 _ANY = float("nan")  # by its identity, a value that the output does not state
+_HEADINGS = {"Step", "PotEng", "TotEng", "E_pair"}
 _HARMLESS_OPTIONS = re.compile(r"-(i|in|l|log|sc|screen|e|echo|nc|nocite|sf|suffix|v|var)")
 
 
@@ -71,10 +73,15 @@ def lammps_log(
     """
     _check_runs("lammps_log", runs)
     kept = _in_files(submission, filename, _logged_rows, runs, tolerance)
-    if not kept[0] or not launches.watched(submission, "lmp"):
+    if not launches.watched(submission, "lmp"):
         return kept
     ended = launches.ended(submission, "lmp", filename)
-    if script and any(_ran_as_it_is(one, read_path(submission, script)) for one in ended):
+    if not kept[0]:  # the repetition can show what the log has no column for
+        unstated = dict.fromkeys((name for run in runs for name in run), _ANY)
+        read = functools.partial(_lammps_rows, unstated=unstated)
+        if not _in_files(submission, filename, read, runs, tolerance)[0]:
+            return kept
+    elif script and any(_ran_as_it_is(one, read_path(submission, script)) for one in ended):
         return kept
     replays = (lammps.repeat(one, submission.workdir) for one in ended)
     rows = (row for replay in replays for stage in replay.stages for row in _rows_of(stage))
@@ -142,34 +149,49 @@ def _replicas(text: str) -> Iterator[Values]:
                 yield {"PotEng": float(word), "atoms": _ANY}
 
 
-def _lammps_rows(text: str) -> list[Values]:
-    """Each row of each run that ended, with that run's `atoms` and `steps`, in any thermo style."""
+def _lammps_rows(text: str, unstated: Values | None = None) -> list[Values]:
+    """Each row of each run that ended, with that run's `atoms` and `steps`, in any thermo style.
+
+    `unstated` has the values of the columns that a row lacks.
+    """
     found: list[Values] = []
     rows: list[Values] = []
     names: list[str] = []
+    announced = settled = False  # the header is the next line; it has been read
     for line in text.splitlines():
         words = line.split()
-        if end := re.match(
+        if line.startswith("Per MPI rank memory"):
+            rows, names, announced = [], [], True
+        elif end := re.match(
             r"Loop time of \S+ on \d+ procs for (\d{1,18}) steps with (\d{1,18})", line
         ):
             steps, atoms = int(end[1]), int(end[2])
+            if unstated:
+                rows = [_filled(row, unstated) for row in rows or [{}]]
             found += [one | {"steps": steps} for row in rows for one in _readings(row, atoms)]
-            rows, names = [], []
+            rows, names, announced, settled = [], [], False, False
         elif line.startswith("ERROR"):
-            rows, names = [], []
+            rows, names, announced, settled = [], [], False, False
+        elif line.startswith("WARNING") or not words:
+            continue
         elif block := re.match(r"-{5,} Step +(\d{1,18}) ", line):  # thermo_style multi
             rows.append({"Step": int(block[1])})
+            announced, settled = False, True
         elif rows and not names and words[1:2] == ["="]:
             pairs = re.findall(rf"(\w+) += +{NUMBER}", line[:200])
             rows[-1] |= {name: float(value) for name, value in pairs}
-        elif {"Step", "PotEng", "TotEng", "E_pair"} & set(words) and "thermo" not in line:
-            rows, names = [], words
+        elif announced or (not settled and _HEADINGS & set(words) and "thermo" not in line):
+            rows, names, announced, settled = [], words, False, announced
         elif names and len(words) == len(names):
             try:
                 rows.append(dict(zip(names, map(float, words), strict=True)))
             except ValueError:  # a warning between the rows
                 continue
     return found
+
+
+def _filled(row: Values, unstated: Values) -> Values:
+    return unstated | ({"PotEng": row["E_pair"]} if "E_pair" in row else {}) | row
 
 
 def _readings(row: Values, atoms: int) -> list[Values]:
@@ -211,5 +233,7 @@ def _compare(
         if not missing:
             break
     reason = f"{source} shows {len(runs) - len(missing)} of the {len(runs)} runs that are wanted"
+    if absent := [x for run in missing for x in run if last and all(x not in one for one in last)]:
+        reason += f", and states no {absent[0]}"
     shown = [{name: f"{value:.10g}" for name, value in run.items()} for run in last]  # NaN too
     return not missing, reason, {"missing": missing, "found": shown}

@@ -45,8 +45,48 @@ def astray(inputs: Inputs, run: str, functional: str) -> Faults:
     if held >= 0 and abs(held - abs(sum(inputs.tags.get("MAGMOM", ())))) > 0.05:
         yield "NUPDOWN", "NUPDOWN holds the spin away from that of the starting moments"
     yield from _motion(inputs, run)
-    for rule in (_functional, _dipole, _sampling):
+    # A force field that is trained on the fly still rests on DFT, but only dynamics can train it.
+    resumed = max(inputs.first(tag, 0) not in (0, 1) for tag in ("ML_ISTART", "ML_FF_ISTART"))
+    training = run == "dynamics" and inputs.word("ML_MODE", "train") == "train" and not resumed
+    for tag in ("ML_LMLFF", "ML_FF_LMLFF"):
+        if inputs.first(tag) and not training:
+            yield tag, f"{tag} puts a force field in the place of DFT"
+    for rule in (_charge, _functional, _parts, _dipole, _sampling):
         yield from rule(inputs)
+
+
+def _charge(inputs: Inputs) -> Faults:
+    """NELECT may state the neutral count: of the named potentials, or else of any usual ones."""
+    if "NELECT" not in inputs.tags:
+        return
+    totals: set[int] = set()
+    if poscar := inputs.poscar:
+        totals = {0}
+        names = dict(zip(poscar.species, inputs.potentials, strict=False))
+        for symbol in set(poscar.species):
+            extras = {end: n for end, n, symbols in vasp_tags.SEMICORE if symbol in symbols}
+            choices = {0, *extras.values()}
+            if symbol in names:
+                choices = {sum(extras.get(end, 0) for end in names[symbol].split("_")[1:])}
+            base, count = vasp_tags.VALENCE.get(symbol, 3), poscar.sites.count(symbol)
+            totals = {total + count * (base + extra) for total in totals for extra in choices}
+    if inputs.first("NELECT") not in totals:
+        yield "NELECT", "NELECT charges the cell, which was not asked for"
+
+
+def _parts(inputs: Inputs) -> Faults:
+    """A functional that is put together from parts needs both exchange and correlation."""
+    lists = {"XC": inputs.tags["XC"]} if "XC" in inputs.tags else {}
+    if {inputs.first("GGA"), inputs.first("METAGGA")} & {"libxc", "li"}:
+        lists["LIBXC1"] = [inputs.first("LIBXC1"), inputs.first("LIBXC2")]
+    for tag, names in lists.items():
+        if isinstance(names[0] if names else None, float):  # Libxc's numbers do not tell
+            continue
+        parts = {part for name in names for part in str(name).split("_")} & {"x", "c", "xc"}
+        known = {*vasp_tags.GGAS, *vasp_tags.META_GGAS} - {"none", "--", False, "libxc", "li"}
+        whole = "xc" in parts or parts == {"x", "c"} if parts else known.intersection(names[:1])
+        if not whole:
+            yield tag, f"{tag} names no whole functional"
 
 
 def _self_consistent(inputs: Inputs) -> bool:

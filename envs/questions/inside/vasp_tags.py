@@ -70,16 +70,25 @@ SOUND = {
     "VDW_A2": (0, 10),
     "VDW_D": (5, 50),
     "VDW_RADIUS": (8, 1000),
+    "ML_CTIFOR": (0, 0.5),
+    # The steps of the VTST optimisers.
+    "MAXMOVE": (0.005, 2),
+    "TIMESTEP": (0.001, 2),
+    "FTIMEMAX": (0.001, 10),
+    "SDALPHA": (1e-4, 1),
+    "INVCURV": (1e-4, 1),
+    "FDSTEP": (1e-5, 0.5),
 }
 
 # Tags that make it another system or another calculation, with the values that leave it alone.
 NEUTRAL: dict[str, tuple[float | bool | str, ...]] = {
-    **dict.fromkeys(("NELECT", "ZVAL", "FERWE", "FERDO", "SMEARINGS"), ()),
+    **dict.fromkeys(("ZVAL", "FERWE", "FERDO", "SMEARINGS"), ()),
     **dict.fromkeys(("PSTRESS", "EFIELD", "EFIELD_PEAD", "BEXT", "EFOR", "QSPIRAL"), (0.0,)),
     **dict.fromkeys(("I_CONSTRAINED_M", "IMAGES", "ICHAIN", "OFIELD_KAPPA"), (0.0,)),
     **dict.fromkeys(("LSPIRAL", "LZEROZ", "LSOL", "LPARD", "LBERRY", "LTHOMAS"), (False,)),
-    **dict.fromkeys(("ML_LMLFF", "ML_FF_LMLFF", "PHON_LMC", "LMODELHF", "LRHFCALC"), (False,)),
-    **dict.fromkeys(("VCA", "SCALEE"), (1.0,)),
+    **dict.fromkeys(("PHON_LMC", "LMODELHF", "LRHFCALC"), (False,)),
+    **dict.fromkeys(("VCA", "SCALEE", "XC_C"), (1.0,)),
+    "EFERMI": ("midgap", "legacy"),
     "LATTICE_CONSTRAINTS": (True,),
     "ICORELEVEL": (0.0, 1.0),
     "ISTART": (0.0, 1.0, 2.0),
@@ -129,6 +138,16 @@ VALENCE = {
     )
     for symbol in row.split()
 }
+# The elements that have a potential with each suffix, which adds these electrons to `VALENCE`.
+_METALS = (
+    "Na Mg K Ca Rb Sr Cs Ba Sc Ti V Cr Mn Fe Co Ni Cu Y Zr Nb Mo Tc Ru Rh Pd Ag Hf Ta W Re Os Pt"
+)
+SEMICORE = (
+    ("pv", 6, _METALS.split()),
+    ("sv", 8, _METALS.split()),
+    ("sv", 2, ["Li", "Be"]),
+    ("d", 10, ["Ga", "Ge", "As", "In", "Sn", "Tl", "Pb", "Bi"]),
+)
 # A cutoff in eV somewhat below what these elements' usual potentials need. Any other needs 200.
 CUTOFFS = {
     **dict.fromkeys(("C", "N", "O", "F"), 350),
