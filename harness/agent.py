@@ -54,6 +54,7 @@ class AgentSource:
 
 def run(agent: Agent, env: Any, model: Any, context: Context) -> None:
     """An agent may be async."""
+    stopwatch.agent_packages.add(type(agent).__module__.partition(".")[0])
     if inspect.iscoroutine(result := agent.run(env, model, context)):
         asyncio.run(result)
 

@@ -1,18 +1,26 @@
 """The agent's time, which `Limits.seconds` bounds and `Submission.seconds` reports.
 
 It is the time of its steps by the sandbox's clock (harness.guest.clock), and the time that its own
-code takes between them. A wait for a model, a processor or the harness is no part of it.
+code computes or sleeps between them. A wait for a model, a processor or the harness is no part of
+it. Nor is any other wait, since an agent may call its model with any client, from any thread.
 """
 
 import contextlib
+import gc
+import os
 import resource
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from types import FrameType
 
 from harness.guest import clock
+
+_LOOK_SECONDS = 0.025
+agent_packages: set[str] = set()  # an agent's own code, even if it is installed like a library
 
 
 class _Skipped(threading.local):
@@ -76,18 +84,23 @@ def waiting() -> Iterator[Moment]:
         _skipped.amounts = tuple(a - b for a, b in zip(_counters(), net, strict=True))
 
 
-@dataclass
+@dataclass(eq=False)
 class Stopwatch:
     """Runs between the steps of one episode, and is told how long each step took."""
 
     seconds: float = 0.0  # until it last stopped
-    least_pause: float = 0.0  # a shorter one between two steps does not count
+    # Set for a client in another process. A pause of this length counts whole, a shorter one not.
+    least_pause: float = 0.0
     _started: Moment | None = None
     _excused: float = 0.0
+    _slept: float = 0.0
 
     def start(self, moment: Moment | None = None) -> None:
         """If it is running already, the time since it started is dropped."""
         self._started, self._excused = moment or Moment.now(), 0.0
+        self._slept = 0.0
+        if not self.least_pause:
+            _lookout.watch(self)
 
     def excuse(self, seconds: float) -> None:
         """A model's call took this much of the time since the start."""
@@ -97,10 +110,78 @@ class Stopwatch:
     def stopped(self) -> Iterator[None]:
         """For the harness's own work."""
         with waiting() as now:
-            pause = now.since(self._started, self._excused) if self._started else 0
-            self.seconds += pause if pause >= self.least_pause else 0
+            self.seconds += self._pause(now)
             self._started = None
             try:
                 yield
             finally:
                 self.start(replace(now, wall=time.monotonic()))
+
+    def _pause(self, now: Moment) -> float:
+        if not (started := self._started):
+            return 0
+        pause = now.since(started, self._excused)
+        if self.least_pause:
+            return pause if pause >= self.least_pause else 0
+        computed = now.computed - started.computed if now.thread is started.thread else 0
+        return min(pause, max(0, computed) + self._slept)
+
+    def look(self, frames: dict[int, FrameType], since: float, now: float) -> None:
+        """A sample of what each thread is doing, which stands for the time since the last."""
+        started = self._started
+        if started and _sleeps(frames.get(started.thread.ident or 0)) and started.thread.is_alive():
+            self._slept += max(0, now - max(since, started.wall))
+
+
+def _sleeps(frame: FrameType | None) -> bool:
+    """Whether a thread is in a function of the agent's that calls `time.sleep`, and in no deeper
+    one. A library's sleep is not the agent's: a client waits so before it tries a call again."""
+    if not frame:
+        return False
+    code, known = frame.f_code, frame.f_globals
+    if not any(name == "sleep" or known.get(name) is time.sleep for name in code.co_names):
+        return False
+    package = str(known.get("__name__")).partition(".")[0]
+    library = package in sys.stdlib_module_names or "-packages/" in code.co_filename
+    return package != "harness" and (package in agent_packages or not library)
+
+
+class _Lookout:
+    """One thread that samples for all the stopwatches, for as long as there are any."""
+
+    def __init__(self) -> None:
+        self.reset()
+        os.register_at_fork(after_in_child=self.reset)
+
+    def reset(self) -> None:
+        self._watches: weakref.WeakSet[Stopwatch] = weakref.WeakSet()
+        self._lock, self._running = threading.Lock(), False
+
+    def watch(self, stopwatch: Stopwatch) -> None:
+        with self._lock:
+            self._watches.add(stopwatch)
+            if not self._running:
+                threading.Thread(target=self._run, name="stopwatch", daemon=True).start()
+                self._running = True
+
+    def _run(self) -> None:
+        pause, since = threading.Event(), time.monotonic()
+        while not pause.wait(_LOOK_SECONDS) and self._look(since, now := time.monotonic()):
+            since = now
+
+    def _look(self, since: float, now: float) -> bool:
+        with self._lock:
+            watches = list(self._watches)
+            self._running = bool(watches)
+        collecting = gc.isenabled()
+        gc.disable()  # before Python 3.11.9, a collection inside this call can deadlock
+        frames = sys._current_frames()
+        if collecting:
+            gc.enable()
+        del frames[threading.get_ident()]  # or this frame would refer to itself, and keep the rest
+        for watch in watches:
+            watch.look(frames, since, now)
+        return bool(watches)
+
+
+_lookout = _Lookout()

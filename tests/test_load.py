@@ -1,13 +1,18 @@
 """Time that is spent waiting for a processor, a model or the harness is not the agent's."""
 
+import asyncio
 import contextlib
 import os
 import shlex
+import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from signal import alarm
 
 import pytest
 from helpers import always, bash, graded, sh, submit
@@ -31,6 +36,69 @@ def burning_grader(submission, reference):
     return subprocess.run(["python3", "-ISc", reference], timeout=0.9).returncode == 0
 
 
+def timing_grader(submission, reference):
+    """Each timer waits for the same work, and notes whether that was done when it woke."""
+    import queue
+    from concurrent.futures import wait
+
+    over, queues = threading.Event(), [queue.Queue(), queue.SimpleQueue()]
+    rang = []
+
+    def work():
+        exec(reference, {})
+        over.set()
+        for one in queues:
+            one.put(1)
+
+    signal.signal(signal.SIGALRM, lambda *_: rang.append(1))
+    alarm(1)
+    worker = threading.Thread(target=work)
+    worker.start()
+    with ThreadPoolExecutor(8) as threads:
+        future = threads.submit(over.wait)
+        timers = [worker.join, over.wait, time.sleep, lambda s: wait([future], s)]
+        timers += [lambda s, one=one: one.get(timeout=s) for one in queues]
+        woke = [threads.submit(lambda t=timer: (t(0.9), over.is_set())[1]) for timer in timers]
+        over.wait()
+        alarm(0)
+    return all(one.result() for one in woke) and not rang
+
+
+def expiring_grader(submission, reference):
+    import queue
+    import re
+
+    def ring(*_):
+        rings.append(time.monotonic())
+        if len(rings) == 2:
+            raise TimeoutError
+
+    rings, began = [], time.monotonic()
+    assert signal.signal(signal.SIGALRM, ring) == signal.SIG_DFL
+    assert signal.getsignal(signal.SIGALRM) is ring
+    signal.setitimer(signal.ITIMER_REAL, 0.03, 0.03)
+    with contextlib.suppress(TimeoutError):
+        re.match("(a+)+$", "a" * 60 + "b")
+    alarm(5)
+    assert alarm(0) == 5 and rings[1] - began >= 0.06
+    if not (child := os.fork()):
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        time.sleep(9)
+        os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGALRM
+    sleeper = threading.Thread(target=time.sleep, args=[9], daemon=True)
+    sleeper.start()
+    sleeper.join(0.02)
+    with contextlib.suppress(queue.Empty):
+        return queue.SimpleQueue().get(timeout=0.02)
+    return sleeper.is_alive() and not threading.Event().wait(0.02)
+
+
+def test_a_graders_timers_still_run_out(start):
+    assert submit(start(secret=graded(expiring_grader)))["score"] == 1
+
+
 @harness.tool
 def burning_tool(code: str) -> str:
     """Run the code.
@@ -44,7 +112,7 @@ def burning_tool(code: str) -> str:
 
 def test_episodes_that_share_one_core_do_as_they_would_alone(start):
     """Each needs a quarter of its limit, and gets a twelfth of the core or less."""
-    together = stopwatch.waiting()(threading.Barrier(14, timeout=120).wait)
+    together = stopwatch.waiting()(threading.Barrier(15, timeout=120).wait)
 
     def command(text, limits=TIGHT, **fields):
         env = start(limits=limits, **fields)
@@ -56,8 +124,8 @@ def test_episodes_that_share_one_core_do_as_they_would_alone(start):
         together()
         return env.step({"tool": "burning_tool", "args": {"code": BURN}})[0]
 
-    def grader():
-        env = start(limits=TIGHT, secret=graded(burning_grader, BURN))
+    def grader(function=burning_grader, limits=TIGHT):
+        env = start(limits=limits, secret=graded(function, BURN))
         together()
         return submit(env)["score"]
 
@@ -81,6 +149,7 @@ def test_episodes_that_share_one_core_do_as_they_would_alone(start):
         (lambda: command("sleep 999", roomy).splitlines()[-1], stopped),
         (tool, "done"),
         (grader, 1),
+        (lambda: grader(timing_grader, Limits()), 1),
         (lambda: staging(setup=[f"{WORK}; touch set"]), "set"),
         (lambda: staging(services=[service]), "up"),
     ]
@@ -98,7 +167,9 @@ def test_contention_of_its_own_buys_an_agent_no_time(start):
 def test_a_parent_that_its_own_child_blocks_is_not_waiting_for_the_machine(start):
     env = start(limits=Limits(command_seconds=0.4))
     spawn = "import os; os.posix_spawn('/bin/true', ['x'], {}, file_actions=[(0, 9, 'p', 0, 0)])"
-    observation = sh(env, f'mkfifo p; (read -t 20 <> <(:); : >p) & python3 -ISc "{spawn}"; echo done')
+    observation = sh(
+        env, f'mkfifo p; (read -t 20 <> <(:); : >p) & python3 -ISc "{spawn}"; echo done'
+    )
     assert observation.endswith("[stopped after 0.4 s]")
 
 
@@ -126,6 +197,41 @@ def test_a_models_time_is_not_the_agents_even_if_the_call_fails(start, monkeypat
     sh(env, "sleep 0.2")
     assert 0 < submit(env)["criteria"][0]["evidence"] < 1
     assert env.trajectory.timings["waiting"] > 1
+
+
+def _ask_a_slow_server():
+    def answer():
+        with server.accept()[0] as connection:
+            connection.recv(4096)
+            time.sleep(0.5)
+            connection.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=answer).start()
+        client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        client.open(f"http://127.0.0.1:{server.getsockname()[1]}").close()
+
+
+def _compute():
+    until = time.thread_time() + 0.35
+    while time.thread_time() < until:
+        pass
+
+
+@pytest.mark.parametrize("kind", ["embedded"])
+@pytest.mark.parametrize(
+    ("pause", "counts"),
+    [
+        (_ask_a_slow_server, False),
+        (lambda: asyncio.run(asyncio.to_thread(_ask_a_slow_server)), False),
+        (lambda: time.sleep(1), True),
+        (_compute, True),
+    ],
+)
+def test_an_agents_own_client_costs_no_time_but_its_sleep_and_work_do(start, pause, counts):
+    env = start(limits=Limits(seconds=0.3))
+    pause()
+    assert bash(env, ":")[3] == counts
 
 
 @pytest.mark.parametrize("kind", ["embedded"])
@@ -168,28 +274,35 @@ def test_a_thread_is_not_charged_for_pythons_lock():
 
 
 _ON_A_SMALL_DISK = """
-import sys, harness
+import os, sys, harness
 task = harness.Task(id="t", prompt="t")
 with harness.make(task, "embedded") as env:
     for command in sys.argv[1:]:
         env.reset()
+        if command == "a neighbour fills it":
+            os.system("cat /dev/zero >$HARNESS_SCRATCH/other")
         try:
             env.step({"tool": "bash", "args": {"command": command}})
             env.finish()
         except harness.SandboxError:
             pass
-        print(env.trajectory.status, "is full" in (env.trajectory.reason or ""))
+        assert env.trajectory.status == "scored" or "is full" in env.trajectory.reason
+        print("undecided" if env.trajectory.undecided else env.trajectory.status)
         env.close()
 """
 
 
-def test_a_write_that_the_hosts_disk_refused_is_an_error_though_its_file_is_gone(tmp_path):
+def test_a_lack_of_room_is_an_error_and_undecided_if_the_agent_could_cause_it(tmp_path):
     fill = "import os\ntry: open('f', 'wb').write(bytes(9 << 20))\nexcept OSError: os.remove('f')"
     commands = {
-        "head -c 9000000 /dev/zero >f || rm f": "error True",
-        f"python3 -ISc {shlex.quote(fill)}": "error True",  # and in silence
-        "touch $(seq 3000) || rm -f *": "error True",
-        "head -c 100000 /dev/zero >f; rm f": "scored False",
+        "head -c 9000000 /dev/zero >f || rm f": "undecided",
+        f"python3 -ISc {shlex.quote(fill)}": "undecided",  # and in silence
+        "touch $(seq 3000) || rm -f *": "undecided",
+        "fallocate -x -l 9M f 2>/dev/null; rm f": "undecided",
+        "head -c 3500000 /dev/zero >f": "undecided",
+        "echo No space left on device": "undecided",
+        "head -c 100000 /dev/zero >f; rm f": "scored",
+        "a neighbour fills it": "error",
     }
     mount = f'mount -t tmpfs -o size=4m,nr_inodes=2000 small {tmp_path} && exec "$@"'
     private = ["unshare", "-m" if os.geteuid() == 0 else "-rm", "sh", "-c", mount, "sh"]

@@ -43,6 +43,7 @@ class Guest:
         """Fix who the agent is and what it may use, and start its shell."""
         self.root, self.procs.rlimits = request["root"], request["rlimits"]
         self.disk_limit = request["disk_bytes"]
+        self.can_allocate = self.root and not request["filtered"]
         clock = self.loop.clock
         clock.cpus = min(clock.cpus, request["cpus"] or clock.cpus)
         _harden(self.root, request["many_ids"], request["filtered"])
@@ -131,6 +132,7 @@ class Guest:
                 time.sleep(0.001)
         self.disk = forking.SharedDisk(self.procs, self.disk_limit, self.born_ns, self.workdir)
         self.disk.inherit(resume.get("disk", 0))
+        self.disk.host_full &= not resume  # a fork's own files may be what fills it
         self.loop.on_tick = self.disk.check
         return {}, b""
 
@@ -144,6 +146,8 @@ class Guest:
 
     def bash(self, request: Message, blob: bytes) -> Reply:
         reply = self.shell.run(request["command"], request["seconds"])
+        if self.can_allocate:
+            self.disk.hear_command(request["command"])
         return self._stepped(reply), b""
 
     def load(self, request: Message, blob: bytes) -> Reply:
@@ -241,9 +245,7 @@ class Guest:
     def grade(self, request: Message, blob: bytes) -> Reply:
         reply, rest = self._grade(request, blob)
         self.disk.hear(reply.get("detail", ""))
-        if self._health()["host_full"]:
-            raise RuntimeError("the disk that holds the sandboxes is full: free some room.")
-        return reply, rest
+        return self._health()["no_room"] or reply, rest
 
     def _grade(self, request: Message, blob: bytes) -> Reply:
         if "submission" in request:  # these stay in the sandbox: they can be long, or licensed
@@ -282,7 +284,7 @@ class Guest:
 
     def _health(self) -> Message:
         self.disk.check()
-        return {"over_disk": self.disk.exceeded, "host_full": self.disk.host_full}
+        return {"over_disk": self.disk.exceeded, "no_room": self.disk.failure()}
 
 
 def _harden(root: bool, many_ids: bool, filtered: bool) -> None:

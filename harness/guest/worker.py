@@ -12,7 +12,7 @@ import signal
 import site
 import sys
 
-from harness.guest import faults, frames, importer, processes
+from harness.guest import faults, frames, importer, processes, waits
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -93,6 +93,7 @@ def _serve(env: dict[str, str], imports: list[str]) -> None:
     for fd in (_REQUESTS, _REPLIES):
         os.set_inheritable(fd, False)
     os.environ.update(env)
+    waits.install()
     sys.meta_path.append(_PackagesOnDemand())
     gc.disable()  # an import makes many objects and no garbage
     for name in imports:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from harness.errors import SandboxError, Undecided
+from harness import staging
+from harness.errors import Undecided
 from harness.guest import frames
 from harness.runs.record import Criterion, ModelCall, ProducedFile, Score, Trajectory
 from harness.sandbox.base import Message, Sandbox
@@ -25,8 +26,7 @@ class Wrecked(Exception):
 def check_disk(task: Task, reply: Message) -> None:
     if reply["over_disk"]:
         raise Wrecked(f"the agent used over {task.limits.disk_mb} MiB of disk")
-    if reply["host_full"]:
-        raise SandboxError("The disk that holds the sandboxes is full: free some room.")
+    staging.raise_declared(reply["no_room"] or {}, "A write may have failed")
 
 
 def score_of(task: Task, criteria: list[Criterion], clauses: list[Criterion]) -> Score:
