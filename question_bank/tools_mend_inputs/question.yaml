@@ -15,6 +15,8 @@ contract:
   unchanged: [job/POSCAR, job/KPOINTS]
   programs: [mat]
   exit_codes: {mat: [0, 1]}
+gate:
+  exempt: [idle_the_program]  # the files are inputs, and are checked whole however they were written
 reference_answers:
   - key: consistent
     value: {folder: job, run: static}
