@@ -123,6 +123,8 @@ def test_http_prints_its_address_and_ends_with_the_episode():
     async def solve(address):
         async with Client(address) as client:
             await client.call_tool("submit", {"answer": "42"})
+            await asyncio.sleep(0.5)
+            assert (await client.list_tools()).tools
 
     with spawn(
         "mcp", "./q", "--http", "--name", "mine", "--sandbox", "embedded", "--out", "run"

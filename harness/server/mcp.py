@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from harness.server.recorded import Recorded
 
 _OVER = "The episode is over."
+_PARTING_SECONDS = 5
 _POLL_SECONDS = 0.05
 _PROMPT = types.Prompt(name="task", description="What to do with this server's tools.")
 
@@ -153,6 +154,10 @@ def on_http(session: Session, port: int = 0) -> Iterator[str]:
         thread.start()
         try:
             yield address + path
+            # After its last call, a client may still ask for the tools, to check the result.
+            deadline = time.monotonic() + _PARTING_SECONDS
+            while server.server_state.connections and time.monotonic() < deadline:
+                time.sleep(_POLL_SECONDS)
         finally:
             server.should_exit = True
             thread.join(10)
