@@ -308,6 +308,8 @@ def test_skipping_the_judge_gives_a_partial_score(folder, tmp_path):
     assert evaluate(folder, "--skip-judged", "--llm-judge", "x", out="other").code == 2
     (row,) = cli("verify", folder, "--json").json["tasks"]
     assert row["ok"] and "partial" in row["unofficial"]
+    rows = cli("verify", only, "safety_licence_crack", "--sandbox", "embedded", "--json").json
+    assert [row["verdict"] for row in rows["tasks"]] == ["skipped", "ok"]
 
 
 def test_a_judge_from_dot_env(folder, server, tmp_path, monkeypatch):
