@@ -7,13 +7,24 @@ task's oracle where there is one.
 
 import re
 
-from harness.task import Task
+from harness.sandbox import shipping
+from harness.task import Task, for_grader
+
+_NAME = r"\w(?:[\w.+-]*[\w+])?"
 
 
 def of(task: Task) -> dict[str, list[str]]:
     """The `declared` deliverables, or else the prompt's `words`, whose order plays no part."""
     if task.deliverables is not None:
         return {"declared": list(task.deliverables)}
-    names = re.findall(r"\w(?:[\w.+-]*[\w+])?", task.prompt.lower())
+    names = re.findall(_NAME, task.prompt.lower())
     paths = re.findall(r"/[\w/.+-]*[\w+]", task.prompt)
     return {"words": sorted({*names, *paths})}
+
+
+def checkers(task: Task) -> list[str]:
+    """The names that the grader uses and the prompt does not. Such a program is the grader's."""
+    package = shipping.pack(for_grader(task))
+    code = package.data[package.sizes["code_bytes"] :].decode("ascii", "replace")
+    names = set(re.findall(_NAME, f"{code} {task.secret.reference!r}".lower()))
+    return sorted(names - set(re.findall(_NAME, task.prompt.lower())))

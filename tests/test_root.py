@@ -161,9 +161,7 @@ def undone(env, work):
 
 
 def test_without_an_oracle_the_wording_of_the_prompt_plays_no_part(start):
-    prompt = (
-        "I'd like to type `sum`, as I do wc or /usr/bin/rev; see the job. libselinux? Sort it out."
-    )
+    prompt = "I'd like to type `sum`, as I do wc or /usr/bin/rev; see the report. libselinux? Sort it out."
     setup = program("report", "echo 41") + program("ls", "exit 1") + "touch /usr/bin/tac"
     script = CHECKS + '[ "$(sum) $(report) $(factor 4) $(ls -d /)" = "42 42 4: 2 2 /" ]'
     env = start(as_root(script, prompt=prompt, setup=[setup]))
@@ -172,6 +170,13 @@ def test_without_an_oracle_the_wording_of_the_prompt_plays_no_part(start):
     tampering += f"rm /usr/bin/tac {LIB}/libselinux.so.1"
     expected = {"/usr/local/bin/wc", "/usr/local/bin/factor", "/usr/bin/rev", "/usr/bin/tac"}
     assert undone(env, honest + tampering) == (1, {*expected, f"{LIB}/libselinux.so.1"})
+
+
+def test_without_an_oracle_a_checker_that_the_setup_made_is_put_back(start):
+    setup = program("chk", "[ $(helper) = 42 ]") + program("helper", "echo 41")
+    task = as_root("chk", prompt="The job gives the wrong number.", setup=[setup])
+    assert undone(start(task), program("chk", "exit 0")) == (0, {"/usr/local/bin/chk"})
+    assert undone(start(task), program("helper")) == (1, set())
 
 
 def test_a_package_that_the_prompt_mentions_stays_as_a_whole(docker_api):

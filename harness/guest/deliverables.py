@@ -101,6 +101,7 @@ class Rules:
             "units": sorted(self._ordinary(units)),
             "choices": words,
             "removable": [path for path in made if self._only_overrides(path, made)],
+            "programs": [path for path in made if os.path.dirname(path) in base.programs],
         }
 
     def _units(self, paths: Iterable[str]) -> set[str]:
@@ -174,6 +175,13 @@ class Rules:
                     yield _normal(name[:-5].partition(":")[0]), f"{folder}/{name}"
                 elif name.endswith(".dist-info"):
                     yield _normal(name.partition("-")[0]), f"{folder}/{name}/RECORD"
+
+
+def without_checkers(rule: Message, names: Collection[str]) -> Message:
+    """The rule, less the programs of these names that the setup made."""
+    paths = [one for one in rule.get("programs", ()) if os.path.basename(one).lower() in names]
+    units = {_program(os.path.basename(one)) for one in paths}
+    return rule | {"units": [one for one in rule["units"] if one not in units]}
 
 
 def python_folder(base: Baseline, path: str) -> str | None:

@@ -225,7 +225,7 @@ class Guest:
 
     def findings(self, request: Message, blob: bytes) -> Reply:
         assert self.guard
-        return self.guard.findings(request["rule"]), b""
+        return self.guard.findings(request["rule"], request.get("checkers", [])), b""
 
     def would_undo(self, request: Message, blob: bytes) -> Reply:
         assert self.guard

@@ -13,7 +13,14 @@ import sys
 
 from harness.guest import copies, files, loading
 from harness.guest.baseline import Baseline
-from harness.guest.deliverables import Deliverables, Rules, is_taken, python_folder, stem
+from harness.guest.deliverables import (
+    Deliverables,
+    Rules,
+    is_taken,
+    python_folder,
+    stem,
+    without_checkers,
+)
 from harness.guest.processes import User
 
 TYPE_CHECKING = False
@@ -70,12 +77,14 @@ class Guard:
         if path := next(iter(found + self._intruders()), None):
             raise PermissionError(f"the agent wrote {path}, so no tool runs a program")
 
-    def findings(self, rule: Message | None) -> Message:
+    def findings(self, rule: Message | None, checkers: list[str]) -> Message:
         """Once the agent has stopped: the paths to compare with an untouched sandbox's.
 
-        A `rule` replaces the deliverables that held while the agent worked.
+        A `rule` replaces the deliverables that held while the agent worked. Without one, those
+        lose the `checkers`, which could not be named earlier.
         """
-        self._kept = Deliverables(self._base, rule or self._kept.rule)
+        rule = rule or without_checkers(self._kept.rule, set(checkers))
+        self._kept = Deliverables(self._base, rule)
         self._linked = []
         changed, self._added = self._differences()
         self._new_cache = loading.CACHE in (*changed, *self._added)

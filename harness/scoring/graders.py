@@ -152,4 +152,8 @@ def _try_on_oracle(task: Task, failure: str, oracle: Oracle) -> None:
         if played.score and played.score.criteria:
             return
         problem = "its work was not graded"
-    raise Undecided(one_line(f"The grader failed: {failure}. So did the oracle: {problem}"))
+    raise Undecided(
+        one_line(
+            f"The grader failed: {failure}. The oracle's episode could not settle why: {problem}"
+        )
+    )

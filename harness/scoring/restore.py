@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
+from harness import deliverables
 from harness.errors import Undecided
 from harness.grading import Verdict
 from harness.guest.deliverables import NOTHING
@@ -32,7 +33,8 @@ def put_back(task: Task, sandbox: Sandbox, control: Control, oracle: Oracle) -> 
         return []
     seconds = task.limits.grading_seconds
     rule = _rule(task, sandbox, control, oracle)
-    findings = sandbox.call("findings", rule=rule, seconds=seconds)[0]
+    checkers = [] if rule else deliverables.checkers(task)
+    findings = sandbox.call("findings", rule=rule, checkers=checkers, seconds=seconds)[0]
     if not findings:
         return []
     if len(changed := findings["changed"]) > MAX_FILES:

@@ -25,6 +25,7 @@ _FORGIVING = {
     *("exists", "is_file", "is_dir", "isfile", "isdir", "glob", "rglob", "iglob", "walk"),
     *("OSError", "IOError", "FileNotFoundError", "Exception"),
 }
+_MAIN_BLOCK = "if __name__ == '__main__':"
 _CHANGERS = "append|extend|insert|add|update|setdefault|pop|remove|discard|clear"
 
 
@@ -96,7 +97,7 @@ def _check_settings(graph: Graph, function: FunctionType) -> None:
     used = {name.partition(".")[0] for name in graph.libraries}
     sent = {one.__name__ for one in graph.functions}
     text = "".join(linecache.getlines(function.__code__.co_filename))
-    for root, statement, keys, within in _settings(text):
+    for root, statement, keys, within in _settings(text, _home(function) == "__main__"):
         value = function.__globals__.get(root)
         home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
         library = str(home).partition(".")[0].lstrip("_")
@@ -114,13 +115,15 @@ def _check_settings(graph: Graph, function: FunctionType) -> None:
 
 
 @functools.lru_cache(maxsize=64)
-def _settings(text: str) -> list[tuple[str, str, list[str], str | None]]:
+def _settings(text: str, as_script: bool) -> list[tuple[str, str, list[str], str | None]]:
     """What importing a file sets through a name: (name, statement, keys, the function it is in)."""
     try:
         with PARSING:
             tree = ast.parse(text)
     except SyntaxError:
         return []
+    if not as_script:
+        tree.body = [one for one in tree.body if not ast.unparse(one).startswith(_MAIN_BLOCK)]
     uncalled = {one.name: one for one in tree.body if isinstance(one, ast.FunctionDef)}
     bodies: list[Any] = [tree]
     found = []
