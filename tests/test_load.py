@@ -112,7 +112,17 @@ def burning_tool(code: str) -> str:
 
 def test_episodes_that_share_one_core_do_as_they_would_alone(start):
     """Each needs a quarter of its limit, and gets a twelfth of the core or less."""
-    together = stopwatch.waiting()(threading.Barrier(15, timeout=120).wait)
+    barrier = threading.Barrier(15, timeout=300)
+    together = stopwatch.waiting()(barrier.wait)
+
+    def outcome(case):
+        try:
+            return case[0]()
+        except threading.BrokenBarrierError:
+            return None
+        except Exception:  # the others would wait for this one, and hide its fault
+            barrier.abort()
+            raise
 
     def command(text, limits=TIGHT, **fields):
         env = start(limits=limits, **fields)
@@ -154,7 +164,7 @@ def test_episodes_that_share_one_core_do_as_they_would_alone(start):
         (lambda: staging(services=[service]), "up"),
     ]
     with ThreadPoolExecutor(len(cases)) as threads:
-        assert list(threads.map(lambda case: case[0](), cases)) == [right for _, right in cases]
+        assert list(threads.map(outcome, cases)) == [right for _, right in cases]
 
 
 @pytest.mark.parametrize("kind", ["embedded"])

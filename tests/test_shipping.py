@@ -256,6 +256,18 @@ def test_a_library_that_the_image_lacks_is_refused_before_the_agent_acts(docker_
         assert submit(env)["score"] == 1
 
 
+def test_what_only_eval_could_reach_needs_no_library_of_the_image(write, docker_api):
+    grade = write("""
+import numpy, pydantic
+GRID, LIMIT = numpy.ones(2), 3
+class Model(pydantic.BaseModel):
+    size: int = 1
+def grade(submission, reference): return eval("LIMIT") == 3""").grade
+    with harness.make(task_of(grade), "docker") as env:
+        env.reset()
+        assert submit(env)["score"] == 1
+
+
 def test_what_was_left_behind_never_passes_for_a_verdict(write):
     value = write("""
 import threading

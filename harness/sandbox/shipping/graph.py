@@ -123,7 +123,10 @@ class Graph:
             if one.needed:
                 raise Unloadable(problem) from None
             one.value, one.hashed = values.Absent(problem), False
-        self.variables.append(one)
+        with contextlib.suppress(Exception):
+            if not one.needed and isinstance(one.owner, type):  # whose base may be the trouble
+                self.check(Variable(one.label, [one.owner], needed=False))
+            self.variables.append(one)
 
     def check(self, one: Variable) -> None:
         """Pickle the value, which finds the variables that it leads to."""
@@ -131,11 +134,22 @@ class Graph:
         def reduce(thing: Any) -> Reduced:
             if isinstance(thing, type):
                 one.classes.append(thing)
-            return self.reduce(thing)
+            reduced = self.reduce(thing)
+            if not one.needed and thing is not one.value:
+                self._refuse_new_library(reduced)
+            return reduced
 
         Pickler(file := Limited(), reduce).dump(one.value)
         if one.owner is not None and keys.any_in(file.getvalue()):
             raise ValueError("it holds a key from the host's environment")
+
+    def _refuse_new_library(self, reduced: Reduced) -> None:
+        """A spare value must not be built by a library that the image need not have."""
+        if isinstance(reduced, tuple) and reduced[0] is values.find:
+            top = reduced[1][0].partition(".")[0]
+            needed = (module for (module, _), first in self._first_needed.items() if first)
+            if top not in {"harness", *sys.stdlib_module_names, *(m.split(".")[0] for m in needed)}:
+                raise ValueError(f"it is made with {top}, which no code names")
 
     def _want(self, label: str, value: Any, owner: Any, name: str, **options: Any) -> None:
         if not (one := self._known.get((id(owner), name))):
