@@ -20,8 +20,7 @@ import docker
 
 import harness
 from harness import agent, catalog, sandbox
-from harness.runs.runner import Run
-from harness.runs.store import Store
+from harness.runs.plan import Plan
 from harness.sandbox import engine, images
 
 AT_ONCE, EPISODES, ROUNDS = 4, 48, 3
@@ -163,11 +162,16 @@ def grading() -> None:
 
 def evaluate(tasks: list[harness.Task], name: str, trials: int) -> Iterator[None]:
     """What `harness eval --agent oracle` does, store included. Yields after each episode."""
-    with tempfile.TemporaryDirectory() as folder, Store(Path(folder), write=True) as store:
-        run = Run(tasks, agent.load("oracle"), harness.Model(None), store, name, trials)
-        for trajectory in run.episodes(AT_ONCE):
-            require(trajectory.score and trajectory.score.score == 1, trajectory.task)
-            yield
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"agent": agent.load("oracle"), "model": harness.Model(None), "settings": {}}
+        settings |= {"seed": 0, "protocol": None, "max_cost": None}
+        plan = Plan(
+            tasks=tasks, selectors=[], sandbox=name, trials=trials, out=Path(folder), **settings
+        )
+        with plan.open() as run:
+            for trajectory in run.episodes(AT_ONCE):
+                require(trajectory.score and trajectory.score.score == 1, trajectory.task)
+                yield
 
 
 def smoke() -> None:
