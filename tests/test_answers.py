@@ -301,3 +301,9 @@ def test_the_reader_runs_in_an_image_without_packages(task, forms):
             env.reset(seed=0)
             answer = form.format(env.tasks[task].instance(0).secret.reference["answer"])
             assert submit(env, answer)["score"] == score
+
+
+def test_a_document_among_other_guesses_is_no_answer():
+    assert texts.document_in('One of the runs failed: [["a", 1]]', list) == [["a", 1]]
+    with pytest.raises(ValueError, match="a choice"):
+        texts.ranking_in('The answer is one of 0, 1, [["a", -1.5], ["b", -1.0]], no', "eV")

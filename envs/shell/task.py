@@ -51,6 +51,8 @@ def make(kind: Callable[[Random], Problem], level: int, random: Random) -> Task:
             reference={"answer": problem.answer, "tree": problem.tree},
             solution=functools.partial(_solve, problem.command, asks),
             answers=[problem.answer] if problem.answer and not problem.in_sight else [],
+            # Where an empty file is all that is asked for, making one is the work.
+            exempt=["create_empty_files"] if set((problem.tree or {}).values()) == {""} else [],
         ),
     )
 

@@ -297,6 +297,8 @@ def document_in(answer: str | None, *kinds: type) -> Any:
             return whole
     notation.check_length(text)
     final = max(cues.last(cue, text) for cue in (cues.DECLARATION, cues.CORRECTION))
+    if re.search(r"(?i)\b(answer|it)( is| could be|:) (one|any|either) of\b", text):
+        raise Unclear("the answer offers a choice")
     for part in (text[final:], text):
         found = [one for one in map(_parse, _bracketed(part)) if isinstance(one, kinds)]
         # Prose has its own brackets, such as [111] and [1].
