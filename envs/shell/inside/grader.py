@@ -39,7 +39,10 @@ def _means(found: str, answer: str, workdir: str) -> bool:
 
 def _difference(submission: Submission, tree: dict[str, str | None]) -> str:
     """`tree` has each file's text, and None for a folder."""
-    folders = {os.path.dirname(name) for name in tree} | {n for n in tree if tree[n] is None}
+    folders = {name for name in tree if tree[name] is None}
+    for name in tree:  # with every folder above it, and the workspace itself
+        while name:
+            folders.add(name := os.path.dirname(name))
     try:
         for folder in sorted(folders):
             path = os.path.normpath(os.path.join(submission.workdir, folder))
