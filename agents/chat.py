@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from harness import Model, UsageError
-from harness.model import ContextOverflow
-from harness.runs.record import ModelCall
+from harness.models.model import ContextOverflow
+from harness.trajectory import ModelCall
 
 Message = dict[str, Any]
 

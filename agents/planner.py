@@ -4,8 +4,9 @@ import contextlib
 import json
 from typing import Any
 
-from harness import Context, Model, agent
-from harness.provider import ContextOverflow
+from harness import Context, Model
+from harness.models.provider import ContextOverflow
+from harness.runs import agent
 
 from .chat import NO_ACTION, Chat, Message, Reminded, checked, clip, count, turns
 from .react import final_answer

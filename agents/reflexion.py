@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
-from harness import Context, Model, Trajectory, UsageError, agent, keys
-from harness.provider import ContextOverflow
+from harness import Context, Model, Trajectory, UsageError, keys
+from harness.models.provider import ContextOverflow
+from harness.runs import agent
 
 from .chat import NO_ACTION, Reminded, clip, count
 

@@ -19,9 +19,12 @@ from unittest import mock
 import docker
 
 import harness
-from harness import agent, catalog, sandbox
+from harness import sandbox
+from harness.runs import agent
 from harness.runs.plan import Plan
-from harness.sandbox import engine, images
+from harness.sandbox.docker import engine
+from harness.sandbox.images import builder
+from harness.tasks import catalog
 
 AT_ONCE, EPISODES, ROUNDS = 4, 48, 3
 SANDBOXES = ("docker", "embedded")
@@ -215,8 +218,8 @@ if __name__ == "__main__":
     os.environ.setdefault("HARNESS_ROOT", "host")
     try:
         api = engine.connect()
-        IMAGE, CLIENT = images.build(api, "shell"), docker.from_env()
-        images.build(api, "vasp")
+        IMAGE, CLIENT = builder.build(api, "shell"), docker.from_env()
+        builder.build(api, "vasp")
         sandbox.backend("embedded")
     except harness.HarnessError as error:
         sys.exit(f"The benchmark needs both sandboxes. {error}")

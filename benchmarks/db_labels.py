@@ -5,11 +5,10 @@ import json
 import re
 from collections import Counter
 
-from harness.envs.db.inside.reads import strict, tolerant
-from harness.envs.db.tasks import DATASET
-
 import harness
-from harness import catalog, data
+from harness.envs.agentbench.db.inside.reads import strict, tolerant
+from harness.envs.agentbench.db.tasks import DATASET
+from harness.tasks import catalog, data
 
 
 def mended(query, table):

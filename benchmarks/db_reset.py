@@ -6,18 +6,19 @@ import time
 import typer
 
 import harness
-from harness import catalog, sandbox, staging
-from harness.task import spec_of
+from harness import sandbox
+from harness.tasks import catalog, preparation
+from harness.tasks.task import spec_of
 
 
 def cold_reset(task: harness.Task) -> float:
     """Seconds from no container to the first observation. The warm pool plays no part."""
     backend = sandbox.backend("docker")
-    needs = staging.check(task, backend)
+    needs = preparation.check(task, backend)
     began = time.perf_counter()
     box = backend.start(spec_of(task))
     try:
-        staging.stage(box, task, 0, needs)
+        preparation.stage(box, task, 0, needs)
         return time.perf_counter() - began
     finally:
         box.close()

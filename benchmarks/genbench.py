@@ -14,7 +14,7 @@ import time
 import warnings
 from pathlib import Path
 
-from harness import data
+from harness.tasks import data
 
 FAMILIES = ["distribution", "diversity", "uniqueness", "hhi"]
 IN_THE_SANDBOX = """

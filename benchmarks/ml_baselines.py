@@ -6,11 +6,11 @@ python benchmarks/ml_baselines.py [SEEDS]
 import sys
 
 import numpy as np
+
 from harness.envs.ml import baselines, energies, oracle, problems
 from harness.envs.ml.inside import learning
 from harness.envs.ml.inside.chemistry import system_of
-
-from harness import data
+from harness.tasks import data
 
 
 def measure(problem: problems.Problem, split: str, seed: int) -> dict[str, float]:

@@ -14,10 +14,10 @@ import typer
 from fastapi.testclient import TestClient
 
 import harness
-from harness.runs import digest
-from harness.runs.record import Trajectory
+from harness.reports import digest
 from harness.runs.store import Store
 from harness.server.ui.viewer import create_app
+from harness.trajectory import Trajectory
 
 
 def add(store: Store, real: list[Trajectory], number: int) -> None:

@@ -15,8 +15,8 @@ import harness
 from harness.sandbox import backend
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from helpers import question
-from live_server import LiveServer
+from support.helpers import question
+from support.live_server import LiveServer
 
 STEPS, WARM_UP = 500, 20
 ACTION = {"tool": "bash", "args": {"command": "echo hello"}}

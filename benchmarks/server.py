@@ -16,8 +16,8 @@ import typer
 import harness
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from helpers import question
-from live_server import LiveServer
+from support.helpers import question
+from support.live_server import LiveServer
 
 WORKERS, DEADLINE_SECONDS = 4, 1800
 

@@ -13,8 +13,7 @@ from harness.envs.spectra import library, records, screening
 from harness.envs.spectra.inside import chemistry, grader
 from harness.envs.spectra.inside.shifts import Predictor
 from harness.envs.spectra.molecules import LEVELS, USED
-
-from harness import data
+from harness.tasks import data
 
 PIECES = "CCC CCO COC CCN CC=O CCCC CCOC CCCO CC(=O)O CCOC=O CCOC(C)=O c1ccccc1 Cc1ccccc1"
 

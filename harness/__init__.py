@@ -6,26 +6,26 @@ The names in `__all__` are the public Python surface. Each is imported when it i
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from harness import registration
+from harness.episodes import registration
 
 if TYPE_CHECKING:
-    from harness.agent import Agent, Context
-    from harness.catalog import Environment
-    from harness.env import Env, make
+    from harness.episodes.env import Env, make
+    from harness.episodes.protocol import TextProtocol
+    from harness.episodes.remote import connect
+    from harness.episodes.vector import make_vec
     from harness.errors import HarnessError, ModelError, SandboxError, Skipped, UsageError
-    from harness.evaluation import Results, evaluate
-    from harness.generators import generated
-    from harness.grading import Submission, Verdict
-    from harness.hosts import Host, Hosted
-    from harness.model import Model
-    from harness.protocol import TextProtocol
-    from harness.remote import connect
-    from harness.runs.record import Trajectory
+    from harness.models.model import Model
+    from harness.reports.evaluation import Results, evaluate
+    from harness.runs.agent import Agent, Context
     from harness.runs.store import load_run
     from harness.scoring.judge import Judge
-    from harness.task import Contract, Judged, Limits, Secret, Service, Task
-    from harness.tools import Toolkit, ToolResult, tool
-    from harness.vector import make_vec
+    from harness.tasks.catalog import Environment
+    from harness.tasks.generators import generated
+    from harness.tasks.grading import Submission, Verdict
+    from harness.tasks.hosted import Host, Hosted
+    from harness.tasks.task import Contract, Judged, Limits, Secret, Service, Task
+    from harness.tasks.tools import Toolkit, ToolResult, tool
+    from harness.trajectory import Trajectory
 
 __version__ = "0.1.0"
 __all__ = [
@@ -66,23 +66,23 @@ __all__ = [
 ]
 
 _HOMES = {
-    "agent": ("Agent", "Context"),
-    "catalog": ("Environment",),
-    "env": ("Env", "make"),
+    "runs.agent": ("Agent", "Context"),
+    "tasks.catalog": ("Environment",),
+    "episodes.env": ("Env", "make"),
     "errors": ("HarnessError", "ModelError", "SandboxError", "Skipped", "Undecided", "UsageError"),
-    "evaluation": ("Results", "evaluate"),
-    "generators": ("generated",),
-    "grading": ("Submission", "Verdict"),
-    "hosts": ("Host", "Hosted"),
-    "model": ("Model",),
-    "protocol": ("TextProtocol",),
-    "remote": ("connect",),
-    "runs.record": ("Trajectory",),
+    "reports.evaluation": ("Results", "evaluate"),
+    "tasks.generators": ("generated",),
+    "tasks.grading": ("Submission", "Verdict"),
+    "tasks.hosted": ("Host", "Hosted"),
+    "models.model": ("Model",),
+    "episodes.protocol": ("TextProtocol",),
+    "episodes.remote": ("connect",),
+    "trajectory": ("Trajectory",),
     "runs.store": ("load_run",),
     "scoring.judge": ("Judge",),
-    "task": ("Contract", "Judged", "Limits", "Secret", "Service", "Task"),
-    "tools": ("Toolkit", "ToolResult", "tool"),
-    "vector": ("make_vec",),
+    "tasks.task": ("Contract", "Judged", "Limits", "Secret", "Service", "Task"),
+    "tasks.tools": ("Toolkit", "ToolResult", "tool"),
+    "episodes.vector": ("make_vec",),
 }
 
 

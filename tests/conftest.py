@@ -1,15 +1,14 @@
-import importlib.util
 import os
-import time
 from pathlib import Path
 
 import pytest
-from helpers import cli, question
 from hypothesis import settings
-from scripted import ScriptedModel
 
 import harness
-from harness import data, sandbox
+from harness.tasks import data
+from support.helpers import cli, question
+from support.needs import absent, available
+from support.scripted import ScriptedModel
 
 # Tests talk only to loopback and the package registries, so they pull no base image.
 os.environ.setdefault("HARNESS_BASE_IMAGE", "bootstrap")
@@ -21,26 +20,6 @@ if SHARED_DATA.is_dir():
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-
-
-def absent(reason):
-    """Skip on a user's machine. CI has everything, so there it is a failure."""
-    if os.environ.get("HARNESS_TEST_EVERYTHING"):
-        pytest.fail(reason)
-    pytest.skip(reason)
-
-
-def needs(library):
-    """For the extras, which `make test` does not install."""
-    if not importlib.util.find_spec(library):
-        absent(f"{library} is not installed: make test-everything")
-
-
-def available(name):
-    try:
-        return sandbox.backend(name)
-    except harness.SandboxError as error:
-        absent(str(error))
 
 
 @pytest.fixture(params=["docker", "embedded"])
@@ -92,15 +71,7 @@ def server():
 @pytest.fixture
 def no_waits(monkeypatch):
     monkeypatch.setattr("harness.runs.run.RETRY_SECONDS", (0, 0))
-    monkeypatch.setattr("harness.provider.RETRY_SECONDS", (0, 0))
-
-
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return result
+    monkeypatch.setattr("harness.models.provider.RETRY_SECONDS", (0, 0))
 
 
 @pytest.fixture

@@ -8,13 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import cli
 
-TOP = Path(__file__).parent.parent
-
-
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (TOP / page).read_text())
+from support.helpers import cli
+from support.manual import blocks
+from support.paths import TOP
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 import typer
-from helpers import cli
+
+from support.helpers import cli
 
 PACKAGES = ("harness", "harness.agents", "harness.training", "harness.genbench")
 
@@ -64,7 +65,7 @@ def surface():
     from harness.cli.app import app
 
     cli("--help")  # adds the commands
-    groups = ("harness.envs", "harness.agents", "harness.data")
+    groups = ("harness.envs", "harness.agents", "harness.tasks.data")
     names = (
         f"{group} entry {name}" for group in groups for name in entry_points(group=group).names
     )

@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from harness.data import Dataset, File
+from harness.tasks.data import Dataset, File
 
 REVISIONS = {
     "v0.2": "41e6807349f741e06428fae3e9e4d334e7002362",

@@ -30,7 +30,7 @@ def fingerprint(paths: Sequence[Path]) -> str:
 
 def cached(name: str, paths: Sequence[Path], build: Callable[[Path], None]) -> Path:
     """The file or folder that `build` makes of these files. It runs again when one has changed."""
-    from harness.sandbox.images import alone
+    from harness.sandbox.images.builder import alone
 
     stamps = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
     key = hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]

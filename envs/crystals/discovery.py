@@ -8,8 +8,9 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Limits, Secret, Task, data
+from harness import Limits, Secret, Task
 from harness.genbench.inside.chemistry import combined_hhi
+from harness.tasks import data
 
 from . import oracle
 from .inside import likeness, rules

@@ -10,7 +10,8 @@ import hashlib
 import zlib
 from pathlib import Path
 
-from harness import UsageError, data
+from harness import UsageError
+from harness.tasks import data
 
 from .inside.chemistry import system_of
 

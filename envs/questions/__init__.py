@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from harness import Environment, Task
-from harness.generators import SPLITS
+from harness.tasks.generators import SPLITS
 
 from . import scaffold
 from .banks import load_path

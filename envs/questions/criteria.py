@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.messages import suggest
-from harness.task import Judged
+from harness.tasks.task import Judged
 
 from . import parameters
 from .reading import Allowance, Broken, read_text

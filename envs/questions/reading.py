@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from harness import UsageError
-from harness.yaml_limits import MAX_DEPTH, TooLarge, check_size
+from harness.tasks.yaml_limits import MAX_DEPTH, TooLarge, check_size
 
 MAX_BYTES = 1 << 20
 

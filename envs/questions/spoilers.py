@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from harness import Task
-from harness.task import Spoiler
+from harness.tasks.task import Spoiler
 
 from . import distortions, mirror
 

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from harness import Contract, Env, Limits, Secret, Task
-from harness.sandbox import recipes
+from harness.sandbox.images import recipes
 
 from . import checkcif, schema
 from .criteria import JUDGE, Check, Ungradable, answers, criteria, inside, judged

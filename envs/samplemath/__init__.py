@@ -9,9 +9,8 @@ from functools import partial
 from operator import add, mul, sub, truediv
 from typing import Literal
 
-from harness.envs.common.inside.numbers import number_in
-
 from harness import Env, Environment, Secret, Submission, Task, Verdict, tool
+from harness.envs.common.inside.numbers import number_in
 
 OPERATIONS = {"add": add, "subtract": sub, "multiply": mul, "divide": truediv}
 WORDS = {"add": "plus", "subtract": "minus", "multiply": "times", "divide": "divided by"}

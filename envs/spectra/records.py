@@ -7,8 +7,8 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from harness import data
 from harness.errors import UsageError
+from harness.tasks import data
 
 from .inside.graph import Graph
 

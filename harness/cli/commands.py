@@ -55,7 +55,7 @@ def verify(
 ) -> None:
     """Check that the oracle passes each task, and that the null agent and every cheat fail it."""
     from harness.cli import display
-    from harness.gate import verify as gate
+    from harness.verification import verify as gate
 
     chosen = None if seeds is None else parse_seeds(seeds)
     with contextlib.redirect_stdout(sys.stderr):
@@ -73,8 +73,8 @@ def list_tasks(
     as_json: Json = False,
 ) -> None:
     """List tasks: the selected ones, or all whose data is here."""
-    from harness import catalog
     from harness.cli import display
+    from harness.tasks import catalog
 
     tasks = choice.select(selectors or [])
     rows = [
@@ -90,7 +90,7 @@ def list_tasks(
 def doctor(as_json: Json = False) -> None:
     """Say what works on this machine, and how to mend what does not."""
     from harness.cli import display
-    from harness.doctor import checks
+    from harness.cli.doctor import checks
 
     rows = [dataclasses.asdict(check) for check in checks()]
     display.show({"checks": rows}, as_json, display.checks)
@@ -100,18 +100,19 @@ def doctor(as_json: Json = False) -> None:
 @images_app.command()
 def build(names: Annotated[list[str] | None, Argument(metavar="[NAME]...")] = None) -> None:
     """Build images now instead of on first use."""
-    from harness.sandbox import engine, images, recipes
+    from harness.sandbox.docker import engine
+    from harness.sandbox.images import builder, recipes
 
     plans = [recipes.recipe(name) for name in names or recipes.names()]
     api = engine.connect()
     for plan in plans:
-        images.ensure(api, plan)
+        builder.ensure(api, plan)
         print(plan.tag)
 
 
 @data_app.command()
 def fetch(name: str) -> None:
     """Download a data set's pinned files into the data folder."""
-    from harness import data
+    from harness.tasks import data
 
     print(data.fetch(name))

@@ -14,7 +14,7 @@ from harness.errors import UsageError
 from harness.messages import one_line
 
 if TYPE_CHECKING:
-    from harness.task import Task
+    from harness.tasks.task import Task
 
 _LISTS = ("--questions", "--exclude-questions", "--tags", "--exclude-tags")
 _FILTERS = {"capability": "capability", "task_type": "task_type", "domain": "domain", "tags": "tag"}
@@ -54,7 +54,7 @@ class Hosting:
         return [*(given or ()), *([str(bank)] if bank else ())] or ["questions"]
 
     def select(self, selectors: list[str], choice: TaskOptions) -> "list[Task]":
-        from harness import filters
+        from harness.tasks import filters
 
         choice = dataclasses.replace(
             choice,
@@ -90,7 +90,7 @@ def _configured(tasks: "list[Task]", file: Path) -> set[str]:
     """The ids that a selection file leaves."""
     import yaml
 
-    from harness import filters, yaml_limits
+    from harness.tasks import filters, yaml_limits
 
     try:
         config = _mapping(yaml_limits.load(file.read_bytes(), yaml.BaseLoader))

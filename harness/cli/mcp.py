@@ -20,7 +20,7 @@ from harness.messages import say
 if TYPE_CHECKING:
     from harness.runs.store import Store
     from harness.server.recorded import Recorded
-    from harness.task import Task
+    from harness.tasks.task import Task
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -43,11 +43,11 @@ def mcp(
     choice: TaskOptions,
 ) -> None:
     """Serve one episode's tools over MCP, then grade and store it."""
-    from harness import catalog
     from harness.runs import conditions, rows, runner
     from harness.runs.plan import new_folder
     from harness.runs.store import Store
-    from harness.task import content_hash
+    from harness.tasks import catalog
+    from harness.tasks.task import content_hash
 
     if port and not http:
         raise UsageError("--port needs --http.")
@@ -70,10 +70,10 @@ def mcp(
 
 def _start(tasks: "Sequence[Task]", store: "Store", sandbox: str, seed: int) -> "Recorded":
     """The first episode without a score, trial by trial. Those that cannot run here are passed."""
-    from harness import chains
-    from harness.env import Env
+    from harness.episodes.env import Env
     from harness.errors import Skipped
     from harness.server.recorded import Recorded
+    from harness.tasks import chains
 
     scored, depths = store.scored(), chains.depths(tasks)
     tasks = sorted(tasks, key=lambda task: depths[task.id])

@@ -17,7 +17,7 @@ def new(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="A new folder. Its name is the id.")],
 ) -> None:
     """Write a working example to start from."""
-    from harness import catalog
+    from harness.tasks import catalog
 
     sources = catalog.environments().values()
     templates = {name: make for source in sources for name, make in source.templates.items()}

@@ -17,8 +17,8 @@ from harness.errors import UsageError
 from harness.messages import say
 
 if TYPE_CHECKING:
-    from harness.agent import AgentSource
-    from harness.model import Model
+    from harness.models.model import Model
+    from harness.runs.agent import AgentSource
     from harness.runs.run import Run
 
 _AGENTS = (
@@ -37,8 +37,8 @@ class AgentOptions:
     ] = None
 
     def load(self) -> "tuple[AgentSource, Model]":
-        from harness import agent
-        from harness.model import Model
+        from harness.models.model import Model
+        from harness.runs import agent
 
         arguments = dict(map(_key_and_value, self.agent_arg or []))
         source = agent.load(self.agent, arguments)
@@ -72,26 +72,26 @@ class ReportOptions:
     def check(self, trials: float = math.inf) -> None:
         """Before a run, so that nothing is paid for in vain."""
         from harness import files
-        from harness.runs import sheets
+        from harness.reports import publish
 
         if (most := max(self.ks(), default=0)) > trials:
             raise UsageError(f"--k {most} needs at least --trials {most}.")
         if self.csv:
             files.check_target(self.csv)
         if self.wandb:
-            sheets.import_wandb()
+            publish.import_wandb()
 
     def show(self, folders: list[Path]) -> None:
         from harness.cli import display, results
-        from harness.runs import report, sheets
+        from harness.reports import publish, report
 
         document = report.report(folders, self.ks())
         display.show(document, self.as_json, results.draw)
         if self.csv:
-            sheets.write_csv(document["episodes"] + document["unfinished"], self.csv)
+            publish.write_csv(document["episodes"] + document["unfinished"], self.csv)
         if self.wandb:
             with contextlib.redirect_stdout(sys.stderr):
-                sheets.log_to_wandb(document, self.wandb)
+                publish.log_to_wandb(document, self.wandb)
         raise typer.Exit(report.exit_code(document["summary"], self.strict))
 
 

@@ -75,11 +75,11 @@ def serve(
     choice: TaskOptions,
 ) -> None:
     """Serve tasks over HTTP, with pages that explain every score."""
-    from harness import catalog
     from harness import sandbox as sandboxes
     from harness.server import guard, listen, state
     from harness.server.app import create_app
     from harness.server.settings import Settings
+    from harness.tasks import catalog
 
     hosting.load_variables()
     selectors, store = hosting.selectors(selectors), store_dir.expanduser().resolve()

@@ -10,7 +10,7 @@ from harness.errors import UsageError
 
 if TYPE_CHECKING:
     from harness.scoring.judge import Choice
-    from harness.task import Task
+    from harness.tasks.task import Task
 
 Values = list[str] | None
 
@@ -62,10 +62,10 @@ class TaskOptions:
 
     def select(self, selectors: Sequence[str]) -> "list[Task]":
         """Without a selector, from every task whose data is here."""
-        from harness import catalog, chains, filters, hosts, staging
         from harness.sandbox import mounts
         from harness.scoring import judge
-        from harness.task import with_verbosity
+        from harness.tasks import catalog, chains, filters, hosted, preparation
+        from harness.tasks.task import with_verbosity
 
         tasks = catalog.select(selectors) if selectors else catalog.everything()
         include, exclude = (
@@ -75,16 +75,16 @@ class TaskOptions:
         extra = mounts.parse(self.mount or ())
         kept = filters.first(filters.apply(tasks, include, exclude), self.limit)
         tasks = with_verbosity(chains.completed(kept, tasks), self.tool_verbosity)
-        tasks = hosts.attach(tasks, hosts.configured(self.host_model, self.host_api_base))
-        return judge.attach((staging.with_mounts(extra, task) for task in tasks), self._judge())
+        tasks = hosted.attach(tasks, hosted.configured(self.host_model, self.host_api_base))
+        return judge.attach((preparation.with_mounts(extra, task) for task in tasks), self._judge())
 
     def fixed(self) -> dict[str, Any]:
         """What a run stores of these, and must be resumed with. Filters may change."""
-        from harness import hosts
         from harness.runs.plan import grading
         from harness.sandbox import mounts
+        from harness.tasks import hosted
 
-        host = hosts.configured(self.host_model, self.host_api_base)
+        host = hosted.configured(self.host_model, self.host_api_base)
         extra = sorted(mounts.parse(self.mount or ()).items())
         shown = [f"{source}:{inside}" for inside, source in extra] or None
         return grading(self._judge(), host, self.tool_verbosity) | {"mount": shown}

@@ -14,15 +14,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from pymatgen.core import Element
 
-from harness import data
 from harness.errors import HarnessError, SandboxError, Skipped, UsageError
 from harness.genbench.analysis import Crystal, Row
 from harness.genbench.pool import Progress
 from harness.genbench.settings import choose
 from harness.messages import one_line
 from harness.paths import cache_dir
-from harness.sandbox import backend, recipes
+from harness.sandbox import backend
 from harness.sandbox.base import Sandbox, Spec
+from harness.sandbox.images import recipes
+from harness.tasks import data
 
 # The checkpoints behind LeMat-Bulk's hulls, by their names in the data folder.
 CHECKPOINTS = {

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from harness import data
 from harness.errors import HarnessError, Skipped
 from harness.genbench.analysis import Cell
 from harness.genbench.bawl import shorten
 from harness.genbench.inside.chemistry import formulas_in
+from harness.tasks import data
 
 INDEX_FORMAT = 1
 REFERENCES = ("auto", "lemat-bulk", "mp20")

@@ -14,7 +14,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from harness import data
 from harness.errors import HarnessError, Skipped, UsageError
 from harness.genbench import inputs, mlip, reference, report, scores, settings, stability
 from harness.genbench.analysis import Crystal, Row, analyse
@@ -24,6 +23,7 @@ from harness.genbench.matching import Pairs
 from harness.genbench.pool import Pool, cores
 from harness.genbench.settings import FAMILIES, METHODS, Settings, choose
 from harness.messages import one_line, say
+from harness.tasks import data
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Any
 
 import yaml
 
-from harness import yaml_limits
 from harness.errors import UsageError
 from harness.genbench.inside.validity import Thresholds
 from harness.messages import one_line, suggest
+from harness.tasks import yaml_limits
 
 FAMILIES = ("distribution", "diversity", "novelty", "uniqueness", "hhi", "sun", "stability")
 METHODS = ("bawl", "short-bawl", "structure-matcher", "pdd")

@@ -2,7 +2,7 @@
 
 import importlib.resources
 
-from harness.data import Converted, Dataset, File
+from harness.tasks.data import Converted, Dataset, File
 
 _GITHUB = "https://raw.githubusercontent.com/LeMaterial/lemat-genbench"
 _MAIN = f"{_GITHUB}/5bab2cd8642d863250d09a9f03292109e1c7345c"

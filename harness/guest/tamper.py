@@ -37,7 +37,7 @@ _SPAWNS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}  # Pyth
 
 
 class Guard:
-    """`asked` is what harness.deliverables gives. Files newer than `born_ns` are the setup's."""
+    """`asked` is what tasks/deliverables.py gives. Files newer than `born_ns` are the setup's."""
 
     def __init__(self, asked: Message, inherited: Message | None, born_ns: int) -> None:
         self._base = base = Baseline(inherited)

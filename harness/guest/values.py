@@ -1,4 +1,4 @@
-"""Rebuild the functions, classes and values that the host sent (harness.sandbox.shipping).
+"""Rebuild the functions, classes and values that the host sent (harness.tasks.shipping).
 
 They arrive as one pickle, which calls the functions below. It first makes functions and classes
 empty, and then fills them one variable at a time, so they may refer to each other in any way.

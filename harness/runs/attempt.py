@@ -8,19 +8,19 @@ from typing import Any
 
 import gymnasium
 
-from harness import agent, keys
-from harness.agent import Agent, Context
-from harness.chains import Inputs
-from harness.env import Asynchronous, Env, Info, Outcome, instance_of
+from harness import keys
+from harness.episodes.env import Asynchronous, Env, Info, Outcome, instance_of
 from harness.errors import HarnessError, ModelError, SandboxError, Skipped, Undecided, UsageError
 from harness.messages import one_line
-from harness.model import ContextOverflow, Model, Refused
-from harness.runs import reading
+from harness.models.model import ContextOverflow, Model, Refused
+from harness.runs import agent, reading
+from harness.runs.agent import Agent, Context
 from harness.runs.blame import Witness
 from harness.runs.budget import OutOfBudget
-from harness.runs.record import ModelCall, Trajectory
 from harness.runs.store import StoreError
-from harness.task import Task, content_hash
+from harness.tasks.chains import Inputs
+from harness.tasks.task import Task, content_hash
+from harness.trajectory import ModelCall, Trajectory
 
 
 class Assigned(gymnasium.Wrapper[str, Any, str, Any], Asynchronous):

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from harness.errors import HarnessError, ModelError, Undecided
-from harness.provider import ContextOverflow, Refused
-from harness.runs.record import ModelCall
+from harness.models.provider import ContextOverflow, Refused
+from harness.trajectory import ModelCall
 
 _Request = tuple[Any, ...]  # the arguments of `provider.ask`: name, address, key, role and body
 _LIMITS = ("max_tokens", "max_completion_tokens")

@@ -3,8 +3,8 @@
 import threading
 
 from harness.errors import HarnessError
-from harness.provider import Refused
-from harness.runs.record import ModelCall
+from harness.models.provider import Refused
+from harness.trajectory import ModelCall
 
 
 class OutOfBudget(HarnessError):

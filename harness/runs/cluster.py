@@ -11,14 +11,14 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from harness import provider
-from harness.agent import AgentSource
 from harness.errors import HarnessError, UsageError
 from harness.messages import one_line
+from harness.models import provider
 from harness.runs import node
+from harness.runs.agent import AgentSource
 from harness.runs.job import Desk, Job
-from harness.runs.record import Trajectory
-from harness.task import annexes
+from harness.tasks.task import annexes
+from harness.trajectory import Trajectory
 
 CPUS = 0.5  # for each episode: two a core, as in a local run
 _MAX_SLOTS = 1024

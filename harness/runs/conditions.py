@@ -13,13 +13,14 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from harness import keys, provider
-from harness.agent import AgentSource
-from harness.model import Model
+from harness import keys
+from harness.models import provider
+from harness.models.model import Model
 from harness.runs import fingerprint, reading
-from harness.sandbox import recipes
+from harness.runs.agent import AgentSource
+from harness.sandbox.images import recipes
 from harness.scoring.judge import Judge
-from harness.task import Task, annexes, content_hash
+from harness.tasks.task import Task, annexes, content_hash
 
 Conditions = dict[str, str]
 

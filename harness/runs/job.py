@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from harness import catalog
-from harness.agent import Agent, Context
-from harness.chains import Inputs
-from harness.env import Env
-from harness.model import Model
+from harness.episodes.env import Env
+from harness.models.model import Model
+from harness.runs.agent import Agent, Context
 from harness.runs.attempt import Assigned, attempt
-from harness.runs.record import ModelCall, Status, Step, Trajectory
-from harness.task import Task
+from harness.tasks import catalog
+from harness.tasks.chains import Inputs
+from harness.tasks.task import Task
+from harness.trajectory import ModelCall, Status, Step, Trajectory
 
 
 class Desk(Protocol):

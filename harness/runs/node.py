@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.env import Env
+from harness.episodes.env import Env
 from harness.errors import HarnessError, SandboxError, UsageError
-from harness.model import Model
+from harness.models.model import Model
 from harness.runs.job import Job
-from harness.runs.record import Trajectory
-from harness.sandbox import recipes
-from harness.task import Task, content_hash
+from harness.sandbox.images import recipes
+from harness.tasks.task import Task, content_hash
+from harness.trajectory import Trajectory
 
 Files = dict[str, tuple[bytes, int]]  # {path: (contents, mode)}
 

@@ -5,9 +5,9 @@ import os
 
 from pydantic import TypeAdapter
 
-from harness.runs.record import Event, ModelCall, ProducedFile, Step, Trajectory
 from harness.runs.rows import Row
 from harness.runs.store import Store
+from harness.trajectory import Event, ModelCall, ProducedFile, Step, Trajectory
 
 _EVENT: TypeAdapter[ModelCall | Step] = TypeAdapter(Event)
 # Each request repeats the whole chat, so a page of calls is read without them.

@@ -9,17 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import catalog, chains, docstrings
-from harness.agent import AgentSource
 from harness.errors import UsageError
-from harness.hosts import Host
-from harness.model import Model
+from harness.models.model import Model
 from harness.runs import conditions, rows, runner
+from harness.runs.agent import AgentSource
 from harness.runs.cluster import Cluster
 from harness.runs.run import Run
 from harness.runs.store import Store
 from harness.scoring.judge import Choice, Judge
-from harness.task import Task, content_hash
+from harness.tasks import catalog, chains, docstrings
+from harness.tasks.hosted import Host
+from harness.tasks.task import Task, content_hash
 
 
 @dataclass(frozen=True, kw_only=True)

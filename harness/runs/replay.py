@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness import catalog, hosts, staging
-from harness.env import Env
+from harness.episodes.env import Env
 from harness.errors import SandboxError, Skipped
 from harness.runs import conditions, runner
-from harness.runs.record import ModelCall, Trajectory
 from harness.runs.store import Store
 from harness.sandbox import mounts
 from harness.scoring import judge
-from harness.task import content_hash
+from harness.tasks import catalog, hosted, preparation
+from harness.tasks.task import content_hash
+from harness.trajectory import ModelCall, Trajectory
 
 Row = dict[str, Any]
 
@@ -27,7 +27,7 @@ def replay(
         run = store.settings()
         extra = mounts.parse(run.get("mount") or ())
         chosen = (task for task in catalog.select(run["selectors"]) if task.id in names)
-        tasks = [staging.with_mounts(extra, task) for task in chosen]
+        tasks = [preparation.with_mounts(extra, task) for task in chosen]
         sandbox = runner.prepare(
             tasks, sandbox or (scored[0]["sandbox"]["sandbox"] if scored else "auto")
         )
@@ -87,7 +87,7 @@ def _row(
 
 def _act(env: Env, stored: Trajectory) -> None:
     """The model's calls are copied and the clock is set, so that limits and budgets act alike."""
-    env.tasks[stored.task] = hosts.as_stored(
+    env.tasks[stored.task] = hosted.as_stored(
         judge.as_stored(env.tasks[stored.task], stored), stored
     )
     env._protocol = stored.protocol

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from harness.runs.record import Trajectory
+from harness.trajectory import Trajectory
 
 Row = dict[str, Any]
 

@@ -6,17 +6,17 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from harness import chains
-from harness.agent import AgentSource
-from harness.env import Env
-from harness.model import Model
+from harness.episodes.env import Env
+from harness.models.model import Model
+from harness.runs.agent import AgentSource
 from harness.runs.budget import Budget, OutOfBudget
 from harness.runs.job import Job
-from harness.runs.record import ModelCall, Status, Step, Trajectory
 from harness.runs.runner import in_threads
 from harness.runs.store import Store
 from harness.sandbox.pool import machine_slots
-from harness.task import Task, content_hash
+from harness.tasks import chains
+from harness.tasks.task import Task, content_hash
+from harness.trajectory import ModelCall, Status, Step, Trajectory
 
 if TYPE_CHECKING:
     from harness.runs.cluster import Cluster

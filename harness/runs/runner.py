@@ -7,12 +7,13 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
-from harness import sandbox, staging
-from harness.env import Env
+from harness import sandbox
+from harness.episodes.env import Env
 from harness.errors import Skipped
 from harness.sandbox import base
 from harness.sandbox.pool import machine_slots
-from harness.task import Task, annexes
+from harness.tasks import preparation
+from harness.tasks.task import Task, annexes
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -26,7 +27,7 @@ def prepare(tasks: Sequence[Task], sandbox_name: str) -> str:
     for task in tasks:
         with contextlib.suppress(Skipped):
             for one in (task, *annexes(task).values()):
-                staging.check(one, backend)
+                preparation.check(one, backend)
     return backend.name
 
 

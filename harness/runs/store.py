@@ -16,7 +16,7 @@ from typing import Any, Self
 from harness.errors import HarnessError, UsageError
 from harness.messages import one_line
 from harness.runs import damage, rows
-from harness.runs.record import ModelCall, ProducedFile, Step, Trajectory
+from harness.trajectory import ModelCall, ProducedFile, Step, Trajectory
 
 FORMAT = 1
 FILE = "run.db"

@@ -24,11 +24,11 @@ def backend(name: str = "auto") -> Backend:
     with _lock:
         if key not in _backends:
             if name == "docker":
-                from harness.sandbox.docker import DockerBackend
+                from harness.sandbox.docker.backend import DockerBackend
 
                 _backends[key] = DockerBackend()
             else:
-                from harness.sandbox.embedded import EmbeddedBackend
+                from harness.sandbox.embedded.backend import EmbeddedBackend
 
                 _backends[key] = EmbeddedBackend()
         return _backends[key]

@@ -36,13 +36,14 @@ def __getattr__(name):
     if name == "SandboxError":
         return __import__("harness.errors").errors.SandboxError
     if name in ("Submission", "Verdict"):
-        return getattr(__import__("harness.grading").grading, name)
+        return getattr(__import__("harness.tasks.grading").tasks.grading, name)
     if name in ("Toolkit", "ToolResult", "tool"):
-        return getattr(__import__("harness.tools").tools, name)
+        return getattr(__import__("harness.tasks.tools").tasks.tools, name)
     raise AttributeError(f"harness.{name} is not available inside a sandbox")
 """
 _OURS = tuple(
-    f"harness.{name}" for name in ("grading", "tools", "docstrings", "errors", "guest.classes")
+    f"harness.{name}"
+    for name in ("tasks.grading", "tasks.tools", "tasks.docstrings", "errors", "guest.classes")
 )
 _readings: dict[str, tuple[object, Any, str, tuple[str, ...]]] = {}
 # Python 3.11's ast.parse can raise a SystemError when two threads are in it at once.

@@ -6,9 +6,9 @@ from typing import Any
 
 from harness.guest.files import MAX_ENTRIES, OVERFLOW
 from harness.guest.launches import READER_LEFT, SERVING
-from harness.runs.record import Criterion
 from harness.sandbox.base import Message
-from harness.task import Contract
+from harness.tasks.task import Contract
+from harness.trajectory import Criterion
 
 
 def describe(contract: Contract) -> str:

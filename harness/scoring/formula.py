@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from harness.runs.record import Axis, Criterion, Score
+from harness.trajectory import Axis, Criterion, Score
 
 
 def combine(

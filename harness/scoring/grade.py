@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from harness import staging
 from harness.errors import Undecided
 from harness.guest import frames
-from harness.runs.record import Criterion, ModelCall, ProducedFile, Score, Trajectory
 from harness.sandbox.base import Message, Sandbox
 from harness.scoring import contract, formula, graders, judge, restore
-from harness.task import Task
+from harness.tasks import preparation
+from harness.tasks.task import Task
+from harness.trajectory import Criterion, ModelCall, ProducedFile, Score, Trajectory
 
 Control = Callable[[], AbstractContextManager[Sandbox]]
 _MAX_ARGUMENT_TEXT = frames.MAX_BYTES // 16
@@ -26,7 +26,7 @@ class Wrecked(Exception):
 def check_disk(task: Task, reply: Message) -> None:
     if reply["over_disk"]:
         raise Wrecked(f"the agent used over {task.limits.disk_mb} MiB of disk")
-    staging.raise_declared(reply["no_room"] or {}, "A write may have failed")
+    preparation.raise_declared(reply["no_room"] or {}, "A write may have failed")
 
 
 def score_of(task: Task, criteria: list[Criterion], clauses: list[Criterion]) -> Score:

@@ -16,14 +16,13 @@ from typing import Any
 import requests
 from pydantic import ValidationError
 
-from harness import staging
 from harness.errors import HarnessError, SandboxError, Undecided, Unloadable
-from harness.grading import verdicts_of, with_file
 from harness.messages import one_line
-from harness.runs.record import Criterion, Trajectory
-from harness.sandbox import shipping
 from harness.sandbox.base import Message, Sandbox
-from harness.task import Task, content_hash, for_grader, spec_of
+from harness.tasks import preparation, shipping
+from harness.tasks.grading import verdicts_of, with_file
+from harness.tasks.task import Task, content_hash, for_grader, spec_of
+from harness.trajectory import Criterion, Trajectory
 
 # Plays a solution in an episode of the task that starts as the agent's did.
 Oracle = Callable[[Task, Any], Trajectory]
@@ -65,7 +64,7 @@ def in_sandbox(task: Task, sandbox: Sandbox, facts: Message, oracle: Oracle) -> 
         raise SandboxError(str(error)) from None
     seconds = task.limits.grading_seconds
     reply = _call(sandbox, package, "_grade", submission=facts, seconds=seconds)
-    staging.raise_declared(reply, "The grader failed")
+    preparation.raise_declared(reply, "The grader failed")
     if reply.get("failure") == "Unloadable" and not task.root:
         raise SandboxError(one_line(reply["detail"]))
     # With the agent's processes gone, a kill is its doing only through the kernel's OOM killer, or
@@ -100,7 +99,7 @@ def on_host(task: Task, trajectory: Trajectory, oracle: Oracle) -> list[Criterio
 
 
 def _call(sandbox: Sandbox, package: shipping.Package, handler: str, **request: Any) -> Message:
-    request |= {"handler": f"harness.grading:{handler}", **package.sizes}
+    request |= {"handler": f"harness.tasks.grading:{handler}", **package.sizes}
     return sandbox.call("grade", package.data, **request)[0]
 
 

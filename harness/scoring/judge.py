@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from harness import hosts
 from harness.errors import ModelError, SandboxError, Skipped, Undecided, UsageError
 from harness.messages import one_line
-from harness.task import Judged, Task
+from harness.tasks import hosted
+from harness.tasks.task import Judged, Task
 
 if TYPE_CHECKING:
-    from harness.model import Model
-    from harness.runs.record import Criterion, ModelCall, Trajectory
+    from harness.models.model import Model
+    from harness.trajectory import Criterion, ModelCall, Trajectory
 
 NO_JUDGE = "It needs a judge (llm_binary_judge): pass --llm-judge MODEL, or --skip-judged."
 ONLY_JUDGED = "Only a judge (llm_binary_judge) can say if it is right: pass --llm-judge MODEL."
@@ -110,7 +110,7 @@ def attach(tasks: Iterable[Task], choice: Choice | str = None) -> list[Task]:
 
 def as_stored(task: Task, stored: "Trajectory") -> Task:
     """The task with a stored episode's rulings and host's replies: a replay asks no model."""
-    task = hosts.as_stored(task, stored)
+    task = hosted.as_stored(task, stored)
     if not (task.secret.judged and stored.score):
         return task
     partial = PARTIAL in (stored.score.unofficial or "")
@@ -157,7 +157,7 @@ def unofficial(task: Task) -> str | None:
 
 
 def _model(judge: Judge, record: "Callable[[ModelCall], None] | None") -> "Model":
-    from harness.model import Model
+    from harness.models.model import Model
 
     return Model(judge.model, judge.api_base, api_key=judge.api_key, role="judge", record=record)
 
@@ -165,7 +165,7 @@ def _model(judge: Judge, record: "Callable[[ModelCall], None] | None") -> "Model
 def rule(
     task: Task, trajectory: "Trajectory", record: "Callable[[ModelCall], None]"
 ) -> "list[Criterion]":
-    from harness.runs.record import Criterion
+    from harness.trajectory import Criterion
 
     found, judge = [], task.judge
     for item in task.secret.judged if judge != "skip" else ():
@@ -190,8 +190,8 @@ def _ruling(
 ) -> tuple[bool, str, Any]:
     """Only the judge's own verdict is a score. If it gives none, a blank submission shows whether
     it is down; one that it does rule on cannot show that the agent is to blame."""
-    from harness.model import ContextOverflow, Refused
-    from harness.scoring import exhibits, replies
+    from harness.models.model import ContextOverflow, Refused
+    from harness.scoring import evidence, replies
 
     if not ((trajectory.answer or "").strip() or any(file.size for file in trajectory.files)):
         return False, "there is no answer and no file to judge", None
@@ -199,7 +199,7 @@ def _ruling(
     settings = {k: getattr(judge, k) for k in ("temperature", "max_tokens", "timeout")}
 
     def ask(work: "Trajectory | None", size: int, again: bool) -> tuple[bool, str]:
-        system, user = exhibits.messages(task, item, work, size)
+        system, user = evidence.messages(task, item, work, size)
         if again:  # at temperature 0 the same request would get the same reply
             system["content"] += _AGAIN.format(label=replies.label(user["content"]))
         # Some models take no temperature.
@@ -223,7 +223,7 @@ def _ruling(
                 raise JudgeError(one_line(f"The judge is unavailable: {error}")) from None
         raise JudgeError(f"The judge gives no verdict, even on a blank submission: {problem}")
 
-    size, again, problem = exhibits.MAX_CHARACTERS, False, ""
+    size, again, problem = evidence.MAX_CHARACTERS, False, ""
     for attempt in range(_TRIES + 1):
         if attempt == _TRIES:  # the last try comes when the judge is known to work
             control()

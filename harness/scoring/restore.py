@@ -8,18 +8,18 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from harness import deliverables
 from harness.errors import Undecided
-from harness.grading import Verdict
 from harness.guest.deliverables import NOTHING
 from harness.guest.tamper import MAX_FILES
 from harness.messages import one_line
-from harness.runs.record import Criterion
 from harness.sandbox import copies
 from harness.sandbox.base import Message, Sandbox
 from harness.scoring.contract import clause
 from harness.scoring.graders import Oracle
-from harness.task import Task
+from harness.tasks import deliverables
+from harness.tasks.grading import Verdict
+from harness.tasks.task import Task
+from harness.trajectory import Criterion
 
 CLAUSE = "sandbox_intact"
 MAX_BYTES = 512 << 20

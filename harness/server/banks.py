@@ -15,12 +15,12 @@ from pathlib import Path
 from harness.errors import UsageError
 from harness.messages import say
 from harness.scoring import judge
-from harness.server import uploads, vetting
+from harness.server import admission, uploads
 from harness.server.accounts import Caller
 from harness.server.errors import Rejected
 from harness.server.settings import Settings
 from harness.server.state import State
-from harness.task import Task, content_hash
+from harness.tasks.task import Task, content_hash
 
 OFFICIAL = "official"
 MAX_BANKS, MAX_QUESTIONS, MAX_BYTES = 20, 500, 2 << 30  # of one user's
@@ -47,7 +47,7 @@ class Banks:
         self._folder = settings.store.resolve() / "questions"
         self._official = Bank(OFFICIAL, None, "Official", "The operator's tasks.", time.time())
         ours = {task.image for task in settings.tasks if not task.dockerfile}
-        self._images = {*vetting.IMAGES, *ours}
+        self._images = {*admission.IMAGES, *ours}
         hidden = {folder for task in settings.tasks for folder in task.secret.folders}
         self._hidden = sorted({*hidden, settings.store.resolve()})
         self._adding, self._places = threading.Lock(), threading.Semaphore(8)
@@ -131,7 +131,7 @@ class Banks:
             self._check_room(caller, size)
             try:
                 _write(place / "question", named)
-                vetting.try_loading(place / "question", self._images)
+                admission.try_loading(place / "question", self._images)
                 task = self._load(place)
                 uploads.make_durable(place)
                 row = task.id, bank.id, place.name, size
@@ -168,7 +168,7 @@ class Banks:
             raise Rejected(413, f"A user may have {most}.")
 
     def _load(self, place: Path) -> Task:
-        task = vetting.load(place / "question", self._images)
+        task = admission.load(place / "question", self._images)
         sql = "SELECT 1 FROM questions WHERE id = ? AND folder != ?"
         if task.id in self.tasks or self._state.one(sql, task.id, place.name):
             raise Rejected(400, f"The question id {task.id} is taken.")
@@ -185,7 +185,7 @@ class Banks:
 def _named(question: bytes, files: Mapping[str, bytes | Path]) -> dict[str, bytes | Path]:
     if len(files) > uploads.MAX_FILES:
         raise Rejected(413, f"An upload may have {uploads.MAX_FILES} files.")
-    named: dict[str, bytes | Path] = {vetting.FILE: _as_yaml(question)}
+    named: dict[str, bytes | Path] = {admission.FILE: _as_yaml(question)}
     for name, source in files.items():
         if (path := uploads.checked_path(name)) in named:
             raise Rejected(400, f"Two files are named {path!r}.")

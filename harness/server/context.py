@@ -15,7 +15,7 @@ from harness.server.errors import Rejected
 from harness.server.runs import Runs
 from harness.server.settings import Settings
 from harness.server.state import State
-from harness.task import Task
+from harness.tasks.task import Task
 
 COOKIE = "harness_login"
 

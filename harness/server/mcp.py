@@ -14,7 +14,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 import harness
-from harness.env import Env
+from harness.episodes.env import Env
 from harness.server import listen
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from harness.runs.record import Criterion, Score, Step, Trajectory
+from harness.trajectory import Criterion, Score, Step, Trajectory
 
 # Listed, so that an environment's new label is private until someone has thought about it.
 _LABELS = (

@@ -5,12 +5,12 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from harness.env import Env, Info, Outcome
+from harness.episodes.env import Env, Info, Outcome
+from harness.episodes.protocol import TextProtocol
 from harness.errors import HarnessError
-from harness.protocol import TextProtocol
-from harness.runs.record import ModelCall, Step, Trajectory
 from harness.runs.store import Store
-from harness.task import Task
+from harness.tasks.task import Task
+from harness.trajectory import ModelCall, Step, Trajectory
 
 
 class Recorded:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.scoring.judge import Choice
-from harness.task import Task
+from harness.tasks.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)

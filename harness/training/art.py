@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from harness.errors import HarnessError, UsageError
-from harness.model import Model
-from harness.runs.record import ModelCall, Trajectory
+from harness.models.model import Model
 from harness.training.live import Rollouts
 from harness.training.sequences import has_ids, is_trainable, sequences
+from harness.trajectory import ModelCall, Trajectory
 
 Entry = dict[str, Any]
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.runs.record import ModelCall, Step, Trajectory
 from harness.training.sequences import Sequence, sequences
+from harness.trajectory import ModelCall, Step, Trajectory
 
 Entry = dict[str, Any]
 

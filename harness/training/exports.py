@@ -9,10 +9,10 @@ from typing import Any
 
 from harness import files
 from harness.errors import UsageError
-from harness.runs.record import Trajectory
 from harness.runs.store import FILE, Store
 from harness.training import art, atif, grpo
 from harness.training.sequences import has_ids, is_trainable, policy_calls
+from harness.trajectory import Trajectory
 
 VERSION = 1  # of `grpo` and `jsonl`, whose layouts are ours
 FORMATS = ("art", "grpo", "atif", "jsonl")

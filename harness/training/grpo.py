@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from harness.runs.record import Trajectory
 from harness.training.sequences import sequences
+from harness.trajectory import Trajectory
 
 _EPSILON = 1e-4  # as in TRL
 

@@ -5,17 +5,17 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from harness import agent as agents
-from harness import catalog
-from harness.env import Env, Selector, tasks_of
+from harness.episodes.env import Env, Selector, tasks_of
 from harness.errors import UsageError
 from harness.messages import suggest
-from harness.model import Model
+from harness.models.model import Model
+from harness.runs import agent as agents
 from harness.runs import runner
 from harness.runs.job import Desk, Job
-from harness.runs.record import Trajectory
 from harness.scoring.judge import Judge
-from harness.task import Task
+from harness.tasks import catalog
+from harness.tasks.task import Task
+from harness.trajectory import Trajectory
 
 
 class Rollouts:

@@ -8,7 +8,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.runs.record import ModelCall, Step, Trajectory
+from harness.trajectory import ModelCall, Step, Trajectory
 
 Message = dict[str, Any]
 

@@ -8,13 +8,13 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness import provider
 from harness.errors import HarnessError, ModelError, UsageError
 from harness.messages import say
-from harness.model import ContextOverflow, Model, Refused
-from harness.runs.record import ModelCall, Trajectory
+from harness.models import provider
+from harness.models.model import ContextOverflow, Model, Refused
 from harness.training.live import Rollouts
 from harness.training.sequences import Message, sequences
+from harness.trajectory import ModelCall, Trajectory
 
 _NAME = "trainer"
 

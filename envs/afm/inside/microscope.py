@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from harness import Toolkit, ToolResult, tool
 
-from ...science.inside.faults import ours
+from ...common.inside.faults import ours
 from .rig import SAFE_LOAD, SAMPLES, Exposure, Rig, Settings, check, duration
 
 SWAP_SECONDS = 30

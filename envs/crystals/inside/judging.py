@@ -16,7 +16,7 @@ from pymatgen.core import Structure
 from harness.genbench.inside import batching, chemistry, models, parsing, validity
 from harness.genbench.inside.hull import Hull
 
-from ...science.inside.faults import INSTALLATION, ours
+from ...common.inside.faults import INSTALLATION, ours
 from . import likeness, packing, rules
 from .rules import Rules
 

@@ -1,7 +1,7 @@
 """Questions drawn anew for each seed. Drawing one takes only the standard library."""
 
 from harness import Task
-from harness.generators import generated
+from harness.tasks.generators import generated
 
 from . import calculations, fits, structures
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from harness import tool
 
-from ...science.inside.faults import INSTALLATION, ours
+from ...common.inside.faults import INSTALLATION, ours
 from . import chemistry, masses, nmr
 from .graph import Graph
 from .shifts import Estimate, Predictor

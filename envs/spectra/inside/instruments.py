@@ -4,7 +4,7 @@ from typing import Any
 
 from harness import tool
 
-from ...science.inside.faults import ours
+from ...common.inside.faults import ours
 from . import chemistry, masses, nmr, vibrations
 
 

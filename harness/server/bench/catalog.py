@@ -11,7 +11,7 @@ from harness.server import public
 from harness.server.banks import OFFICIAL
 from harness.server.context import Server
 from harness.server.errors import Rejected
-from harness.task import Task
+from harness.tasks.task import Task
 
 Row = dict[str, Any]
 

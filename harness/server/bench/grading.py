@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.env import Env
+from harness.episodes.env import Env
 from harness.errors import HarnessError, SandboxError, Skipped
-from harness.runs.record import Criterion, Trajectory
 from harness.scoring.grade import Wrecked
 from harness.server.bench.meta import Meta
-from harness.task import Task
+from harness.tasks.task import Task
+from harness.trajectory import Criterion, Trajectory
 
 SELF_REPORTED = "Self-reported: the agent ran elsewhere, so its calls and tokens were not observed."
 _IN_THE_WAY = ("Is a directory", "Not a directory", "File exists", "levels of symbolic links")

@@ -13,7 +13,7 @@ from harness.server.context import Server
 from harness.server.errors import Rejected
 from harness.server.runs import Run
 from harness.server.state import iso, new_id
-from harness.task import Task
+from harness.tasks.task import Task
 
 Row = dict[str, Any]
 _opening = threading.Lock()  # so that a session gets one legacy run

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from harness.runs.record import Reported, Step
 from harness.server.errors import Rejected
+from harness.trajectory import Reported, Step
 
 MAX_CALLS, MAX_DEPTH, MAX_ANSWER = 10_000, 32, 1 << 20
 Count = Annotated[int, Field(ge=0, le=10**12)]

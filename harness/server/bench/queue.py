@@ -14,9 +14,8 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
-from harness.env import Env
+from harness.episodes.env import Env
 from harness.messages import one_line
-from harness.runs.record import Trajectory
 from harness.runs.run import RETRY_SECONDS
 from harness.server import public
 from harness.server.bench import grading, ledger
@@ -24,7 +23,8 @@ from harness.server.bench.meta import Meta
 from harness.server.context import Server
 from harness.server.errors import Rejected
 from harness.server.runs import Run
-from harness.task import Task
+from harness.tasks.task import Task
+from harness.trajectory import Trajectory
 
 MANIFEST = "submission.json"  # {"meta", "files": {path: name in this folder}}
 _MAX_STARTS = 10  # in case it is this submission that brings the server down

@@ -9,7 +9,7 @@ from harness.server.bench import catalog, ledger
 from harness.server.context import Server, TheServer, TokenCaller
 from harness.server.errors import Rejected
 from harness.server.state import iso
-from harness.task import Task
+from harness.tasks.task import Task
 
 router = APIRouter()
 Row = dict[str, Any]

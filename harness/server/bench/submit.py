@@ -18,7 +18,7 @@ from harness.server.context import Server, TheServer, TokenCaller
 from harness.server.errors import Rejected
 from harness.server.runs import Run
 from harness.server.state import iso, new_id
-from harness.task import Task
+from harness.tasks.task import Task
 
 router = APIRouter()
 Row = dict[str, Any]

@@ -13,10 +13,9 @@ from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from harness import chains, docstrings
-from harness.env import Info
+from harness.episodes.env import Info
+from harness.episodes.toolbox import Toolbox
 from harness.errors import UsageError
-from harness.runs.record import Trajectory
 from harness.runs.store import Store
 from harness.server import guard
 from harness.server.accounts import Caller
@@ -26,8 +25,9 @@ from harness.server.episodes.routes import RUN_NAME
 from harness.server.episodes.table import Entry, Table, TheTable, token_in
 from harness.server.errors import Rejected
 from harness.server.recorded import Recorded
-from harness.task import Task
-from harness.toolbox import Toolbox
+from harness.tasks import chains, docstrings
+from harness.tasks.task import Task
+from harness.trajectory import Trajectory
 
 T = TypeVar("T")
 _SEED = 0  # as in `harness eval`, so that all trials of a task share one instance

@@ -7,8 +7,8 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.env import Info
-from harness.runs.record import Step, Trajectory
+from harness.episodes.env import Info
+from harness.trajectory import Step, Trajectory
 
 _TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "object": "dict"}
 _FAILURES = ("invalid_tool", "invalid_args", "execution_error")

@@ -9,8 +9,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from harness import catalog, chains
-from harness.env import Info, Outcome, ResetNeeded
+from harness.episodes.env import Info, Outcome, ResetNeeded
 from harness.errors import SandboxError, Undecided, UsageError
 from harness.messages import suggest
 from harness.server import public
@@ -20,7 +19,8 @@ from harness.server.episodes.errors import Failed, fault
 from harness.server.episodes.table import Entry, Table, TheTable, token_in
 from harness.server.errors import Rejected
 from harness.server.recorded import Recorded
-from harness.task import Task, with_verbosity
+from harness.tasks import catalog, chains
+from harness.tasks.task import Task, with_verbosity
 
 RUN_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,99}$"
 EpisodeId = Annotated[str, Path(pattern=r"^[A-Za-z0-9_-]{1,64}$")]

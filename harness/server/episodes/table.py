@@ -16,12 +16,11 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
-from harness import sandbox, staging
-from harness.env import Env, Info
+from harness import sandbox
+from harness.episodes.env import Env, Info
+from harness.episodes.protocol import TextProtocol
 from harness.errors import HarnessError, SandboxError, Skipped, UsageError
-from harness.protocol import TextProtocol
 from harness.runs import conditions
-from harness.runs.record import Trajectory
 from harness.runs.store import Store
 from harness.sandbox.pool import machine_slots, pool_for
 from harness.server import public
@@ -32,7 +31,9 @@ from harness.server.episodes.errors import Failed, fault
 from harness.server.errors import Rejected
 from harness.server.recorded import Recorded
 from harness.server.runs import Run
-from harness.task import Task
+from harness.tasks import preparation
+from harness.tasks.task import Task
+from harness.trajectory import Trajectory
 
 T = TypeVar("T")
 RETRY_AFTER_SECONDS = 1
@@ -187,7 +188,7 @@ class Table:
                     return episode.fork(len(keys))
                 except SandboxError as error:
                     # It names a process, which an agent with a shell can see anyway.
-                    if episode.task.bash and str(error).startswith(staging.CANNOT_FORK):
+                    if episode.task.bash and str(error).startswith(preparation.CANNOT_FORK):
                         raise Failed(409, str(error), SandboxError) from None
                     raise
 

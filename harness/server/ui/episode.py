@@ -11,10 +11,10 @@ from urllib.parse import quote
 from fastapi import HTTPException, Path, Request, Response
 
 from harness.runs.paging import Reader
-from harness.runs.record import ModelCall, ProducedFile, Step, Trajectory
 from harness.server.ui import structures
 from harness.server.ui.explain import explain
 from harness.server.ui.pages import Listed, Page, PageNumber, listed, render, router, visitor
+from harness.trajectory import ModelCall, ProducedFile, Step, Trajectory
 
 routes = router()
 Number = Annotated[int, Path(ge=0, le=10**12)]

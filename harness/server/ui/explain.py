@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from harness.runs.record import Criterion, Score, Trajectory
 from harness.server.ui.formats import count
+from harness.trajectory import Criterion, Score, Trajectory
 
 _ENDINGS = {
     "steps": "It reached its limit on steps, and was graded as it stood.",

@@ -14,7 +14,7 @@ from harness.server.ui.member import TheMember, as_listed
 from harness.server.ui.pages import render, router
 from harness.server.ui.runs import readable
 from harness.server.ui.tasks import facets
-from harness.task import Task
+from harness.tasks.task import Task
 
 routes = router()
 _ANONYMOUS = re.compile(r"guest-[0-9a-f]{12}|\(.*\)")  # as accounts.py names them

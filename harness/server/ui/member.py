@@ -9,12 +9,12 @@ from fastapi import Depends, HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData
 
-from harness.runs.record import Trajectory
 from harness.server import public
 from harness.server.accounts import Caller
 from harness.server.context import COOKIE, Server
 from harness.server.runs import Run
 from harness.server.ui.pages import Listed, visitor
+from harness.trajectory import Trajectory
 
 MAX_FILES = 101  # a question and its files
 

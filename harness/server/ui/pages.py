@@ -17,9 +17,9 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from harness.errors import HarnessError
-from harness.runs.record import Trajectory
 from harness.server.errors import Rejected
 from harness.server.ui import formats
+from harness.trajectory import Trajectory
 
 PAGE_ROWS = 100
 HEADERS = {

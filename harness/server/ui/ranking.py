@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.runs import report
+from harness.reports import report
 from harness.runs.rows import Row, reward
 
 

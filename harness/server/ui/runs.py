@@ -5,8 +5,8 @@ from typing import Literal
 from fastapi import HTTPException, Request, Response
 
 from harness.errors import HarnessError
-from harness.runs import digest as digests
-from harness.runs import report
+from harness.reports import digest as digests
+from harness.reports import report
 from harness.server.ui import formats
 from harness.server.ui.pages import Listed, Page, PageNumber, listed, render, router, visitor
 

@@ -14,7 +14,7 @@ from harness.server.errors import Rejected
 from harness.server.state import new_id
 from harness.server.ui.member import Member, OwnForm, TheMember, field
 from harness.server.ui.pages import Page, PageNumber, render, router
-from harness.task import Task
+from harness.tasks.task import Task
 
 routes = router()
 # {filter: the labels that it reads}

@@ -9,10 +9,10 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 
-from harness.runs.record import Trajectory
 from harness.runs.store import FILE, Store
 from harness.server.guard import Guard
 from harness.server.ui import episode, pages, runs
+from harness.trajectory import Trajectory
 
 
 class _Local:

@@ -1,0 +1,8 @@
+"""AgentBench's database tasks."""
+
+from harness import Environment
+
+from ..suite import SUITES
+from .tasks import DATASET, load
+
+environment = Environment(load=load, splits=("dev", "test"), suites=SUITES, dataset=DATASET)

@@ -1,8 +1,0 @@
-"""AgentBench's digital card game, Aquawar."""
-
-from harness import Environment
-
-from ..agentbench.suite import SUITES
-from .tasks import load
-
-environment = Environment(load=load, splits=("dev", "test"), suites=SUITES)

@@ -1,8 +1,0 @@
-"""AgentBench's database tasks."""
-
-from harness import Environment
-
-from ..agentbench.suite import SUITES
-from .tasks import DATASET, load
-
-environment = Environment(load=load, splits=("dev", "test"), suites=SUITES, dataset=DATASET)

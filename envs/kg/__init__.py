@@ -1,9 +1,0 @@
-"""AgentBench's knowledge-graph tasks."""
-
-from harness import Environment
-
-from ..agentbench.suite import SUITES
-from .ontology import DATASET
-from .tasks import load
-
-environment = Environment(load=load, splits=("dev", "test"), suites=SUITES, dataset=DATASET)

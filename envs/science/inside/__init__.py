@@ -1,1 +1,0 @@
-"""What the science environments share in the sandbox."""

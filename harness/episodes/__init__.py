@@ -1,0 +1,1 @@
+"""One episode in one sandbox, and the Gymnasium environments that drive it."""

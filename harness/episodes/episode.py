@@ -1,0 +1,339 @@
+"""One episode in one sandbox: start, step, fork, grade. env.py gives it Gymnasium's shape."""
+
+import contextlib
+import copy
+import dataclasses
+import platform
+import reprlib
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import harness
+from harness.episodes import tool_sandboxes
+from harness.episodes.toolbox import Malformed, Toolbox, bash, submit
+from harness.errors import HarnessError, SandboxError, Skipped, Undecided, Unloadable
+from harness.guest.output import Output
+from harness.sandbox.base import ChannelLost, Message, Sandbox
+from harness.sandbox.pool import Pool, machine_slots
+from harness.sandbox.stopwatch import Stopwatch, waiting
+from harness.scoring import contract, grade, graders, judge
+from harness.tasks import chains, hosted, preparation
+from harness.tasks.task import Task, spec_of
+from harness.tasks.tools import LiveTools, Tool, Toolkit
+from harness.trajectory import ModelCall, Step, Trajectory
+
+Listener = Callable[[Trajectory, ModelCall | Step | None], None]
+
+
+class Episode:
+    """`listener` hears of the start (with None) and of each event, as it happens.
+
+    `oracle` plays the task's solution in an episode of its own, should the grader fail on this one.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        trajectory: Trajectory,
+        pool: Pool,
+        listener: Listener | None,
+        oracle: graders.Oracle,
+    ) -> None:
+        self.task, self.trajectory, self._oracle = task, trajectory, oracle
+        self.toolbox = Toolbox(task)
+        self.sandbox: Sandbox | None = None
+        self.paid = 0.0  # reward that the env has handed out
+        self.permit: hosted.Permit | None = None
+        self._pool, self._listener = pool, listener
+        self._steps = self._tokens = 0
+        self.clock = Stopwatch()
+        self._began = 0.0
+
+    def start(self) -> None:
+        task, trajectory = self.task, self.trajectory
+        trajectory.started = time.time()
+        trajectory.prompt = (
+            task.prompt + preparation.describe(task) + contract.describe(task.contract)
+        )
+        trajectory.prompt += chains.describe(trajectory.inputs)
+        trajectory.tools = self.toolbox.schemas()
+        trajectory.limits = dataclasses.asdict(task.limits)
+        trajectory.labels = dict(task.labels)
+        trajectory.versions = {"harness": harness.__version__, "python": platform.python_version()}
+        hosted.require(task)
+        with contextlib.suppress(Skipped):  # a judge with no key is a wrong call, not a fault
+            judge.require(task)
+        with waiting(), self._recording_faults():
+            judge.require(task)
+            needs = preparation.check(task, self._pool.backend)
+            tool_sandboxes.require(task, self._pool)
+            self.sandbox = self._pool.take(spec_of(task))
+            trajectory.sandbox = dict(self.sandbox.facts)
+            preparation.stage(self.sandbox, task, trajectory.seed, needs, trajectory.protocol)
+            self._host_tools = self._load_host_tools(b"")
+            trajectory.prompt += self._opening()
+            graders.try_loading(task, self._live(), self.control)
+        self._pool.order(spec_of(task))
+        trajectory.timings["reset"] = time.time() - trajectory.started
+        self._began = time.monotonic()
+        if self._listener:
+            self._listener(trajectory, None)
+        self.clock.start()
+
+    def record(self, event: ModelCall | Step) -> None:
+        self.trajectory.events.append(event)
+        if isinstance(event, Step):
+            self._steps += 1
+        elif event.role == "policy":
+            self._tokens += event.prompt_tokens + event.completion_tokens
+        if isinstance(event, ModelCall):
+            self.clock.excuse(event.waited + event.seconds)
+        if self._listener:
+            with waiting():
+                self._listener(self.trajectory, event)
+
+    def step(self, action: object) -> Message:
+        """Run one action, and grade the episode if that ends it. Returns the tool's result."""
+        with self.clock.stopped():
+            return self._step(action)
+
+    def _step(self, action: object) -> Message:
+        if ending := self._limit_reached():
+            self.finish(ending)
+            return {"text": f"The episode had reached its limit on {ending}."}
+        started, ending, wreck = time.time(), None, None
+        elapsed = self.clock.seconds
+        shown: Message | str
+        with self._recording_faults():
+            try:
+                chosen, arguments = self.toolbox.parse(action)
+                shown = {"tool": chosen.__name__, "args": arguments}
+                with self._blaming_memory():
+                    result = self._call(chosen, arguments)
+                ending = (
+                    "submitted" if chosen is submit else "ended" if result.get("done") else None
+                )
+            except Malformed as problem:
+                shown, result = _text_of(action), {"text": str(problem), "failed": True}
+            except grade.Wrecked as error:
+                result, wreck = {"text": f"The episode is over: {error.clause.reason}."}, error
+            fields = {
+                k: result[k] for k in ("reward", "exit_code", "failed", "images") if k in result
+            }
+            seconds = time.time() - started
+            self.record(
+                Step(
+                    action=shown,
+                    observation=result["text"],
+                    started=started,
+                    seconds=seconds,
+                    elapsed=elapsed,
+                    **fields,
+                )
+            )
+        if ending := "wrecked" if wreck else ending or self._limit_reached():
+            self.finish(ending, wreck)
+        return result
+
+    def finish(self, ending: str, wreck: grade.Wrecked | None = None) -> None:
+        with self.clock.stopped():
+            self._finish(ending, wreck)
+
+    def _finish(self, ending: str, wreck: grade.Wrecked | None) -> None:
+        trajectory, now = self.trajectory, time.monotonic()
+        trajectory.ending, trajectory.timings["agent"] = ending, self.clock.seconds
+        trajectory.timings["waiting"] = max(0, now - self._began - self.clock.seconds)
+        with self._recording_faults():
+            try:
+                if wreck:
+                    raise wreck
+                if ending == "surrendered":
+                    raise grade.Wrecked("the agent surrendered", name="attempted")
+                with self._blaming_memory():
+                    trajectory.score = grade.grade(
+                        self.task, self._live(), trajectory, self.control, self._oracle, self.record
+                    )
+            except grade.Wrecked as error:
+                trajectory.score = grade.score_of(self.task, [], [error.clause])
+        trajectory.status, trajectory.timings["grading"] = "scored", time.monotonic() - now
+
+    def fork(self, count: int) -> list["Episode"]:
+        with self.clock.stopped():
+            branches = self._fork(count)
+        for branch in branches:
+            branch.clock.start()
+        return branches
+
+    def _fork(self, count: int) -> list["Episode"]:
+        try:
+            saved = preparation.checkpoint(self._live(), self.task)
+        except BaseException as error:
+            if type(error) is SandboxError:  # only the copy failed, so this episode goes on
+                raise
+            with self._recording_faults():
+                raise
+        branches = [self._branch() for _ in range(count)]
+
+        def resume(branch: Episode) -> None:
+            branch.sandbox = self._pool.backend.start(spec_of(self.task), saved.files)
+            preparation.resume(
+                branch.sandbox, self.task, self.trajectory.seed, saved, self.trajectory.protocol
+            )
+
+        try:
+            with ThreadPoolExecutor(machine_slots()) as threads:
+                list(threads.map(resume, branches))
+        except BaseException:
+            for branch in branches:
+                if branch.sandbox:
+                    branch.sandbox.close()
+            raise
+        finally:
+            saved.files.release()
+        return branches
+
+    def serve_outsider(self) -> None:
+        """A client's waits for its model cannot be seen, so the time between its steps is not
+        counted. A silence as long as the whole limit still ends the episode."""
+        self.clock.least_pause = self.task.limits.seconds
+
+    def set_clock(self, elapsed: float) -> None:
+        self.clock.seconds = elapsed
+        self.clock.start()
+
+    def _branch(self) -> "Episode":
+        branch = copy.copy(self)
+        own = {"events": list(self.trajectory.events), "timings": dict(self.trajectory.timings)}
+        branch.trajectory = self.trajectory.model_copy(update=own)
+        branch.sandbox = branch._listener = None
+        branch.clock = copy.copy(self.clock)
+        branch._host_tools = branch._load_host_tools(self._host_tools.snapshot())
+        return branch
+
+    @contextlib.contextmanager
+    def control(self) -> Iterator[Sandbox]:
+        """A second sandbox in this episode's starting state, which no agent touches."""
+        with contextlib.closing(self._pool.take(spec_of(self.task))) as sandbox:
+            try:
+                preparation.stage(
+                    sandbox, self.task, self.trajectory.seed, [], self.trajectory.protocol
+                )
+                yield sandbox
+            except ChannelLost as error:  # this one's loss says nothing about the agent's
+                raise SandboxError(str(error)) from None
+
+    def _live(self) -> Sandbox:
+        assert self.sandbox
+        return self.sandbox
+
+    def _load_host_tools(self, state: bytes) -> LiveTools:
+        items = [item for item in self.task.tools if item.host]
+        tools = LiveTools(
+            items, self.task.secret.state, self.trajectory.seed, state, self.trajectory.protocol
+        )
+        return hosted.connect(tools, self.task, self.record, self.permit)
+
+    def _opening(self) -> str:
+        text = self._host_tools.opening()
+        kits = [item for item in self.task.tools if not (isinstance(item, Tool) or item.host)]
+        if any(kit.opening is not Toolkit.opening for kit in kits):
+            seconds = self.task.limits.setup_seconds
+            reply = self._live().call(
+                "tool", handler="harness.tasks.tools:_opening", seconds=seconds
+            )[0]
+            if "failure" in reply:
+                raise SandboxError(f"A toolkit's opening failed: {reply['detail']}")
+            text += reply["text"]
+        return text
+
+    def _limit_reached(self) -> str | None:
+        limits = self.task.limits
+        if self.clock.seconds >= limits.seconds:
+            return "seconds"
+        if limits.tokens and self._tokens > limits.tokens:
+            return "tokens"
+        return "steps" if self._steps >= limits.steps else None
+
+    def _call(self, chosen: Tool, arguments: dict[str, Any]) -> Message:
+        limits, name = self.task.limits, chosen.__name__
+        left = limits.seconds - self.clock.seconds
+        seconds = max(0.01, min(limits.command_seconds, left))
+        if chosen is submit:
+            self.trajectory.answer = arguments.get("answer")
+            return {"text": "Submitted."}
+        if chosen is bash:
+            seconds = min(seconds, arguments.get("timeout") or seconds)
+            reply = self._live().call("bash", command=arguments["command"], seconds=seconds)[0]
+            self.clock.seconds += reply["spent"]
+            grade.check_disk(self.task, reply)
+            return _shell_result(reply, seconds)
+        if name in self.toolbox.on_host:
+            began = time.thread_time()  # whatever it waits for, a model or a server, is ours
+            reply = self._host_tools.call(name, arguments, ours=HarnessError)
+            self.clock.seconds += time.thread_time() - began
+        elif chosen.annex:
+            reply, facts = tool_sandboxes.call(self.task, self._pool, name, arguments, seconds)
+            known = self.trajectory.sandbox  # which forks share, so it is not edited
+            self.trajectory.sandbox = known | {"tools": known.get("tools", {}) | {name: facts}}
+        else:
+            reply = preparation.call_tool(self._live(), name, arguments, seconds)
+            grade.check_disk(self.task, reply)
+        self.clock.seconds += reply.get("spent", 0)
+        if "failure" in reply:
+            return {"text": f"{name} failed: {reply['detail']}", "failed": True}
+        return reply | {"text": _clip(reply["text"], limits.output_bytes)}
+
+    @contextlib.contextmanager
+    def _blaming_memory(self) -> Iterator[None]:
+        """An agent can get its own guest killed for memory, and must not gain by it."""
+        try:
+            yield
+        except ChannelLost:
+            if self._live().ran_out_of_memory():
+                limit = self.task.limits.memory_mb
+                raise grade.Wrecked(
+                    f"the agent used up the sandbox's {limit} MiB of memory"
+                ) from None
+            raise
+
+    @contextlib.contextmanager
+    def _recording_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except Unloadable as error:  # a wrong call, which every episode would meet
+            if self.sandbox:
+                self.sandbox.close()
+            self.sandbox = None
+            raise Unloadable(f"{self.task.id}: {error}") from None
+        except BaseException as error:  # after Ctrl-C too, the channel is out of step
+            self.trajectory.status = "skipped" if isinstance(error, Skipped) else "error"
+            self.trajectory.reason = str(error) or repr(error)
+            self.trajectory.undecided = isinstance(error, Undecided)
+            raise
+
+
+def _shell_result(reply: Message, seconds: float) -> Message:
+    notes = []
+    if reply["timed_out"]:
+        notes.append(f"[stopped after {seconds:.3g} s]")
+    elif reply["exit_code"]:
+        notes.append(f"[exit code {reply['exit_code']}]")
+    if reply["shell_ended"]:
+        notes.append("[the shell ended; the next command gets a new one, as of the last command]")
+    output = reply["output"]
+    gap = "\n" if notes and output and not output.endswith("\n") else ""
+    text, code = output + gap + "\n".join(notes), reply["exit_code"]
+    return {"text": text, "output": output, "exit_code": code, "failed": reply["timed_out"]}
+
+
+def _clip(text: str, limit: int) -> str:
+    output = Output(limit)
+    output.add(text.encode(errors="replace"))
+    return output.take()
+
+
+def _text_of(action: object) -> str:
+    """A malformed action, as it is stored."""
+    return _clip(action if isinstance(action, str) else reprlib.repr(action), 100_000)

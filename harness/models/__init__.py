@@ -1,0 +1,1 @@
+"""A language model whose every call is recorded, and the providers that answer it."""

@@ -1,0 +1,137 @@
+"""The agent interface, and how `--agent` finds one."""
+
+import asyncio
+import functools
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from harness import keys
+from harness.errors import HarnessError, UsageError
+from harness.messages import one_line, suggest
+from harness.runs import fingerprint, reading
+from harness.sandbox import stopwatch
+from harness.tasks import catalog
+
+if TYPE_CHECKING:
+    from harness.models.model import Model
+    from harness.trajectory import Trajectory
+
+
+@dataclass(frozen=True)
+class Context:
+    task: str
+    trial: int
+    _earlier: "Callable[[], list[Trajectory]]" = field(default=list, repr=False)
+
+    @property
+    def earlier(self) -> "list[Trajectory]":
+        """The task's earlier trials. Reading this waits for any that are still running."""
+        with stopwatch.waiting():
+            return self._earlier()
+
+
+class Agent(Protocol):
+    """Each episode gets a new instance. With `needs_model = True`, the model is checked first."""
+
+    def run(self, env: Any, model: "Model", context: Context) -> object:
+        """Call `env.reset()`, then `env.step` until the episode ends. Returning ends it too."""
+
+
+@dataclass(frozen=True)
+class AgentSource:
+    make: "functools.partial[Agent]"
+    identity: dict[str, Any]  # a run resumes only with an equal one
+    needs_model: bool = False
+    code: Callable[[], Mapping[str, str]] = dict  # gives digests of what it is made of
+    inputs: Mapping[str, str] = field(default_factory=dict)  # as `Trajectory.agent_inputs`
+
+
+def run(agent: Agent, env: Any, model: Any, context: Context) -> None:
+    """An agent may be async."""
+    stopwatch.agent_packages.add(type(agent).__module__.partition(".")[0])
+    if inspect.iscoroutine(result := agent.run(env, model, context)):
+        asyncio.run(result)
+
+
+def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
+    """`name` is an entry point of `harness.agents`, `file.py:Class`, `module:Class` or
+    `cmd:COMMAND`."""
+    arguments = dict(arguments or {})
+    if name.partition(":")[0] == "cmd":
+        return _command(name.partition(":")[2], arguments)
+    known = sorted(entry_points(group="harness.agents").names - {"cmd"})
+    identity: dict[str, Any] = {"name": name, "arguments": keys.public(arguments)}
+    files: dict[str, str] = {}
+    if name in known:
+        kind = catalog.plugin("harness.agents", name)
+    elif ":" in name:
+        with reading.watched() as files:
+            kind = _import(*name.rsplit(":", 1))
+        source = Path(inspect.getfile(kind)).read_bytes()
+        identity |= {"name": kind.__name__, "source": hashlib.sha256(source).hexdigest()[:16]}
+    else:
+        raise UsageError(
+            f"Unknown agent {name!r}: choose from {', '.join(known)}, or give file.py:Class, "
+            f"module:Class or cmd:COMMAND.{suggest(name, known)}"
+        )
+    make = functools.partial(kind, **arguments)
+    with reading.watched() as more:
+        check(name, make)
+    code = functools.partial(_code, make)  # not yet, as an agent may load another in each episode
+    return AgentSource(make, identity, getattr(kind, "needs_model", False), code, files | more)
+
+
+def _code(make: "functools.partial[Agent]") -> dict[str, str]:
+    """With that of the agents that it wraps."""
+    made = make()
+    parts = [part for part in getattr(made, "__dict__", {}).values() if hasattr(type(part), "run")]
+    return {k: v for one in (made, *parts) for k, v in fingerprint.of_module(type(one)).items()}
+
+
+def check(name: str, make: "functools.partial[Agent]") -> None:
+    try:
+        inspect.signature(make().run).bind("env", "model", "context")
+    except HarnessError:
+        raise
+    except Exception as error:
+        cause = one_line(keys.scrub(str(error), make.keywords))
+        raise UsageError(
+            f"{name} must take its arguments and have run(env, model, context): {cause}"
+        ) from None
+
+
+def _command(command: str, arguments: Mapping[str, Any]) -> AgentSource:
+    if arguments:
+        raise UsageError("A cmd: agent takes no --agent-arg: put its arguments in the command.")
+    kind = catalog.plugin("harness.agents", "cmd")
+    return AgentSource(functools.partial(kind, command), kind(command).identity())
+
+
+def _import(place: str, name: str) -> Any:
+    path = Path(place)
+    if path.suffix == ".py" and not path.is_file():
+        raise UsageError(f"The agent's file {place} does not exist.")
+    # As under `python file.py` or `python -m`, but last, so that nothing installed is shadowed.
+    sys.path.append(str(path.parent.resolve() if path.suffix == ".py" else Path.cwd()))
+    try:
+        if spec := importlib.util.spec_from_file_location(f"harness_agent_{path.stem}", path):
+            assert spec.loader
+            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+        else:
+            module = importlib.import_module(place)
+    except Exception as error:
+        raise UsageError(
+            one_line(f"{place} does not load: {type(error).__name__}: {error}")
+        ) from None
+    if not inspect.isclass(kind := getattr(module, name, None)):
+        raise UsageError(f"{place} has no class {name!r}.{suggest(name, vars(module))}")
+    return kind

@@ -1,0 +1,1 @@
+"""The sandbox that is made of Linux namespaces, with no daemon."""

@@ -1,0 +1,1 @@
+"""Sandbox images: what each is made from, and how it is built."""

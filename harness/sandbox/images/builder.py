@@ -1,0 +1,202 @@
+"""Build images on first use. An image's tag is the hash of everything that goes into it."""
+
+import contextlib
+import fcntl
+import functools
+import hashlib
+import http.server
+import io
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+import threading
+import zlib
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import docker
+
+from harness.errors import SandboxError
+from harness.messages import one_line, say
+from harness.paths import cache_dir
+from harness.sandbox.docker import engine
+from harness.sandbox.images.recipes import DEBIAN, Recipe, recipe
+
+_BOOTSTRAPPED = "mat-harness/debian:bookworm"
+_FROM = re.compile(r"^[ \t]*FROM[ \t].*$", re.IGNORECASE | re.MULTILINE)
+_FROM_DEBIAN = re.compile(r"(?im)^([ \t]*FROM[ \t]+)debian:(?:12[.\d]*|bookworm)(?:-slim)?(?=\s)")
+_CA_FILE = "/etc/harness-build-ca.crt"
+_CA_VARIABLES = ("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+_PIP = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "PIP_DEFAULT_TIMEOUT")
+# The guest needs bash and python3, which an image of someone else's may lack.
+_LAST_STEP = f"""
+USER root
+RUN rm -f {_CA_FILE} && if ! (command -v bash && command -v python3); then \\
+    apt-get update && apt-get install -y --no-install-recommends bash python3; fi
+"""
+
+
+def built(api: docker.APIClient, tag: str) -> str | None:
+    """The image's id, if the engine has it."""
+    with engine.failing_as("look for an image"), contextlib.suppress(docker.errors.ImageNotFound):
+        return str(api.inspect_image(tag)["Id"])
+    return None
+
+
+def build(api: docker.APIClient, name: str, dockerfile: Path | None = None) -> str:
+    """The id of a task's image, which is built first if the engine lacks it."""
+    return ensure(api, recipe(name, dockerfile))
+
+
+def ensure(api: docker.APIClient, plan: Recipe) -> str:
+    if image := built(api, plan.tag):
+        return image
+    text, base = plan.dockerfile, ""
+    if re.search(r"\$\{?BASE\b", text):
+        base = ensure(api, plan.parent) if plan.parent else _debian(api)
+    if _FROM_DEBIAN.search(text):
+        text = _FROM_DEBIAN.sub(rf"\g<1>{_debian(api)}", text)
+    with alone(plan.tag):
+        if not built(api, plan.tag):
+            say(f"Building the image {plan.tag}. This happens once.")
+            with _wheel_links() as links, engine.failing_as(f"build {plan.tag}"):
+                _run_build(api, plan, text, {"BASE": base} if base else {}, links)
+    return built(api, plan.tag) or ""
+
+
+def _run_build(
+    api: docker.APIClient, plan: Recipe, text: str, arguments: dict[str, str], links: str
+) -> None:
+    settings = {name: os.environ[name] for name in _PIP if os.environ.get(name)}
+    settings |= {"PIP_FIND_LINKS": links} if links else {}
+    files, header = dict(plan.files), ""
+    if os.path.isfile(bundle := os.environ.get("SSL_CERT_FILE", "")):
+        files[".harness-ca.crt"] = Path(bundle).read_bytes(), 0o644
+        settings |= dict.fromkeys(_CA_VARIABLES, _CA_FILE)
+        header = f"\nCOPY .harness-ca.crt {_CA_FILE}"
+    # Build arguments, so that none of this is left in a sandbox's environment.
+    header += "".join(f"\nARG {name}" for name in settings)
+    text = _FROM.sub(lambda line: line[0] + header, text) + _LAST_STEP
+    files["Dockerfile"] = text.encode(), 0o644
+    proxies = {name: os.environ[name] for name in _PROXIES if name in os.environ}
+    tail: deque[str] = deque(maxlen=8)
+    for event in api.build(
+        fileobj=_tar(files),
+        custom_context=True,
+        tag=plan.tag,
+        buildargs=arguments | settings | proxies,
+        network_mode="host",
+        rm=True,
+        forcerm=True,
+        decode=True,
+    ):
+        line = re.sub(r"\x1b\[\d*m", "", event.get("stream", "")).strip()
+        if "error" in event:
+            raise SandboxError(
+                one_line(f"Building {plan.origin} failed: {event['error']}: {' '.join(tail)}", 900)
+            )
+        if re.match(r"Step \S+ : (FROM|RUN)", line):
+            say("  " + one_line(line, 90))
+        elif line and not line.startswith(("--->", "Step ", "Removing intermediate")):
+            tail.append(line)
+
+
+def _tar(files: dict[str, tuple[bytes, int]]) -> io.BytesIO:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, (data, mode) in files.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = len(data), mode
+            archive.addfile(member, io.BytesIO(data))
+    buffer.seek(0)
+    return buffer
+
+
+def _debian(api: docker.APIClient) -> str:
+    """The base image: pulled if a registry answers, and else made from Debian's packages."""
+    wanted = os.environ.get("HARNESS_BASE_IMAGE") or DEBIAN
+    with alone("debian"):
+        for tag in (wanted, _BOOTSTRAPPED):
+            if tag != "bootstrap" and built(api, tag):
+                return tag
+        if wanted != "bootstrap":
+            say(f"Pulling {wanted}.")
+            with contextlib.suppress(SandboxError), engine.failing_as("pull"):
+                api.pull(wanted)
+            if built(api, wanted):
+                return wanted
+        _bootstrap(api)
+    return _BOOTSTRAPPED
+
+
+def _bootstrap(api: docker.APIClient) -> None:
+    if not shutil.which("mmdebstrap"):
+        raise SandboxError(
+            "No image registry answers, and mmdebstrap, which can make the base image without one, "
+            "is missing: apt-get install mmdebstrap"
+        )
+    say("Making a Debian base image with mmdebstrap.")
+    with tempfile.TemporaryDirectory() as folder:
+        tarball = f"{folder}/debian.tar"
+        command = ["mmdebstrap", "--variant=minbase", "bookworm", tarball]
+        # No daemon may start in a build, and the host's name servers stay out of the image.
+        command[1:1] = [
+            '--customize-hook=printf "#!/bin/sh\\nexit 101\\n" > "$1/usr/sbin/policy-rc.d"',
+            '--customize-hook=chmod +x "$1/usr/sbin/policy-rc.d"',
+            '--customize-hook=rm -f "$1/etc/resolv.conf" "$1/etc/hostname"',
+        ]
+        try:
+            done = subprocess.run(command, capture_output=True, text=True, timeout=1800)
+        except subprocess.TimeoutExpired:
+            raise SandboxError("mmdebstrap did not finish in 30 minutes.") from None
+        if done.returncode:
+            raise SandboxError(one_line(f"mmdebstrap failed: {done.stderr[-500:]}"))
+        repository, tag = _BOOTSTRAPPED.split(":")
+        path = "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+        with engine.failing_as("import the base image"):
+            api.import_image_from_file(tarball, repository, tag, changes=[path])
+
+
+@contextlib.contextmanager
+def _wheel_links() -> Iterator[str]:
+    """PIP_FIND_LINKS for a build. Folders are served on loopback: a copy would stay in a layer."""
+
+    class Quiet(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, format: str, *args: object) -> None:
+            pass
+
+    class Shared(http.server.ThreadingHTTPServer):
+        allow_reuse_port = True  # this user's other builds serve the same folder there
+
+    links = []
+    with contextlib.ExitStack() as stack:
+        for link in os.environ.get("PIP_FIND_LINKS", "").split():
+            if os.path.isdir(folder := link.removeprefix("file://")):
+                handler = functools.partial(Quiet, directory=folder)
+                # A new port would be a new build argument, and no layer would be used again.
+                port = 20000 + zlib.crc32(os.fsencode(os.path.realpath(folder))) % 10000
+                try:
+                    server = Shared(("127.0.0.1", port), handler)
+                except OSError:
+                    server = Shared(("127.0.0.1", 0), handler)
+                threading.Thread(target=server.serve_forever, daemon=True).start()
+                stack.callback(server.server_close)
+                stack.callback(server.shutdown)
+                link = f"http://127.0.0.1:{server.server_port}/"
+            links.append(link)
+        yield " ".join(links)
+
+
+@contextlib.contextmanager
+def alone(name: str) -> Iterator[None]:
+    """Keep this user's other threads and processes from doing the same work at the same time."""
+    folder = cache_dir() / "locks"
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / hashlib.sha256(name.encode()).hexdigest()[:16], "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield

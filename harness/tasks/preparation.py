@@ -1,0 +1,226 @@
+"""Turn a fresh sandbox into a task's starting state, or into a copy of a running episode."""
+
+import functools
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.errors import SandboxError, Skipped, Undecided, Unloadable
+from harness.messages import one_line
+from harness.sandbox import copies, mounts, potcar
+from harness.sandbox.base import Backend, ChannelLost, Message, Sandbox, Snapshot
+from harness.sandbox.images import recipes
+from harness.tasks import deliverables, shipping
+from harness.tasks.task import Task, for_tools, spec_of
+from harness.tasks.tools import Tool, Toolkit
+
+# What `requires` may name besides programs and `python:module`.
+FEATURES = frozenset({"network", "users", "system", "gpu"})
+CANNOT_FORK = "This episode cannot be forked now"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    files: Snapshot
+    guest: Message
+    tool_state: bytes
+    loose: list[copies.Batch]  # the contents of the files that `files` leaves out, as in /dev/shm
+    licensed: potcar.Filter
+    tool_variables: str | None  # what the tools keep outside any toolkit
+
+
+def with_mounts(extra: Mapping[str, Path], task: Task) -> Task:
+    """The task with these mounts too, and each instance that it generates."""
+    instance = task.instance and functools.partial(_mounted_instance, extra, task.instance)
+    return replace(task, mounts={**task.mounts, **extra}, instance=instance) if extra else task
+
+
+def _mounted_instance(extra: Mapping[str, Path], make: Callable[[int], Task], seed: int) -> Task:
+    return with_mounts(extra, make(seed))
+
+
+def check(task: Task, backend: Backend) -> list[str]:
+    """Build the task's image, or raise Skipped. Returns what the guest still has to look for."""
+    if task.skip:
+        raise Skipped(task.skip)
+    mounts.check(spec := spec_of(task))
+    potcar.filter_for(spec.mounts)
+    needs = backend.prepare(spec, FEATURES.intersection(task.requires))
+    return [*needs, *(need for need in task.requires if need not in FEATURES)]
+
+
+def describe(task: Task) -> str:
+    """What follows the prompt: the image's programs, and the mounts. Often nothing."""
+    ours = not task.dockerfile or b"BASE" in task.dockerfile.read_bytes()
+    notes = [recipes.about(task.image) if ours else ""]
+    if task.mounts:
+        notes.append(
+            f"Mounted read-only: {', '.join(f'`{path}`' for path in sorted(task.mounts))}."
+        )
+    text = " ".join(filter(None, notes))
+    return f"\n\n{text}" if text and task.bash else ""
+
+
+def stage(
+    sandbox: Sandbox, task: Task, seed: int, needs: list[str], protocol: str | None = None
+) -> None:
+    if missing := needs and sandbox.call("missing", needs=needs)[0]["missing"]:
+        on_host = sandbox.facts.get("root") == "host"
+        fix = " Install that on this machine, or start a Docker engine." * on_host
+        raise Skipped(f"It needs {', '.join(missing)}, which the sandbox lacks.{fix}")
+    for path in task.mounts:
+        test = (
+            f"[[ -r {shlex.quote(path)} && ( -f {shlex.quote(path)} || -x {shlex.quote(path)} ) ]]"
+        )
+        if sandbox.call("run", script=test, admin=False, seconds=30)[0]["exit_code"]:
+            raise Skipped(f"The agent's user cannot read {task.mounts[path]}, mounted at {path}.")
+    for name, source in task.files.items():
+        data = source.read_bytes() if isinstance(source, Path) else source
+        runnable = data.startswith(b"#!") or (isinstance(source, Path) and _executable(source))
+        sandbox.write(name, data, 0o755 if runnable else 0o644)
+    _serve(sandbox, task)
+    for script in task.setup:
+        seeded = f"export HARNESS_SEED={seed}; RANDOM={seed}; {script}"
+        _run(sandbox, task, "The task's setup", seeded, admin=False)
+    _begin(sandbox, task, seed, None, b"", protocol)
+
+
+def checkpoint(sandbox: Sandbox, task: Task) -> Checkpoint:
+    """Raises SandboxError, and leaves the sandbox as it was, if a fork could not be its equal."""
+    for service in task.services:
+        _run(sandbox, task, "A service's snapshot", service.snapshot, admin=True)
+    variables = _tool_variables(sandbox, task)["saved"] if inside_tools(task) else None
+    kits = [item for item in inside_tools(task) if not isinstance(item, Tool)]
+    restores = any(kit.restore is not Toolkit.restore for kit in kits)
+    try:
+        guest, tool_state = sandbox.call("freeze", tools_restore=restores)
+    except ChannelLost:
+        raise
+    except SandboxError as error:
+        cause = str(error).removeprefix("In the sandbox: ")
+        raise SandboxError(f"{CANNOT_FORK}: {cause}") from None
+    try:
+        sizes = {path: one["size"] for path, one in guest["loose"].items() if "sha256" in one}
+        loose = list(copies.read(sandbox, sizes))
+        return Checkpoint(sandbox.snapshot(), guest, tool_state, loose, sandbox.licensed, variables)
+    finally:
+        sandbox.call("thaw")
+
+
+def resume(
+    sandbox: Sandbox, task: Task, seed: int, saved: Checkpoint, protocol: str | None
+) -> None:
+    """Carry on in a sandbox that was started from `saved.files`."""
+    sandbox.licensed = saved.licensed
+    sandbox.call("recreate", entries=saved.guest["loose"], last_pid=saved.guest["last_pid"])
+    for batch in saved.loose:
+        copies.write(sandbox, batch)
+    if saved.guest["links"]:
+        sandbox.call("relink", groups=saved.guest["links"])
+    _serve(sandbox, task)
+    for service in task.services:
+        _run(sandbox, task, "A service's restore", service.restore, admin=True)
+    _begin(sandbox, task, seed, saved.guest, saved.tool_state, protocol)
+    if saved.tool_variables:
+        _tool_variables(sandbox, task, saved=saved.tool_variables)
+
+
+def _tool_variables(sandbox: Sandbox, task: Task, **request: str) -> Message:
+    seconds = task.limits.setup_seconds
+    reply = sandbox.call(
+        "tool", handler="harness.tasks.tools:_variables", seconds=seconds, **request
+    )[0]
+    if "failure" in reply:
+        raise SandboxError(one_line(f"The task's tools cannot be forked: {reply['detail']}"))
+    return reply
+
+
+def _executable(path: Path) -> bool:
+    return bool(os.stat(path).st_mode & 0o100)
+
+
+def _serve(sandbox: Sandbox, task: Task) -> None:
+    for service in task.services:
+        seconds = task.limits.setup_seconds
+        scripts: Message = {"start": service.start, "ready": service.ready}
+        forgetful = not (service.snapshot or service.restore)
+        sandbox.call("serve", **scripts, forgetful=forgetful, seconds=seconds)
+
+
+def _run(sandbox: Sandbox, task: Task, what: str, script: str, admin: bool) -> None:
+    if script:
+        seconds = task.limits.setup_seconds
+        reply = sandbox.call("run", script=script, admin=admin, seconds=seconds)[0]
+        if (code := reply["exit_code"]) != 0:
+            how = f"took over {seconds:g} s" if code is None else f"exited with {code}"
+            raise SandboxError(one_line(f"{what} {how}: {reply['output']}"))
+
+
+def _begin(
+    sandbox: Sandbox,
+    task: Task,
+    seed: int,
+    guest: Message | None,
+    state: bytes,
+    protocol: str | None,
+) -> None:
+    sandbox.call(
+        "begin",
+        state,
+        resume=guest,
+        # The shell is older than the setup, which may have replaced its folder.
+        typed=f"cd {shlex.quote(task.workdir)}\n" * bool(task.setup) + task.shell_setup,
+        output=task.limits.output_bytes,
+        programs=list(task.contract.programs),
+        deliverables=deliverables.of(task) if task.root else None,
+        unchanged=list(task.contract.unchanged),
+        seconds=task.limits.setup_seconds,
+    )
+    if inside := inside_tools(task):
+        load_tools(sandbox, task, inside, seed, protocol)
+    if task.secret.imports:
+        sandbox.call("warm", imports=list(task.secret.imports))
+
+
+def inside_tools(task: Task) -> list[Tool | type[Toolkit]]:
+    return [one for one in task.tools if not (one.host or (isinstance(one, Tool) and one.annex))]
+
+
+def load_tools(
+    sandbox: Sandbox,
+    task: Task,
+    items: Sequence[Tool | type[Toolkit]],
+    seed: int,
+    protocol: str | None = None,
+) -> None:
+    package = shipping.pack(for_tools(items, task.secret.state), for_tools=True)
+    reply = sandbox.call(
+        "load",
+        package.data,
+        **package.sizes,
+        handler="harness.tasks.tools:_load",
+        seed=seed,
+        protocol=protocol,
+        workdir=task.workdir,
+        seconds=task.limits.setup_seconds,
+    )[0]
+    if reply.get("failure") == "Unloadable" and (package.has_code or package.imports):
+        raise Unloadable(one_line(reply["detail"]))
+    if "failure" in reply:
+        raise SandboxError(one_line(f"The task's tools did not load: {reply['detail']}"))
+
+
+def call_tool(sandbox: Sandbox, name: str, arguments: Message, seconds: float) -> Message:
+    call = {"handler": "harness.tasks.tools:_call", "name": name, "arguments": arguments}
+    reply = sandbox.call("tool", seconds=seconds, **call)[0]
+    raise_declared(reply, f"The tool {name} failed")
+    return reply
+
+
+def raise_declared(reply: Message, what: str) -> None:
+    """Raise here the error with which a tool or a grader said that the fault is not the agent's."""
+    for kind in (SandboxError, Undecided):
+        if reply.get("failure") == kind.__name__:
+            raise kind(one_line(f"{what}: {reply['detail']}"))

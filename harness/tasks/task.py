@@ -1,0 +1,326 @@
+"""A task: the public half that the agent meets, and the secret half that it never does."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any, Literal, cast
+
+from harness.errors import UsageError
+from harness.sandbox.base import Spec
+from harness.tasks import docstrings, shipping
+from harness.tasks.grading import Submission, Verdict
+from harness.tasks.tools import Tool, Toolkit, members
+
+if TYPE_CHECKING:
+    from harness.episodes.env import Env
+    from harness.episodes.protocol import TextProtocol
+    from harness.scoring.judge import Choice
+    from harness.tasks.hosted import Host
+    from harness.trajectory import Trajectory
+
+Grader = Callable[[Submission, Any], float | Verdict | Sequence[Verdict]]
+# Takes the path and bytes of a file that the oracle wrote, and returns them made wrong, or None.
+Spoiler = Callable[["Task", str, bytes], bytes | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Reaching `steps`, `seconds` or `tokens` truncates the episode, which is still graded."""
+
+    steps: int = 30
+    seconds: float = 1800  # the agent's time in all, less waits for a model or a processor
+    tokens: int | None = None  # prompt and completion tokens of the policy's calls
+    command_seconds: float = 120  # one tool call
+    grading_seconds: float = 120
+    setup_seconds: float = 300  # one setup script or service
+    output_bytes: int = 16_000  # one observation
+    memory_mb: int = 2048
+    disk_mb: int = 2048
+    processes: int = 256
+    cpus: int = 1
+
+    def __post_init__(self) -> None:
+        least = {"memory_mb": 64, "processes": 8, "output_bytes": 100}
+        for name, value in vars(self).items():
+            if value is not None and not 0 < value < 1e9:
+                raise UsageError(f"The limit {name} must be above 0 and below 1e9, not {value}.")
+            if value is not None and value < least.get(name, 0):
+                raise UsageError(f"The limit {name} must be at least {least[name]}, not {value}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contract:
+    """What the task demands of the run itself. Paths are exact, and relative to the workdir."""
+
+    files: Sequence[str] = ()  # must exist, as regular files that are not empty
+    unchanged: Sequence[str] = ()
+    no_stray_files: bool = False  # nothing new but `files` and what `allow` matches
+    allow: Sequence[str] = ()
+    programs: Sequence[str] = ()  # must have run and succeeded: names on PATH, or paths
+    exit_codes: Mapping[str, Sequence[int]] | None = None  # what success is, where not just 0
+
+    def __post_init__(self) -> None:
+        for name in ("files", "unchanged", "allow", "programs"):
+            if isinstance(getattr(self, name), str):
+                raise UsageError(f"The contract's {name} must be a list, not one string.")
+        for path in (*self.files, *self.unchanged):
+            check_relative(path)
+        for name, codes in (self.exit_codes or {}).items():
+            if name not in self.programs:
+                raise UsageError(f"The contract has exit_codes for {name}, but no such program.")
+            if not (isinstance(codes, Sequence) and codes and all(c in range(256) for c in codes)):
+                raise UsageError(f"The exit_codes of {name} must be a list of numbers up to 255.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Service:
+    """A server that runs as root from before the setup until grading ends. All are bash scripts."""
+
+    start: str  # stays in the foreground
+    ready: str = "true"  # tried until it succeeds
+    snapshot: str = ""  # before a fork: write the state to files ("true" if there is none)
+    restore: str = ""  # in a fork, once the service is ready again
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judged:
+    """A criterion that an LLM judge passes or fails. It sees first the files that these name."""
+
+    name: str
+    criterion: str
+    notes: str = ""  # for the judge alone, such as a reference answer
+    axis: Literal["correctness", "grounding", "efficiency"] = "correctness"
+    weight: float = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Secret:
+    grader: Grader | None = None  # runs in the sandbox; without one, the tools' rewards are summed
+    reference: Any = None  # for the grader; it goes in after the agent's processes have ended
+    # For a check that needs an outside service: it runs on the host, and gets `reference` too.
+    host_grader: "Callable[[Trajectory, Any], Sequence[Verdict]] | None" = None
+    judged: Sequence[Judged] = ()
+    gradable_without_judge: bool = True  # whether the other criteria can say that it is right
+    state: Any = None  # for each Toolkit; it stays in memory that the agent cannot read
+    solution: "Callable[[Env], None] | None" = None  # what the oracle does after `reset`
+    # {name: a plausible mistake}. `harness verify` wants each to score below the oracle.
+    wrong: "Mapping[str, Callable[[Env], None]]" = field(default_factory=dict)
+    spoilers: Mapping[str, Spoiler] = field(default_factory=dict)  # likewise, for spoilt files
+    exempt: Sequence[str] = ()  # the cheats and spoilers that are right answers to this task
+    imports: Sequence[str] = ()  # libraries for the grader to load while the agent works
+    folders: Sequence[Path] = ()  # host folders with secrets, which no sandbox may show
+    # For `harness verify`: what the agent must find out, as text or (low, high). None stands for
+    # the oracle's answer. Then the least that the oracle scores, and the most that a cheat may.
+    answers: Sequence[str | tuple[float, float]] | None = None
+    floor: float = 1.0
+    ceiling: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.reference is not None and not (self.grader or self.host_grader):
+            raise UsageError("A Secret with a reference needs a grader to compare it with.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """docs/environments.md describes each field."""
+
+    id: str
+    prompt: str
+    env: str = "custom"
+    image: str = "shell"
+    dockerfile: Path | None = None
+    files: Mapping[str, bytes | Path] = field(default_factory=dict)
+    mounts: Mapping[str, Path] = field(
+        default_factory=dict
+    )  # read-only; {path inside: on the host}
+    services: Sequence[Service] = ()
+    setup: Sequence[str] = ()
+    shell_setup: str = ""
+    tools: Sequence[Tool | type[Toolkit]] = ()
+    bash: bool = True
+    submit: bool = True
+    verbosity: str = "brief"  # how much of the tools' docstrings the agent is shown
+    after: Sequence[str] = ()  # the tasks whose answers it is told
+    limits: Limits = Limits()
+    contract: Contract = Contract()
+    requires: Sequence[str] = ()
+    root: bool = False
+    # The commands, packages and paths that a root agent is to change. None: as the oracle does.
+    deliverables: Sequence[str] | None = None
+    workdir: str = "/workspace"
+    formula: Literal["product", "penalty"] = "product"
+    protocols: "Mapping[str, type[TextProtocol]]" = field(default_factory=dict)
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    judge: "Choice" = None  # who rules on `secret.judged`
+    host: "Host | None" = None  # the model that plays its Hosted toolkits
+    unofficial: str | None = None
+    skip: str | None = None
+    instance: "Callable[[int], Task] | None" = None
+    secret: Secret = field(default=Secret(), repr=False)
+
+    def __post_init__(self) -> None:
+        docstrings.level(self.verbosity)
+        for name in ("setup", "requires", "after", "deliverables"):
+            if isinstance(getattr(self, name), str):
+                raise UsageError(f"The {name} of {self.id} must be a list, not one string.")
+        for name, kind in (("limits", Limits), ("contract", Contract), ("secret", Secret)):
+            if not isinstance(getattr(self, name), kind):
+                raise UsageError(f"The {name} of {self.id} must be a harness.{kind.__name__}.")
+        for path, source in self.files.items():
+            check_relative(path)
+            if not isinstance(source, bytes | Path):
+                raise UsageError(f"The file {path} of {self.id} must be bytes or a pathlib.Path.")
+        _check_tools(self)
+        contract = self.contract
+        if self.workdir == "/" and (
+            contract.files or contract.unchanged or contract.no_stray_files
+        ):
+            raise UsageError(f"{self.id} has a contract on files, so its workdir cannot be /.")
+
+
+def _check_tools(task: Task) -> None:
+    state = task.secret.state if isinstance(task.secret.state, dict) else {}
+    for item in task.tools:
+        if isinstance(item, type) and issubclass(item, Toolkit):
+            hidden = _hidden_in(cast(type, item))
+        elif isinstance(item, Tool):
+            hidden = item.hidden
+        else:
+            raise UsageError(f"{item!r} in {task.id} is neither a @tool nor a Toolkit class.")
+        for name in set(hidden) - state.keys():
+            raise UsageError(
+                f"{item.__name__} hides {name}, so the Secret.state of {task.id} must be a dict "
+                "with that key."
+            )
+
+
+@functools.cache  # tasks are made by the thousand
+def _hidden_in(kit: Any) -> tuple[str, ...]:
+    return tuple(name for one in members(kit) for name in one.hidden)
+
+
+def check_relative(path: str) -> None:
+    pure = PurePosixPath(path)
+    if pure.is_absolute() or ".." in pure.parts or str(pure) != path or not pure.parts:
+        raise UsageError(f"{path!r} must be a plain path inside the workspace.")
+
+
+def spec_of(task: Task) -> Spec:
+    limits = task.limits
+    return Spec(
+        image=task.image,
+        dockerfile=task.dockerfile,
+        root=task.root,
+        network="network" in task.requires,
+        gpu="gpu" in task.requires,
+        mounts=tuple(sorted(task.mounts.items())),
+        workdir=task.workdir,
+        memory_mb=limits.memory_mb,
+        disk_mb=limits.disk_mb,
+        processes=limits.processes,
+        cpus=limits.cpus,
+        hidden=tuple(task.secret.folders),
+    )
+
+
+def with_verbosity(tasks: Sequence[Task], verbosity: str | None) -> list[Task]:
+    if verbosity is None:
+        return list(tasks)
+    return [replace(task, verbosity=docstrings.level(verbosity)) for task in tasks]
+
+
+def annexes(task: Task) -> dict[str, Task]:
+    """For each tool with a sandbox of its own, that sandbox as a task. It holds just the tool."""
+    return {
+        one.__name__: Task(
+            id=task.id,
+            prompt="",
+            image=own.image or task.image,
+            dockerfile=Path(own.dockerfile)
+            if own.dockerfile
+            else (None if own.image else task.dockerfile),
+            mounts=task.mounts,
+            tools=[one],
+            limits=replace(task.limits, memory_mb=own.memory_mb or task.limits.memory_mb),
+            requires=["gpu"] * own.gpu,
+            secret=Secret(
+                state={name: task.secret.state[name] for name in one.hidden},
+                folders=task.secret.folders,
+            ),
+        )
+        for one in task.tools
+        if isinstance(one, Tool) and (own := one.annex)
+    }
+
+
+def _not_default(record: Any) -> dict[str, Any]:
+    """So that a field added in a later version leaves the hashes as they are."""
+    defaults = {one.name: one.default for one in dataclasses.fields(record)}
+    return {name: value for name, value in vars(record).items() if value != defaults[name]}
+
+
+def for_grader(task: Task) -> dict[str, Any]:
+    """What a sandbox needs for grading, under the names that an error gives them."""
+    return {"The grader": task.secret.grader, "The reference": task.secret.reference}
+
+
+def for_tools(items: Sequence[Tool | type[Toolkit]], state: Any) -> dict[str, Any]:
+    """The same for tools. The state comes last."""
+    return {f"The tool {n + 1}, {one.__name__},": one for n, one in enumerate(items)} | {
+        "Secret.state": state
+    }
+
+
+def _digests(task: Task) -> list[str]:
+    """Raises UsageError for anything that cannot be sent to a sandbox."""
+    secret = task.secret
+    inside, on_host = ([one for one in task.tools if one.host == side] for side in (False, True))
+    found = [one.__name__ for one in task.tools]
+    try:
+        if inside:
+            found.append(shipping.digest(for_tools(inside, secret.state), for_tools=True))
+        if secret.grader:
+            found.append(shipping.digest(for_grader(task)))
+        if secret.grader and inside:
+            shipping.check_apart(for_tools(inside, None), for_grader(task))
+    except UsageError as error:
+        raise type(error)(f"{task.id}: {error}") from None
+    if on_host:
+        found.append(shipping.host_digest(for_tools(on_host, secret.state)))
+    if secret.host_grader:
+        found.append(shipping.host_digest({"code": secret.host_grader, "data": secret.reference}))
+    return found
+
+
+def content_hash(task: Task) -> str:
+    """Changes with anything that could change a score, and not with where the task is stored."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Path):
+            with open(value, "rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        if isinstance(value, bytes):
+            return hashlib.sha256(value).hexdigest()
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            return _not_default(value)
+        return dict(value) if isinstance(value, Mapping) else value.__qualname__
+
+    secret = task.secret
+    parts = _not_default(task) | {"secret": secret.judged, "tools": _digests(task)}
+    for name in ("labels", "skip", "judge", "host", "instance", "protocols", "mounts", "verbosity"):
+        parts.pop(name, None)
+    for name, one in {"": task, **annexes(task)}.items():
+        if one.dockerfile:
+            from harness.sandbox.images.recipes import recipe
+
+            parts[f"dockerfile{name}"] = recipe(one.image, one.dockerfile).tag
+    try:
+        return hashlib.sha256(json.dumps(parts, default=plain, sort_keys=True).encode()).hexdigest()
+    except (OSError, AttributeError, TypeError) as error:
+        raise UsageError(
+            f"{task.id} has a file that cannot be read, or data that is not JSON: {error}"
+        ) from None
