@@ -1,4 +1,4 @@
-"""The figures in docs/spectra.md: `python benchmarks/spectra.py`. It needs RDKit.
+"""The figures in docs/environments/spectra.md: `python benchmarks/spectra.py`. It needs RDKit.
 
 It exits with 1 if a molecule of the tasks fails the screening.
 """

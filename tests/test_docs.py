@@ -36,23 +36,25 @@ def test_the_readmes_rollouts():
 
 def test_the_question():
     Path("my_bank/lightest").mkdir(parents=True)
-    Path("my_bank/lightest/question.yaml").write_text(blocks("docs/questions.md", "yaml")[0])
+    Path("my_bank/lightest/question.yaml").write_text(
+        blocks("docs/reference/questions.md", "yaml")[0]
+    )
     output = subprocess.check_output(
-        ["bash", "-ec", blocks("docs/questions.md", "bash")[0]], text=True
+        ["bash", "-ec", blocks("docs/reference/questions.md", "bash")[0]], text=True
     )
     assert "1 of 1 tasks are ok" in output
 
 
 def test_the_worked_environment_is_the_real_one():
     source = (TOP / "envs/samplemath/__init__.py").read_text()
-    assert blocks("docs/environments.md", "python")[0] == source
+    assert blocks("docs/reference/tasks.md", "python")[0] == source
     assert len(source.splitlines()) < 80
 
 
 def test_a_third_partys_package_adds_an_environment_with_its_own_image(docker_api, monkeypatch):
     shutil.copytree(TOP / "examples", "examples")
     site = os.path.abspath("site")
-    install, verify = blocks("docs/environments.md", "bash")[0].splitlines()
+    install, verify = blocks("docs/reference/tasks.md", "bash")[0].splitlines()
     subprocess.check_output([*install.split(), "--target", site])
     shutil.rmtree("examples")
     assert "No task, environment or path" in cli("list", "dice").err
@@ -61,7 +63,8 @@ def test_a_third_partys_package_adds_an_environment_with_its_own_image(docker_ap
 
 
 @pytest.mark.parametrize(
-    ("page", "printed"), [("python.md", "1.0 1.0 1.0\n"), ("corral.md", "1.0 {1: 1.0, 2: 1.0}\n")]
+    ("page", "printed"),
+    [("reference/python.md", "1.0 1.0 1.0\n"), ("server/corral.md", "1.0 {1: 1.0, 2: 1.0}\n")],
 )
 def test_the_one_call_examples(page, printed):
     Path("example.py").write_text(blocks(f"docs/{page}", "python")[0])
@@ -69,7 +72,7 @@ def test_the_one_call_examples(page, printed):
 
 
 def test_links_lead_somewhere():
-    for page in (TOP / "README.md", *TOP.glob("docs/*.md")):
+    for page in (TOP / "README.md", *TOP.glob("docs/**/*.md")):
         for path, anchor in re.findall(r"\]\((?!http)([\w/.-]+)#?([\w-]*)\)", page.read_text()):
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / path).read_text(errors="replace"))
             assert not anchor or anchor in [one.lower().replace(" ", "-") for one in headings], (

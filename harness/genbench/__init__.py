@@ -1,4 +1,4 @@
-"""LeMat-GenBench's scores for generated crystals. See docs/genbench.md."""
+"""LeMat-GenBench's scores for generated crystals. See docs/environments/genbench.md."""
 
 from collections.abc import Sequence
 from pathlib import Path

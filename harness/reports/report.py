@@ -1,4 +1,4 @@
-"""What runs came to, and how they compare. docs/reports.md defines the figures."""
+"""What runs came to, and how they compare. docs/reference/reports.md defines the figures."""
 
 import functools
 import itertools

@@ -1,4 +1,4 @@
-"""A run folder: one SQLite file, written as the episodes go. docs/runs.md has the format."""
+"""A run folder: one SQLite file, written as the episodes go. See docs/reference/runs.md."""
 
 import contextlib
 import fcntl

@@ -11,7 +11,7 @@ from harness.tasks.task import Task
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """docs/server.md describes each as its flag."""
+    """docs/server/server.md describes each as its flag."""
 
     store: Path
     tasks: Sequence[Task] = ()

@@ -61,7 +61,8 @@ class Submission:
         self.peak_tokens: int = facts.get("peak_tokens", 0)  # of the largest single call
         self.seconds: float = facts["seconds"]
         self.reward: float = facts["reward"]  # what the tools have given so far
-        # {program of the contract: its launches, oldest first}, as docs/simulation.md describes
+        # {program of the contract: its launches, oldest first}, as docs/environments/simulation.md
+        # describes
         self.launches: dict[str, list[dict[str, Any]]] = facts.get("launches", {})
         self._tool_state = tool_state
 

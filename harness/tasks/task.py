@@ -126,7 +126,7 @@ class Secret:
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """docs/environments.md describes each field."""
+    """docs/reference/tasks.md describes each field."""
 
     id: str
     prompt: str

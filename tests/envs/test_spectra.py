@@ -248,6 +248,6 @@ def test_the_oracle_passes_and_its_isomer_does_not():
 
 def test_the_example_in_the_docs(capsys):
     available("docker")
-    page = (TOP / "docs" / "spectra.md").read_text()
+    page = (TOP / "docs/environments/spectra.md").read_text()
     exec(re.search(r"(?ms)^```python\n(.*?)^```", page)[1], {})
     assert "13C NMR" in (output := capsys.readouterr().out) and "Predicted from" in output

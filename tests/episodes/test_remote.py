@@ -297,7 +297,9 @@ def test_harness_serve_stops_and_goes_on(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("harness.episodes.remote.RETRY_SECONDS", (0,))
     with LiveServer(tmp_path, "smoke_disk_hog", "smoke_merge_tables") as server:
         monkeypatch.setenv("HARNESS_TOKEN", token := server.token())
-        example, found = re.subn(r'http://[^"]+', server.url, blocks("docs/remote.md", "python")[0])
+        example, found = re.subn(
+            r'http://[^"]+', server.url, blocks("docs/server/remote.md", "python")[0]
+        )
         assert found == 1
         exec(example, {})
         assert capsys.readouterr().out == "1.0\n0.0\n"

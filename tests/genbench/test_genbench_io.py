@@ -293,6 +293,6 @@ def test_a_job_that_crashes_or_fills_the_memory_fails_alone():
 
 
 def test_the_manuals_example(capsys):
-    manual = (TOP / "docs/genbench.md").read_text()
+    manual = (TOP / "docs/environments/genbench.md").read_text()
     exec(re.search(r"(?s)```python\n(.*?)```", manual)[1], {})
     assert capsys.readouterr().out == "0.5\n"

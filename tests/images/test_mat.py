@@ -305,7 +305,7 @@ def test_one_step_is_enough_only_where_nothing_is_iterated(algorithm, codes):
 
 
 def test_the_manuals_example():
-    page = (TOP / "docs/tools.md").read_text()
+    page = (TOP / "docs/environments/mat.md").read_text()
     lines = [line[4:] for line in page.splitlines() if line.startswith("mat ")]
     results = [mat(line + " --json" * line.startswith("search")) for line in lines]
     assert results[2]["formula"] == "TiO2" and results[-1] == {"valid": True, "findings": []}

@@ -96,7 +96,7 @@ def test_the_counts_hold_and_are_those_of_the_docs(core):
     counts = Counter(task.labels["capability"] for task in core)
     assert len(core) >= 63 and min(counts[one] for one in PREFIXES.values()) >= 5
     rows = re.findall(
-        r"(?m)^\| `(\w+)_\*` \| [^|]+ \| (\d+) \|", (ROOT / "docs/bank.md").read_text()
+        r"(?m)^\| `(\w+)_\*` \| [^|]+ \| (\d+) \|", (ROOT / "docs/environments/bank.md").read_text()
     )
     assert {PREFIXES[prefix]: int(count) for prefix, count in rows} == counts
     assert all(task.labels["capability"] == PREFIXES[task.id.split("_")[0]] for task in core)

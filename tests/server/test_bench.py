@@ -103,7 +103,7 @@ def test_the_example_in_the_docs(live, tmp_path):
         absent("curl is not installed")
     (tmp_path / "notes.txt").write_text("Six sevens.")
     env = {"PATH": os.environ["PATH"], "URL": live.url, "TOKEN": live.token("doc"), "QUESTION": "q"}
-    command = ["bash", "-ec", blocks("docs/bench-api.md", "bash")[0]]
+    command = ["bash", "-ec", blocks("docs/server/bench-api.md", "bash")[0]]
     output = subprocess.check_output(command, env=env, cwd=tmp_path, text=True, timeout=300)
     assert '"questions_passed":1' in output
 

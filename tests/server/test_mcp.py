@@ -182,8 +182,8 @@ def test_a_graders_crash_is_an_error_and_is_not_quoted():
 
 
 def test_the_docs_agent():
-    Path("mcp_agent.py").write_text(blocks("docs/mcp.md", "python")[0])
-    line = blocks("docs/mcp.md", "bash")[0].replace("python", sys.executable)
+    Path("mcp_agent.py").write_text(blocks("docs/server/mcp.md", "python")[0])
+    line = blocks("docs/server/mcp.md", "bash")[0].replace("python", sys.executable)
     assert "Passed 1 of 1" in cli(*shlex.split(line)[1:], "--sandbox", "embedded").out
 
 

@@ -1,4 +1,4 @@
-"""The web pages, of `harness view` and of `harness serve`. docs/ui.md describes them."""
+"""The web pages, of `harness view` and of `harness serve`. docs/server/ui.md describes them."""
 
 from fastapi import FastAPI
 

@@ -99,7 +99,7 @@ def test_tasks_survive_a_trip_to_another_node(agentbench):
 
 
 def test_the_docs_list_every_broken_task(agentbench, pytestconfig):
-    text = (pytestconfig.rootpath / "docs/agentbench.md").read_text()
+    text = (pytestconfig.rootpath / "docs/environments/agentbench.md").read_text()
     for task in catalog.select(OURS):
         if reason := task.labels.get("broken"):
             (line,) = (line for line in text.splitlines() if reason in line)

@@ -318,7 +318,7 @@ def test_the_gate_finds_the_answers_that_real_inputs_give_away(real):
 
 
 def test_the_authors_page_leads_to_a_passing_question(tmp_path):
-    page = (TOP / "docs/authoring.md").read_text()
+    page = (TOP / "docs/reference/authoring.md").read_text()
     _, *steps = re.findall(r"(?ms)^```bash\n(.*?)^```", page)
     path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     script = "harness new question my_bank/density\n" + "".join(steps)
