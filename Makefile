@@ -88,7 +88,7 @@ os-oracle: .venv/installed
 		"$$venv/bin/python" -c '' 2>/dev/null || $(PYTHON312) -m venv --clear "$$venv"; \
 		$(call install,"$$venv") --no-compile $$pin; \
 		case $$pin in harbor*) continue;; esac; \
-		$(call install,"$$venv") --no-compile docker gymnasium platformdirs pyyaml; \
+		$(call install,"$$venv") --no-compile docker gymnasium lazy-loader platformdirs pyyaml; \
 		$(call install,"$$venv") --no-compile --no-deps --editable .; \
 	done >&2
 	@touch $@
