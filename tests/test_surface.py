@@ -65,7 +65,7 @@ def surface():
     from harness.cli.app import app
 
     cli("--help")  # adds the commands
-    groups = ("harness.envs", "harness.agents", "harness.tasks.data")
+    groups = ("harness.envs", "harness.agents", "harness.data")
     names = (
         f"{group} entry {name}" for group in groups for name in entry_points(group=group).names
     )

@@ -41,7 +41,7 @@ class Dataset:
 
 
 def names() -> list[str]:
-    return sorted(entry_points(group="harness.tasks.data").names)
+    return sorted(entry_points(group="harness.data").names)
 
 
 def _dataset(name: str) -> Dataset:
@@ -50,7 +50,7 @@ def _dataset(name: str) -> Dataset:
     if name not in names():
         known = ", ".join(names())
         raise UsageError(f"Unknown data set {name!r}: choose from {known}.{suggest(name, names())}")
-    found: Dataset = entry_points(group="harness.tasks.data")[name].load()
+    found: Dataset = entry_points(group="harness.data")[name].load()
     if not part:
         return found
     prefix = f"{part.rstrip('/')}/"
