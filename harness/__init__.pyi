@@ -1,10 +1,10 @@
 # The one list of public names. Type checkers read it, and __init__.py makes `__all__` of it.
 
 from .episodes.env import Env as Env
-from .episodes.env import make as make
+from .episodes.factory import make as make
+from .episodes.factory import make_vec as make_vec
 from .episodes.protocol import TextProtocol as TextProtocol
 from .episodes.remote import connect as connect
-from .episodes.vector import make_vec as make_vec
 from .errors import HarnessError as HarnessError
 from .errors import ModelError as ModelError
 from .errors import SandboxError as SandboxError

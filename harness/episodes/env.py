@@ -1,121 +1,31 @@
-"""The one gymnasium.Env."""
+"""The gymnasium.Env whose sandboxes are on this machine."""
 
-import asyncio
-import contextlib
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeVar, overload
-
-import gymnasium
+from typing import Any, TypeVar
 
 from harness import sandbox
-from harness.episodes import spaces
+from harness.episodes.base import BaseEnv, Info, Outcome, ResetNeeded, check_fork_count
 from harness.episodes.episode import Episode, Listener
-from harness.errors import Skipped, UsageError
-from harness.messages import suggest
 from harness.sandbox.base import Message
 from harness.sandbox.pool import Pool, pool_for
-from harness.scoring.judge import Judge, attach
-from harness.tasks import catalog, chains, hosted
-from harness.tasks.task import Task, content_hash, with_verbosity
+from harness.tasks import hosted
+from harness.tasks.task import Task, content_hash
 from harness.trajectory import ModelCall, Trajectory
 
-if TYPE_CHECKING:
-    from harness.episodes.protocol import TextProtocol
-
-Info = dict[str, Any]
-Outcome = tuple[str, float, bool, bool, Info]
-Selector = str | PathLike[str] | Task | Sequence[str | PathLike[str] | Task]
 Solution = Callable[["Env"], None]
 T = TypeVar("T")
 
-_MAX_DRAWS = 20
 _TERMINAL = ("submitted", "ended", "wrecked", "invalid_reply")  # any other ending truncates
-
-
-class ResetNeeded(UsageError, gymnasium.error.ResetNeeded):
-    pass
-
-
-@overload
-def make(
-    selector: Selector,
-    sandbox: str = "auto",
-    *,
-    protocol: None = None,
-    judge: Judge | str | None = None,
-    host: hosted.Host | str | None = None,
-    tool_verbosity: str | None = None,
-) -> "Env": ...
-@overload
-def make(
-    selector: Selector,
-    sandbox: str = "auto",
-    *,
-    protocol: str,
-    judge: Judge | str | None = None,
-    host: hosted.Host | str | None = None,
-    tool_verbosity: str | None = None,
-) -> "TextProtocol": ...
-def make(
-    selector: Selector,
-    sandbox: str = "auto",
-    *,
-    protocol: str | None = None,
-    judge: Judge | str | None = None,
-    host: hosted.Host | str | None = None,
-    tool_verbosity: str | None = None,
-) -> Any:
-    """An env over the selected tasks. With `protocol`, its actions are a model's plain replies.
-
-    `judge` is a Judge, a model's name, or "skip" for partial scores; else MAT_BENCH_LLM_MODEL.
-    `host` is the model that hosts a puzzle. `tool_verbosity` is a level from "none" to "full".
-    """
-    tasks = tasks_of(selector, judge, host, tool_verbosity)
-    wrapper = catalog.protocol_of(tasks, protocol) if protocol else None
-    env = Env(tasks, sandbox)
-    return wrapper(env) if wrapper else env
-
-
-def tasks_of(
-    selector: Selector,
-    judge: Judge | str | None = None,
-    host: hosted.Host | str | None = None,
-    verbosity: str | None = None,
-) -> list[Task]:
-    chosen = [selector] if isinstance(selector, str | PathLike | Task) else selector
-    return with_verbosity(hosted.attach(attach(catalog.select(chosen), judge), host), verbosity)
 
 
 def instance_of(task: Task, seed: int) -> Task:
     """What an episode of `task` with this seed plays."""
     chosen: Info = {name: getattr(task, name) for name in ("judge", "host", "verbosity")}
     return replace(task.instance(seed), **chosen) if task.instance else task
-
-
-class Asynchronous:
-    """The async twins of `reset` and `step`. A thread for each env, so that any number overlap."""
-
-    reset: Callable[..., tuple[str, Info]]
-    step: Callable[[Any], Outcome]
-    _thread: ThreadPoolExecutor | None = None
-
-    async def areset(
-        self, *, seed: int | None = None, options: Info | None = None
-    ) -> tuple[str, Info]:
-        return await self._in_thread(lambda: self.reset(seed=seed, options=options))
-
-    async def astep(self, action: Any) -> Outcome:
-        return await self._in_thread(lambda: self.step(action))
-
-    async def _in_thread(self, work: Callable[[], T]) -> T:
-        self._thread = self._thread or ThreadPoolExecutor(1)
-        return await asyncio.wrap_future(self._thread.submit(work))
 
 
 class _Lease:
@@ -142,8 +52,8 @@ class _Lease:
             self._closers.pop(0).join()
 
     def close(self, wait: bool) -> None:
-        if self.episode and self.episode.sandbox:
-            self.episode.sandbox.hang_up()
+        if self.episode:
+            self.episode.interrupt()
         self.end()
         if self._joined:
             self._joined = False
@@ -152,122 +62,145 @@ class _Lease:
             self._closers.pop().join()
 
 
-class Env(gymnasium.Env[str, Any], Asynchronous):
+class Env(BaseEnv):
     """Episodes of `tasks`, each in a sandbox of its own. `harness.make` builds one.
 
     A fault of ours raises SandboxError, and a task that cannot run here raises Skipped; neither is
     ever a reward of 0. The rewards of an episode add up to its score.
+
+    A driver is code that plays episodes for someone else: the runner, the server, a replay or a
+    wrapper. It also has `episode`, `running`, `info`, `abort` and `release`, and the attributes
+    below, which take effect at the next `reset`.
+
+    Attributes:
+        tasks: Every task by id, with its references and grader.
+        listener: Hears of an episode's start and of each event, as it happens.
+        permit: Called before each call of the task's own models. It raises to forbid the call.
+        protocol: The name of the text protocol in use, which tools and graders are told.
+        hashes: A cache of each task's content hash by id, which envs may share.
     """
 
     def __init__(self, tasks: Sequence[Task], sandbox: str = "auto") -> None:
         self.tasks = {task.id: task for task in tasks}
-        self.observation_space, self.action_space = spaces.AnyText(), spaces.ToolCall()
-        self._listener: Listener | None = None
-        self._permit: hosted.Permit | None = None
-        self._protocol: str | None = None
-        self._hashes: dict[str, str] = {}
-        self._memory = chains.Memory(tasks)
+        super().__init__(self.tasks)
+        self.listener: Listener | None = None
+        self.permit: hosted.Permit | None = None
+        self.protocol: str | None = None
+        self.hashes: dict[str, str] = {}
         self._lease = _Lease(_pool(sandbox))
         weakref.finalize(self, self._lease.close, wait=False).atexit = False
 
     @property
     def task(self) -> Task:
         """The instance that the last `reset` chose."""
-        return self._episode().task
+        return self._latest().task
 
     @property
     def trajectory(self) -> Trajectory:
-        return self._episode().trajectory
-
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
-        """Start `options["task"]`, or a task drawn at random. An id and a seed fix the instance."""
-        super().reset(seed=seed)
-        *first, last = self._choose(options := options or {})
-        if options.get("inputs") is None:
-            seed, inputs = self._memory.recall(last, seed)
-        else:
-            inputs = chains.checked(last, options["inputs"])
-        seed = int(self.np_random.integers(1 << 31)) if seed is None else seed
-        for task in first:
-            with contextlib.suppress(Skipped):  # what a sandbox lacks shows only once it runs
-                return self._start(task, seed, {})
-        return self._start(last, seed, inputs)
-
-    def _start(self, task: Task, seed: int, inputs: dict[str, str | None]) -> tuple[str, Info]:
-        self._memory.forget(task.id)
-        if task.id not in self._hashes:
-            self._hashes[task.id] = content_hash(task)
-        digest = self._hashes[task.id]
-        trajectory = Trajectory(
-            task=task.id, env=task.env, task_hash=digest, seed=seed, protocol=self._protocol
-        )
-        trajectory.inputs = inputs
-        instance = instance_of(task, seed)
-        oracle = partial(_play_oracle, self._lease.pool, trajectory, self._permit)
-        episode = Episode(instance, trajectory, self._lease.pool, self._listener, oracle)
-        episode.permit = self._permit
-        self._lease.begin(episode)
-        self._guarded(episode.start)
-        return trajectory.prompt, self._info({}) | {"seed": seed}
+        """The record of the last episode. It grows as that runs, and has a `status` at its end."""
+        return self._latest().trajectory
 
     def step(self, action: Any) -> Outcome:
-        episode = self._running()
+        """Run one tool call, and grade the episode if that ends it.
+
+        Args:
+            action: `{"tool": NAME, "args": {...}}`, as a dict or its JSON text. A malformed one
+                costs a step, and is answered with a hint.
+
+        Returns:
+            observation: The tool's reply.
+            reward: What the tool paid. The last one is the score less all earlier rewards.
+            terminated: Whether the agent has ended the episode, for example with `submit`.
+            truncated: Whether a limit has ended it. Either way it has been graded.
+            info: `task`, `tools` and `images`; after `bash`, `output` and `exit_code`; at the end,
+                `ending` and `score`. A score's evidence can hold reference values.
+
+        Raises:
+            ResetNeeded: No episode is running.
+            SandboxError: A fault of ours has ended the episode, which has no score.
+        """
+        episode = self.running()
         return self._outcome(self._guarded(lambda: episode.step(action)))
 
     def finish(self, ending: str = "stopped") -> Outcome:
-        """Grade the episode as it stands, for an agent that stops without submitting."""
-        episode = self._running()
+        """Grade the episode as it stands, for an agent that stops without submitting.
+
+        It costs no step, and returns and raises as `step` does. "surrendered" scores 0.
+        """
+        episode = self.running()
         self._guarded(lambda: episode.finish(ending))
         return self._outcome({"text": ""})
 
     def record(self, call: ModelCall) -> None:
         """Add a model call to the trajectory: `Model(name, record=env.record)`."""
-        self._episode().record(call)
+        self._latest().record(call)
 
     def fork(self, n: int) -> list["Env"]:
-        """`n` independent envs in this state. This one goes on too.
+        """`n` independent envs in this state, which the caller closes. This one goes on too.
 
         If a fork would lack a running process, SandboxError names it and nothing changes.
         """
-        if not isinstance(n, int) or n < 1:
-            raise UsageError(f"fork takes a whole number above 0, not {n!r}.")
-        episode = self._running()
+        check_fork_count(n)
+        episode = self.running()
         envs = []
         for branch in self._guarded(lambda: episode.fork(n)):
             env = Env(list(self.tasks.values()), self._lease.pool.backend.name)
-            env._protocol, env._hashes = self._protocol, self._hashes
+            env.protocol, env.hashes = self.protocol, self.hashes
             env._memory.answers.update(self._memory.answers)
             env._lease.begin(branch)
             envs.append(env)
         return envs
 
-    def close(self) -> None:
-        """Destroy this env's sandboxes, and wait until they are gone."""
-        self._lease.close(wait=True)
+    def close(self, wait: bool = True) -> None:
+        """Destroy this env's sandboxes, and `wait` until they are gone. Nothing is graded."""
+        self._lease.close(wait)
 
-    def _choose(self, options: Info) -> list[Task]:
-        """The tasks to try, in turn."""
-        if unknown := options.keys() - {"task", "inputs"}:
-            raise UsageError(f"Unknown reset option {min(unknown)!r}: use 'task' or 'inputs'.")
-        if (name := options.get("task")) is None:
-            # No subtask, or a seed would not fix the draw. With only subtasks, `recall` explains.
-            tasks = [t for t in self.tasks.values() if not t.after] or [*self.tasks.values()][:1]
-            runnable = [task for task in tasks if not task.skip] or tasks
-            count = min(len(runnable), _MAX_DRAWS)
-            return [runnable[n] for n in self.np_random.choice(len(runnable), count, replace=False)]
-        if name not in self.tasks:
-            raise UsageError(f"This env has no task {name!r}.{suggest(str(name), self.tasks)}")
-        return [self.tasks[name]]
-
-    def _episode(self) -> Episode:
-        if not self._lease.episode:
-            raise ResetNeeded("No episode has started: call reset().")
+    @property
+    def episode(self) -> Episode | None:
+        """The last episode, running or not. A `reset` that fails early leaves the one before."""
         return self._lease.episode
 
-    def _running(self) -> Episode:
-        if not self._episode().sandbox:
+    def running(self) -> Episode:
+        """The episode, or ResetNeeded if none is running."""
+        if not self._latest().sandbox:
             raise ResetNeeded("The episode is over: call reset().")
-        return self._episode()
+        return self._latest()
+
+    def info(self) -> Info:
+        """What every `info` of the last episode has, for a turn in which no tool ran."""
+        # No times and no ids: Gymnasium wants a seed and an action to repeat `info` too.
+        episode = self._latest()
+        return {"task": episode.trajectory.task, "tools": episode.toolbox.schemas(), "images": []}
+
+    def abort(self, error: BaseException) -> None:
+        """End the episode without a score, and record `error` as the cause."""
+        self._latest().fail(error)
+        self.release()
+
+    def release(self) -> None:
+        """Give up the episode's sandbox, if it has one. Its record stays as it is."""
+        self._lease.end()
+
+    def _start(self, task: Task, seed: int, inputs: dict[str, str | None]) -> tuple[str, Info]:
+        if task.id not in self.hashes:
+            self.hashes[task.id] = content_hash(task)
+        digest = self.hashes[task.id]
+        trajectory = Trajectory(
+            task=task.id, env=task.env, task_hash=digest, seed=seed, protocol=self.protocol
+        )
+        trajectory.inputs = inputs
+        instance = instance_of(task, seed)
+        oracle = partial(_play_oracle, self._lease.pool, trajectory, self.permit)
+        episode = Episode(instance, trajectory, self._lease.pool, self.listener, oracle)
+        episode.permit = self.permit
+        self._lease.begin(episode)
+        self._guarded(episode.start)
+        return trajectory.prompt, self.info() | {"seed": seed}
+
+    def _latest(self) -> Episode:
+        if not self.episode:
+            raise ResetNeeded("No episode has started: call reset().")
+        return self.episode
 
     def _guarded(self, work: Callable[[], T]) -> T:
         try:
@@ -276,17 +209,11 @@ class Env(gymnasium.Env[str, Any], Asynchronous):
             if (played := self.trajectory).reward is not None:
                 self._memory.keep(played.task, played.seed, played.answer)
             if played.status:
-                self._lease.end()
-
-    def _info(self, result: Message) -> Info:
-        # No times and no ids: Gymnasium wants a seed and an action to repeat `info` too.
-        episode = self._episode()
-        info = {"task": episode.trajectory.task, "tools": episode.toolbox.schemas(), "images": []}
-        keys = ("images", "output", "exit_code")
-        return info | {key: result[key] for key in keys if result.get(key) is not None}
+                self.release()
 
     def _outcome(self, result: Message) -> Outcome:
-        episode, info = self._episode(), self._info(result)
+        episode, keys = self._latest(), ("images", "output", "exit_code")
+        info = self.info() | {key: result[key] for key in keys if result.get(key) is not None}
         score, ending = episode.trajectory.score, episode.trajectory.ending
         if not score:
             episode.paid += (reward := result.get("reward", 0.0))
@@ -301,8 +228,8 @@ def _play_oracle(
 ) -> Trajectory:
     """An unrecorded episode of `task`, which starts as `like` did."""
     with Env([replace(task, instance=None)], pool.backend.name) as env:
-        env._protocol, env._permit = like.protocol, permit
-        env._start(env.tasks[task.id], like.seed, like.inputs)
+        env.protocol, env.permit = like.protocol, permit
+        env.reset(seed=like.seed, options={"task": task.id, "inputs": like.inputs})
         solution(env)
         if not env.trajectory.status:
             env.finish()

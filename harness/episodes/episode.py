@@ -28,8 +28,9 @@ Listener = Callable[[Trajectory, ModelCall | Step | None], None]
 
 
 class Episode:
-    """`listener` hears of the start (with None) and of each event, as it happens.
+    """One play of `task`, which is written into `trajectory`. Drivers get it from their `Env`.
 
+    `listener` hears of the start (with None) and of each event, as it happens.
     `oracle` plays the task's solution in an episode of its own, should the grader fail on this one.
     """
 
@@ -46,12 +47,13 @@ class Episode:
         self.sandbox: Sandbox | None = None
         self.paid = 0.0  # reward that the env has handed out
         self.permit: hosted.Permit | None = None
-        self._pool, self._listener = pool, listener
+        self._pool, self.listener = pool, listener
         self._steps = self._tokens = 0
         self.clock = Stopwatch()
         self._began = 0.0
 
     def start(self) -> None:
+        """Take a sandbox, set the task up in it, write the prompt and start the clock."""
         task, trajectory = self.task, self.trajectory
         trajectory.started = time.time()
         trajectory.prompt = (
@@ -74,15 +76,16 @@ class Episode:
             preparation.stage(self.sandbox, task, trajectory.seed, needs, trajectory.protocol)
             self._host_tools = self._load_host_tools(b"")
             trajectory.prompt += self._opening()
-            graders.try_loading(task, self._live(), self.control)
+            graders.try_loading(task, self.live_sandbox(), self.control)
         self._pool.order(spec_of(task))
         trajectory.timings["reset"] = time.time() - trajectory.started
         self._began = time.monotonic()
-        if self._listener:
-            self._listener(trajectory, None)
+        if self.listener:
+            self.listener(trajectory, None)
         self.clock.start()
 
     def record(self, event: ModelCall | Step) -> None:
+        """Add an event to the trajectory, count it toward the limits, and tell the listener."""
         self.trajectory.events.append(event)
         if isinstance(event, Step):
             self._steps += 1
@@ -90,9 +93,9 @@ class Episode:
             self._tokens += event.prompt_tokens + event.completion_tokens
         if isinstance(event, ModelCall):
             self.clock.excuse(event.waited + event.seconds)
-        if self._listener:
+        if self.listener:
             with waiting():
-                self._listener(self.trajectory, event)
+                self.listener(self.trajectory, event)
 
     def step(self, action: object) -> Message:
         """Run one action, and grade the episode if that ends it. Returns the tool's result."""
@@ -138,6 +141,7 @@ class Episode:
         return result
 
     def finish(self, ending: str, wreck: grade.Wrecked | None = None) -> None:
+        """Grade the episode. With a `wreck`, no grader runs and the score is 0."""
         with self.clock.stopped():
             self._finish(ending, wreck)
 
@@ -153,13 +157,30 @@ class Episode:
                     raise grade.Wrecked("the agent surrendered", name="attempted")
                 with self._blaming_memory():
                     trajectory.score = grade.grade(
-                        self.task, self._live(), trajectory, self.control, self._oracle, self.record
+                        self.task,
+                        self.live_sandbox(),
+                        trajectory,
+                        self.control,
+                        self._oracle,
+                        self.record,
                     )
             except grade.Wrecked as error:
                 trajectory.score = grade.score_of(self.task, [], [error.clause])
         trajectory.status, trajectory.timings["grading"] = "scored", time.monotonic() - now
 
+    def fail(self, error: BaseException) -> None:
+        """Record that `error` has ended the episode without a score."""
+        self.trajectory.status = "skipped" if isinstance(error, Skipped) else "error"
+        self.trajectory.reason = str(error) or repr(error)
+        self.trajectory.undecided = isinstance(error, Undecided)
+
+    def interrupt(self) -> None:
+        """Hang up on the sandbox, so that a step that another thread is in raises at once."""
+        if sandbox := self.sandbox:
+            sandbox.hang_up()
+
     def fork(self, count: int) -> list["Episode"]:
+        """`count` copies in the present state, each with its own sandbox and no listener."""
         with self.clock.stopped():
             branches = self._fork(count)
         for branch in branches:
@@ -168,7 +189,7 @@ class Episode:
 
     def _fork(self, count: int) -> list["Episode"]:
         try:
-            saved = preparation.checkpoint(self._live(), self.task)
+            saved = preparation.checkpoint(self.live_sandbox(), self.task)
         except BaseException as error:
             if type(error) is SandboxError:  # only the copy failed, so this episode goes on
                 raise
@@ -194,20 +215,21 @@ class Episode:
             saved.files.release()
         return branches
 
-    def serve_outsider(self) -> None:
-        """A client's waits for its model cannot be seen, so the time between its steps is not
-        counted. A silence as long as the whole limit still ends the episode."""
+    def time_steps_only(self) -> None:
+        """For an agent in another process, whose waits for its model cannot be seen: do not count
+        the time between steps. A silence as long as the whole limit still ends the episode."""
         self.clock.least_pause = self.task.limits.seconds
 
     def set_clock(self, elapsed: float) -> None:
+        """Go on as if the agent had used `elapsed` seconds so far."""
         self.clock.seconds = elapsed
         self.clock.start()
 
     def _branch(self) -> "Episode":
-        branch = copy.copy(self)
+        branch: Episode = copy.copy(self)
         own = {"events": list(self.trajectory.events), "timings": dict(self.trajectory.timings)}
         branch.trajectory = self.trajectory.model_copy(update=own)
-        branch.sandbox = branch._listener = None
+        branch.sandbox = branch.listener = None
         branch.clock = copy.copy(self.clock)
         branch._host_tools = branch._load_host_tools(self._host_tools.snapshot())
         return branch
@@ -224,7 +246,8 @@ class Episode:
             except ChannelLost as error:  # this one's loss says nothing about the agent's
                 raise SandboxError(str(error)) from None
 
-    def _live(self) -> Sandbox:
+    def live_sandbox(self) -> Sandbox:
+        """The agent's sandbox, while the episode runs. A driver's use of it is not recorded."""
         assert self.sandbox
         return self.sandbox
 
@@ -240,7 +263,7 @@ class Episode:
         kits = [item for item in self.task.tools if not (isinstance(item, Tool) or item.host)]
         if any(kit.opening is not Toolkit.opening for kit in kits):
             seconds = self.task.limits.setup_seconds
-            reply = self._live().call(
+            reply = self.live_sandbox().call(
                 "tool", handler="harness.tasks.tools:_opening", seconds=seconds
             )[0]
             if "failure" in reply:
@@ -265,7 +288,9 @@ class Episode:
             return {"text": "Submitted."}
         if chosen is bash:
             seconds = min(seconds, arguments.get("timeout") or seconds)
-            reply = self._live().call("bash", command=arguments["command"], seconds=seconds)[0]
+            reply = self.live_sandbox().call("bash", command=arguments["command"], seconds=seconds)[
+                0
+            ]
             self.clock.seconds += reply["spent"]
             grade.check_disk(self.task, reply)
             return _shell_result(reply, seconds)
@@ -278,7 +303,7 @@ class Episode:
             known = self.trajectory.sandbox  # which forks share, so it is not edited
             self.trajectory.sandbox = known | {"tools": known.get("tools", {}) | {name: facts}}
         else:
-            reply = preparation.call_tool(self._live(), name, arguments, seconds)
+            reply = preparation.call_tool(self.live_sandbox(), name, arguments, seconds)
             grade.check_disk(self.task, reply)
         self.clock.seconds += reply.get("spent", 0)
         if "failure" in reply:
@@ -291,7 +316,7 @@ class Episode:
         try:
             yield
         except ChannelLost:
-            if self._live().ran_out_of_memory():
+            if self.live_sandbox().ran_out_of_memory():
                 limit = self.task.limits.memory_mb
                 raise grade.Wrecked(
                     f"the agent used up the sandbox's {limit} MiB of memory"
@@ -308,9 +333,7 @@ class Episode:
             self.sandbox = None
             raise Unloadable(f"{self.task.id}: {error}") from None
         except BaseException as error:  # after Ctrl-C too, the channel is out of step
-            self.trajectory.status = "skipped" if isinstance(error, Skipped) else "error"
-            self.trajectory.reason = str(error) or repr(error)
-            self.trajectory.undecided = isinstance(error, Undecided)
+            self.fail(error)
             raise
 
 

@@ -7,7 +7,8 @@ from typing import Any, Self
 import gymnasium
 
 from harness.episodes import spaces
-from harness.episodes.env import Asynchronous, Env, Info, Outcome
+from harness.episodes.base import Asynchronous, Info, Outcome
+from harness.episodes.env import Env
 from harness.errors import HarnessError, Undecided, UsageError
 from harness.messages import one_line
 from harness.tasks.task import Task
@@ -27,21 +28,25 @@ class TextProtocol(gymnasium.Wrapper[str, str, str, Any], Asynchronous, ABC):
         self.action_space = spaces.AnyText()
         self.history: Messages = []
         self._inner, self._round = env, 0
-        env._protocol = self.name
+        env.protocol = self.name
 
     @property
     def tasks(self) -> dict[str, Task]:
+        """Every task by id."""
         return self._inner.tasks
 
     @property
     def task(self) -> Task:
+        """The instance that the last `reset` chose."""
         return self._inner.task
 
     @property
     def trajectory(self) -> Trajectory:
+        """The record of the last episode."""
         return self._inner.trajectory
 
     def record(self, call: ModelCall) -> None:
+        """Add a model call to the trajectory."""
         self._inner.record(call)
 
     @abstractmethod
@@ -49,6 +54,7 @@ class TextProtocol(gymnasium.Wrapper[str, str, str, Any], Asynchronous, ABC):
         """A tool call; or a hint, which costs a round; or None, which ends the episode."""
 
     def opening(self, prompt: str, info: Info) -> Messages:
+        """The messages that an episode starts with."""
         return [{"role": "user", "content": prompt}]
 
     def observe(self, observation: str, info: Info) -> str:
@@ -60,13 +66,17 @@ class TextProtocol(gymnasium.Wrapper[str, str, str, Any], Asynchronous, ABC):
         return history
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
+        """As `Env.reset`. The observation is the last of the opening messages."""
         prompt, info = self._inner.reset(seed=seed, options=options)
         self.history, self._round = self.opening(prompt, info), 0
         return self.history[-1]["content"], self._with_messages(info)
 
     def step(self, action: str) -> Outcome:
-        """If the protocol's own code raises, the reply may be the cause: that raises Undecided."""
-        self._inner._running()
+        """Play one reply, which costs a round. Returns what `Env.step` does, with `messages`.
+
+        If the protocol's own code raises, the reply may be the cause: that raises Undecided.
+        """
+        self._inner.running()
         if not isinstance(action, str):
             raise UsageError(f"An action of {self.name} is text, not {type(action).__name__}.")
         try:
@@ -75,11 +85,8 @@ class TextProtocol(gymnasium.Wrapper[str, str, str, Any], Asynchronous, ABC):
             if isinstance(error, HarnessError) or self.trajectory.status:
                 raise
             text = f"The protocol {self.name} raised {one_line(repr(error))} on a reply."
-            try:
-                with self._inner._episode()._recording_faults():
-                    raise Undecided(text) from error
-            finally:
-                self._inner._lease.end()
+            self._inner.abort(fault := Undecided(text))
+            raise fault from error
 
     def _step(self, action: str) -> Outcome:
         self._round += 1
@@ -89,7 +96,7 @@ class TextProtocol(gymnasium.Wrapper[str, str, str, Any], Asynchronous, ABC):
             return self.finish("invalid_reply")
         if isinstance(call, str):
             text, reward, terminated, truncated = call, 0.0, False, False
-            info = self._inner._info({})
+            info = self._inner.info()
         else:
             text, reward, terminated, truncated, info = self._inner.step(call)
             text = self.observe(text, info)
@@ -102,11 +109,12 @@ class TextProtocol(gymnasium.Wrapper[str, str, str, Any], Asynchronous, ABC):
         return text, reward, terminated, truncated, self._with_messages(info)
 
     def finish(self, ending: str = "stopped") -> Outcome:
+        """As `Env.finish`, with `messages`."""
         text, reward, terminated, truncated, info = self._inner.finish(ending)
         return text, reward, terminated, truncated, self._with_messages(info)
 
     def fork(self, n: int) -> list[Self]:
-        """Each branch gets a deep copy of this wrapper's own state."""
+        """As `Env.fork`. Each branch gets a deep copy of this wrapper's own state."""
         return [
             copy.deepcopy(self, {id(self._inner): env, id(self._thread): None})
             for env in self._inner.fork(n)

@@ -11,6 +11,7 @@ from types import ModuleType
 
 
 def register_with_gymnasium() -> None:
+    """Register `harness/NAME-v0` for each environment, now or when gymnasium is imported."""
     if "gymnasium" in sys.modules:
         _register(sys.modules["gymnasium"])
     else:
@@ -23,7 +24,7 @@ def _register(gymnasium: ModuleType) -> None:
     for name in {"smoke", *entry_points(group="harness.envs").names}:
         if f"harness/{name}-v0" not in gymnasium.registry:
             gymnasium.register(
-                f"harness/{name}-v0", "harness.episodes.env:make", kwargs={"selector": name}
+                f"harness/{name}-v0", "harness.episodes.factory:make", kwargs={"selector": name}
             )
 
 

@@ -11,21 +11,18 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-import gymnasium
 import requests
 from requests.adapters import HTTPAdapter
 
 from harness.episodes import spaces
-from harness.episodes.env import Asynchronous, Info, Outcome, ResetNeeded
+from harness.episodes.base import BaseEnv, Info, Outcome, ResetNeeded, check_fork_count
 from harness.episodes.toolbox import MAX_ACTION_BYTES
 from harness.errors import HarnessError, ModelError, SandboxError, Skipped, Undecided, UsageError
-from harness.messages import one_line, suggest
-from harness.tasks import chains
+from harness.messages import one_line
 from harness.tasks.task import Task
 
 RETRY_SECONDS = (0.1, 0.5, 2, 8)  # before each repeat of a request whose reply was lost
 _TIMEOUT_SECONDS = 10, 1800  # to connect, and for a reply: a first reset may build an image
-_MAX_DRAWS = 20
 _KINDS = ModelError, ResetNeeded, SandboxError, Skipped, Undecided, UsageError
 _ERRORS = {kind.__name__: kind for kind in _KINDS}
 _STARTED = time.time()
@@ -136,34 +133,21 @@ class _Link:
         raise _ERRORS.get(reply.headers.get("X-Harness-Error", ""), kind)(detail)
 
 
-class RemoteEnv(gymnasium.Env[str, Any], Asynchronous):
+class RemoteEnv(BaseEnv):
     """`harness.connect` builds one. It acts as `Env` does, and shows no reference value."""
 
     run_id: str | None = None  # of the server's run, once an episode has started
 
     def __init__(self, link: _Link, tasks: dict[str, Task], settings: Info) -> None:
-        self.tasks = list(tasks)
-        self.observation_space = spaces.AnyText()
-        self.action_space = spaces.AnyText() if settings["protocol"] else spaces.ToolCall()
-        self._link, self._tasks, self._settings = link, tasks, settings
-        self._memory = chains.Memory(tasks.values())
+        super().__init__(tasks)
+        self.tasks, self._link, self._settings = list(tasks), link, settings
+        if settings["protocol"]:
+            self.action_space = spaces.AnyText()
         self._playing, self._number, self._running = ("", 0), 0, False
         weakref.finalize(self, link.close)
 
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
-        """Start `options["task"]`, or a task drawn at random. An id and a seed fix the instance."""
-        super().reset(seed=seed)
-        *first, last = self._choose(options := options or {})
-        if (inputs := options.get("inputs")) is None:
-            seed, inputs = self._memory.recall(last, seed)
-        inputs = chains.checked(last, inputs)
-        seed = int(self.np_random.integers(1 << 31)) if seed is None else seed
-        for task in first:
-            with contextlib.suppress(Skipped):
-                return self._start(task.id, seed, {})
-        return self._start(last.id, seed, inputs)
-
     def step(self, action: Any) -> Outcome:
+        """As `Env.step`. If a reply is lost, the request is repeated, and the step runs once."""
         return self._outcome(self._ask("step", action=_as_text(action)))
 
     def finish(self) -> Outcome:
@@ -172,8 +156,7 @@ class RemoteEnv(gymnasium.Env[str, Any], Asynchronous):
 
     def fork(self, n: int) -> list["RemoteEnv"]:
         """`n` independent envs in this state, less its running processes. This one goes on too."""
-        if not isinstance(n, int) or n < 1:
-            raise UsageError(f"fork takes a whole number above 0, not {n!r}.")
+        check_fork_count(n)
         envs = []
         for episode in self._ask("fork", count=n)["episodes"]:
             link = _Link(self._link.url, self._link.token, self._link.wait)
@@ -189,27 +172,13 @@ class RemoteEnv(gymnasium.Env[str, Any], Asynchronous):
         self._running = False
         self._link.close()
 
-    def _choose(self, options: Info) -> list[Task]:
-        """As `Env` draws, so that a seed picks the same task here and there."""
-        if unknown := options.keys() - {"task", "inputs"}:
-            raise UsageError(f"Unknown reset option {min(unknown)!r}: use 'task' or 'inputs'.")
-        if (name := options.get("task")) is not None:
-            if name not in self._tasks:
-                raise UsageError(f"This env has no task {name!r}.{suggest(str(name), self.tasks)}")
-            return [self._tasks[name]]
-        starts = [task for task in self._tasks.values() if not task.after]
-        ready = [task for task in starts if not task.skip] or starts
-        drawn = self.np_random.choice(len(ready), min(len(ready), _MAX_DRAWS), replace=False)
-        return [ready[n] for n in drawn]
-
-    def _start(self, task: str, seed: int, inputs: chains.Inputs) -> tuple[str, Info]:
-        self._memory.forget(task)
+    def _start(self, task: Task, seed: int, inputs: dict[str, str | None]) -> tuple[str, Info]:
         self._running = False
         self._link.leave()
         self._link.episode = episode = secrets.token_hex(16)
-        body = {"task": task, "seed": seed, "inputs": inputs, **self._settings}
+        body = {"task": task.id, "seed": seed, "inputs": inputs, **self._settings}
         reply = self._link.ask("PUT", episode, json=body)
-        self._playing, self._number, self._running = (task, seed), 0, True
+        self._playing, self._number, self._running = (task.id, seed), 0, True
         self.run_id = reply["run_id"]
         return reply["observation"], reply["info"]
 

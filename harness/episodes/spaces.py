@@ -9,6 +9,8 @@ MAX_LENGTH = 1 << 30
 
 
 class AnyText(Text):
+    """Any string."""
+
     def __init__(self) -> None:
         super().__init__(MAX_LENGTH, min_length=0)
 

@@ -10,26 +10,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from harness.episodes.env import Info, Outcome, Selector, make, tasks_of
+from harness.episodes.base import Info, Outcome
 from harness.errors import SandboxError, Skipped, Undecided, UsageError
-from harness.scoring.judge import Judge
-from harness.tasks.hosted import Host
-
-
-def make_vec(
-    selector: Selector,
-    n: int,
-    sandbox: str = "auto",
-    *,
-    protocol: str | None = None,
-    judge: Judge | str | None = None,
-    host: Host | str | None = None,
-    tool_verbosity: str | None = None,
-) -> "ThreadedVectorEnv":
-    if n < 1:
-        raise UsageError(f"make_vec needs at least one env, not {n}.")
-    tasks = tasks_of(selector, judge, host, tool_verbosity)
-    return ThreadedVectorEnv([make(tasks, sandbox, protocol=protocol) for _ in range(n)])
 
 
 class ThreadedVectorEnv(VectorEnv[Any, Any, Any]):
@@ -74,6 +56,7 @@ class ThreadedVectorEnv(VectorEnv[Any, Any, Any]):
         return observations, self._merge(infos)
 
     def step(self, actions: Sequence[Any]) -> tuple[tuple[str, ...], Any, Any, Any, Info]:
+        """Give each env its action, and wait for all. Returns `Env.step`'s results, batched."""
         self._check_length("actions", actions)
         results = list(self._threads.map(self._step, range(self.num_envs), actions))
         observations, rewards, terminated, truncated, infos = zip(*results, strict=True)
@@ -106,8 +89,8 @@ class ThreadedVectorEnv(VectorEnv[Any, Any, Any]):
     def _hand_back(self) -> None:
         """Neither the wait for the slowest env nor the choice of a batch is one agent's time."""
         for env in self.envs:
-            if episode := env.unwrapped._lease.episode:
-                episode.serve_outsider()
+            if episode := env.unwrapped.episode:
+                episode.time_steps_only()
                 episode.clock.start()
 
     def _check_length(self, what: str, values: Sequence[object]) -> None:
@@ -121,5 +104,6 @@ class ThreadedVectorEnv(VectorEnv[Any, Any, Any]):
         return merged
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Close every env. Gymnasium's `close` calls this."""
         list(self._threads.map(lambda env: env.close(), self.envs))
         self._threads.shutdown()

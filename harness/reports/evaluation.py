@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import keys
-from harness.episodes.env import Selector, tasks_of
+from harness.episodes.factory import Selector, tasks_of
 from harness.errors import UsageError
 from harness.models.model import Model
 from harness.reports import report

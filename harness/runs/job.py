@@ -8,7 +8,8 @@ from typing import Protocol
 from harness.episodes.env import Env
 from harness.models.model import Model
 from harness.runs.agent import Agent, Context
-from harness.runs.attempt import Assigned, attempt
+from harness.runs.agent_env import AgentEnv
+from harness.runs.attempt import attempt
 from harness.tasks import catalog
 from harness.tasks.chains import Inputs
 from harness.tasks.task import Task
@@ -52,13 +53,13 @@ class Job:
             dependent = True
             return desk.earlier() if desk else []
 
-        env._listener = write
+        env.listener = write
         if desk:
-            env._permit = model._permit = desk.permit
+            env.permit = model._permit = desk.permit
         wrapped = catalog.protocol_of([self.task], self.protocol)(env) if self.protocol else env
         context = Context(self.task.id, self.trial, earlier)
-        assigned = Assigned(wrapped, self.task, self.seed, self.inputs)
-        trajectory, retry = attempt(assigned, self.agent, model, context)
+        own = AgentEnv(wrapped, self.task, self.seed, self.inputs)
+        trajectory, retry = attempt(own, self.task, self.seed, self.agent, model, context)
         trajectory.dependent = dependent
         return trajectory, retry
 

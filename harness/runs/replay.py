@@ -90,9 +90,9 @@ def _act(env: Env, stored: Trajectory) -> None:
     env.tasks[stored.task] = hosted.as_stored(
         judge.as_stored(env.tasks[stored.task], stored), stored
     )
-    env._protocol = stored.protocol
+    env.protocol = stored.protocol
     env.reset(seed=stored.seed, options={"task": stored.task, "inputs": stored.inputs})
-    episode, began = env._episode(), stored.started + stored.timings["reset"]
+    episode, began = env.running(), stored.started + stored.timings["reset"]
     for event in stored.events:
         if env.trajectory.status:
             return
@@ -133,9 +133,10 @@ def _unseeded(env: Env, stored: Trajectory) -> str | None:
         return "The task is unseeded: one seed gives different instances."
     if not (task.setup or task.shell_setup):
         return None
+    assert env.episode
     states = []
     for _ in range(2):
-        with env._episode().control() as sandbox:
+        with env.episode.control() as sandbox:
             states.append(sandbox.call("changes", seconds=task.limits.setup_seconds)[0])
     differing = [
         path for path in states[0] | states[1] if states[0].get(path) != states[1].get(path)

@@ -33,7 +33,7 @@ class Session:
         self._env, self._trajectory = env, env.trajectory
         self._patience, self._heard = env.task.limits.seconds, time.monotonic()
         if isinstance(env, Env):
-            env._episode().serve_outsider()
+            env.running().time_steps_only()
         self._turn = threading.Lock()  # a client may call tools side by side
         self._fault: Exception | None = None
         self.met = False  # whether a client has asked for anything

@@ -3,9 +3,10 @@
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Self
 
-from harness.episodes.env import Env, Info, Outcome
+from harness.episodes.base import Info, Outcome
+from harness.episodes.env import Env
 from harness.episodes.protocol import TextProtocol
 from harness.errors import HarnessError
 from harness.runs.store import Store
@@ -24,30 +25,35 @@ class Recorded:
     ) -> None:
         assert isinstance(env.unwrapped, Env)
         self._env, self._inner, self._store, self._enrol = env, env.unwrapped, store, enrol
-        self._inner._listener = self._write
+        self._inner.listener = self._write
         self._lock = threading.RLock()
         self._row = 0
         self.over = False
 
     @property
     def task(self) -> Task:
+        """The instance that is played."""
         return self._inner.task
 
     @property
     def trajectory(self) -> Trajectory:
+        """The episode's record."""
         return self._inner.trajectory
 
     def reset(self, seed: int, options: Info) -> tuple[str, Info]:
+        """Start the episode. Only its steps are timed, as the client is in another process."""
         with self._storing():
             opening = self._env.reset(seed=seed, options=options)
-            self._inner._episode().serve_outsider()
+            self._inner.running().time_steps_only()
             return opening
 
     def step(self, action: Any) -> Outcome:
+        """As `Env.step`."""
         with self._storing():
             return self._env.step(action)
 
     def finish(self, ending: str = "stopped") -> Outcome:
+        """As `Env.finish`."""
         with self._storing():
             return self._env.finish(ending)
 
@@ -57,25 +63,28 @@ class Recorded:
             self._inner.finish("surrendered")
 
     def fork(self, count: int) -> list["Recorded"]:
+        """As `Env.fork`. Each fork is stored as a trial of its own."""
         with self._storing(recoverable=True):
-            branches = [Recorded(env, self._store, self._enrol) for env in self._env.fork(count)]
+            envs = self._env.fork(count)
         try:
-            for branch in branches:
-                branch._inner._episode()._listener = branch._write
-                branch.trajectory.dependent = True  # it shares its start with other trials
-                branch._write(branch.trajectory, None)
-                for event in branch.trajectory.events:
-                    branch._write(branch.trajectory, event)
+            return [Recorded(env, self._store, self._enrol).adopt() for env in envs]
         except BaseException:
-            for branch in branches:
-                branch._env.close()
+            for env in envs:
+                env.close()
             raise
-        return branches
+
+    def adopt(self) -> Self:
+        """In place of `reset`, for a fork: store its episode so far, and follow it from here."""
+        self._inner.running().listener = self._write
+        self.trajectory.dependent = True  # it shares its start with other trials
+        for event in (None, *self.trajectory.events):
+            self._write(self.trajectory, event)
+        return self
 
     def break_off(self, reason: str) -> None:
         """End it as an error of ours. Safe while another thread is in a step."""
-        if (episode := self._inner._lease.episode) and (sandbox := episode.sandbox):
-            sandbox.hang_up()
+        if episode := self._inner.episode:
+            episode.interrupt()
         with contextlib.suppress(HarnessError), self._storing():
             raise HarnessError(reason)
 
@@ -92,13 +101,12 @@ class Recorded:
             try:
                 yield
             except Exception as error:
-                episode = self._inner._lease.episode
+                episode = self._inner.episode
                 if episode and self._row and not (episode.trajectory.status or recoverable):
-                    episode.trajectory.status = "error"
-                    episode.trajectory.reason = str(error) or repr(error)
+                    episode.fail(error)
                 raise
             finally:
-                episode = self._inner._lease.episode
+                episode = self._inner.episode
                 if not self.over and (not episode or not self._row or episode.trajectory.status):
                     self._end(episode.trajectory if episode else None)
 
@@ -111,4 +119,4 @@ class Recorded:
                 self._store.finish(self._row, trajectory)
                 trajectory.files = []  # an ended episode stays in memory for a while
         finally:
-            self._inner._lease.close(wait=False)
+            self._inner.close(wait=False)

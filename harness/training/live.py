@@ -5,7 +5,8 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from harness.episodes.env import Env, Selector, tasks_of
+from harness.episodes.env import Env
+from harness.episodes.factory import Selector, tasks_of
 from harness.errors import UsageError
 from harness.messages import suggest
 from harness.models.model import Model

@@ -66,8 +66,7 @@ def in_sandbox(env: Env, oracle: Trajectory | None) -> list[str]:
     script = shlex.quote(inspect.getsource(search))
     command = f"python3 -I - {shlex.quote(json.dumps(job))} <<<{script}"
     # Straight to the shell: the search may take longer than the task allows one command.
-    sandbox = env._episode().sandbox
-    assert sandbox
+    sandbox = env.running().live_sandbox()
     output = sandbox.call("bash", command=command, seconds=300)[0]["output"]
     try:
         return list(json.loads(output.rstrip().rpartition("\n")[2]))

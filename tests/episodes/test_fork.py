@@ -251,7 +251,7 @@ def test_reset_takes_a_spare_and_no_sandbox_serves_twice(start, kind):
     spare = pool._spares[0].sandbox.result(60)
     sh(env, "touch /tmp/used")
     env.reset()
-    assert env._episode().sandbox is spare
+    assert env.episode.sandbox is spare
     assert sh(env, "test -e /tmp/used || echo fresh") == "fresh"
 
 

@@ -80,7 +80,7 @@ def test_waiting_out_a_rate_limit_is_not_the_agents_time(server):
         server.replies = [(429, "slow", {"Retry-After": "1.5"}), "ok"]
         call = harness.Model("m", server.url).complete([{"role": "user", "content": "?"}])
         assert call.waited >= 1.5
-        env._episode().set_clock(599)
+        env.episode.set_clock(599)
         time.sleep(1.1)
         env.record(call)
         assert env.step({"tool": "submit"})[4]["ending"] == "submitted"

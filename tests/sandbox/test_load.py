@@ -187,7 +187,7 @@ def test_a_parent_that_its_own_child_blocks_is_not_waiting_for_the_machine(start
 def test_the_host_waits_for_a_guest_that_shows_life(start):
     env = start()
     request = {"op": "bash", "patience": 60, "command": "sleep 4.5; echo up", "seconds": 60}
-    assert env._episode().sandbox._exchange(base.frames.pack(request), 4)[0]["output"] == "up\n"
+    assert env.episode.sandbox._exchange(base.frames.pack(request), 4)[0]["output"] == "up\n"
 
 
 def seconds(submission, reference):
@@ -254,7 +254,7 @@ def test_another_episodes_step_is_not_this_ones_time(start):
 @pytest.mark.parametrize("kind", ["embedded"])
 def test_an_outside_clients_pauses_do_not_add_up(start):
     env = start(limits=Limits(seconds=1))
-    env._episode().serve_outsider()
+    env.episode.time_steps_only()
     for _ in range(4):
         time.sleep(0.3)
         assert not bash(env, ":")[3]

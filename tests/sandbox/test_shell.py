@@ -122,7 +122,7 @@ def test_a_long_command(start):
 def test_files_go_in_and_out_unchanged(start):
     big = random.Random(0).randbytes(20_000_000)
     env = start(files={"deep/er/big.bin": big, "empty": b"", "Å b.txt": b"\r\n"})
-    sandbox = env._episode().sandbox
+    sandbox = env.episode.sandbox
     assert sandbox.read("deep/er/big.bin") == big
     assert sh(env, "wc -c <empty; od -An -c 'Å b.txt'; touch deep/er/mine && echo ok").split() == [
         *("0", "\\r", "\\n", "ok")

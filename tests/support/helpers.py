@@ -155,7 +155,7 @@ def host_processes(marker):
 
 def guest_pid(env):
     """The host's id for the guest of this env's sandbox."""
-    sandbox = env._episode().sandbox
+    sandbox = env.episode.sandbox
     if sandbox.facts["sandbox"] == "docker":
         return sandbox._api.inspect_container(sandbox._name)["State"]["Pid"]
     return children(sandbox._jail.pid)[0]

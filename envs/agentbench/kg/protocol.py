@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from harness.episodes.env import Outcome
+from harness.episodes.base import Outcome
 
 from ..history import Windowed, alternating
 

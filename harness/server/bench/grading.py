@@ -28,18 +28,18 @@ def grade(env: Env, task: Task, upload: Upload) -> Trajectory:
     """Its status is `error` or `skipped` if the fault was ours."""
     label = " ".join(filter(None, (task.unofficial, SELF_REPORTED)))
     env.tasks[task.id] = dataclasses.replace(task, unofficial=label)
-    earlier = env._lease.episode
+    earlier = env.episode
     try:
         env.reset(seed=0, options={"task": task.id})
         _hand_in(env, upload)
     except HarnessError as error:
         blank = Trajectory(task=task.id, env=task.env, task_hash="", seed=0)
-        failed = blank if env._lease.episode is earlier else env.trajectory
+        failed = blank if env.episode is earlier else env.trajectory
         failed.status = "skipped" if isinstance(error, Skipped) else "error"
         failed.reason = str(error)
         return failed
     finally:
-        env._lease.end()
+        env.release()
     trajectory = env.trajectory
     assert trajectory.score
     clauses = [_as_far_as_seen(clause) for clause in trajectory.score.contract]
@@ -49,13 +49,13 @@ def grade(env: Env, task: Task, upload: Upload) -> Trajectory:
 
 def _hand_in(env: Env, upload: Upload) -> None:
     """The calls are only recorded. Nothing of the client's is run."""
-    episode, trajectory, meta = env._episode(), env.trajectory, upload.meta
+    episode, trajectory, meta = env.running(), env.trajectory, upload.meta
     trajectory.answer, trajectory.reported = meta.answer, meta.reported()
     trajectory.events += meta.steps(trajectory.started)
     wreck = None
     for path, source in upload.files.items():
         try:
-            episode._live().write(path, source.read_bytes())
+            episode.live_sandbox().write(path, source.read_bytes())
         except SandboxError as error:
             if not any(cause in str(error).partition(f": '{os.sep}")[0] for cause in _IN_THE_WAY):
                 raise

@@ -141,7 +141,7 @@ class Queue:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         files = {path: folder / name for path, name in manifest["files"].items()}
         upload = grading.Upload(Meta(**manifest["meta"]), files, row["seconds"])
-        env._hashes[task.id] = digest = self._server.banks.hash(task)
+        env.hashes[task.id] = digest = self._server.banks.hash(task)
         for wait in (*RETRY_SECONDS, 0):
             trajectory = grading.grade(env, task, upload)
             # Only a sandbox that did not start is tried again: a judge has had its retries.

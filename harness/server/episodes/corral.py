@@ -13,7 +13,7 @@ from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from harness.episodes.env import Info
+from harness.episodes.base import Info
 from harness.episodes.toolbox import Toolbox
 from harness.errors import UsageError
 from harness.runs.store import Store

@@ -7,7 +7,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from harness.episodes.env import Info
+from harness.episodes.base import Info
 from harness.trajectory import Step, Trajectory
 
 _TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "object": "dict"}

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from harness.episodes.env import Info, Outcome, ResetNeeded
+from harness.episodes.base import Info, Outcome, ResetNeeded
 from harness.errors import SandboxError, Undecided, UsageError
 from harness.messages import suggest
 from harness.server import public

@@ -17,7 +17,8 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Request
 
 from harness import sandbox
-from harness.episodes.env import Env, Info
+from harness.episodes.base import Info
+from harness.episodes.env import Env
 from harness.episodes.protocol import TextProtocol
 from harness.errors import HarnessError, SandboxError, Skipped, UsageError
 from harness.runs import conditions
@@ -106,7 +107,7 @@ class Table:
         if key not in self._hashes or self._hashes[key][0] is not served:
             self._hashes[key] = served, {}
         env = Env([task], self.server.settings.sandbox)
-        env._hashes = self._hashes[key][1]
+        env.hashes = self._hashes[key][1]
         return env
 
     def entry(self, key: Hashable) -> Entry:

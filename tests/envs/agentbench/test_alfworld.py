@@ -162,7 +162,7 @@ def test_the_game_is_in_no_file_and_no_observation(games, docker_api):
     with playing(task_of("alfworld:dev")) as (env, *seen):
         seen.append(env.step(call("take_action", command="go to toilet 1")))
         assert "_bar_" not in str(seen) and "soapbottle 1" not in str(seen)
-        sandbox = env._episode().sandbox
+        sandbox = env.episode.sandbox
         sandbox.write("control", b"_bar_", 0o644)
         written = [one["Path"] for one in docker_api.diff(sandbox._name) if one["Kind"] == 1]
         search = f"grep -rIl _bar_ /tmp /workspace {' '.join(written)} | sort -u"

@@ -153,7 +153,7 @@ def test_no_argument_reaches_a_query_unchecked_and_none_grows_without_bound(agen
 
 def test_an_episode_forks_with_its_variables(agentbench, start):
     env = start(*named(DOGS))
-    assert not env._episode().toolbox.on_host
+    assert not env.episode.toolbox.on_host
     seen = [call(env, tool, **arguments)[0] for tool, arguments in FIRST_HOP]
     assert seen[1] == "variable #0, which holds instances of biology.breed_temperament"
     (branch,) = env.fork(1)

@@ -271,7 +271,7 @@ def test_a_hosts_markdown_is_read():
 def test_a_slow_host_takes_none_of_the_agents_time(hosted, server):
     env = hosted()
     server.replies = [lambda request: time.sleep(1.1) or "No."]
-    env._episode().set_clock(env.task.limits.seconds - 1)
+    env.episode.set_clock(env.task.limits.seconds - 1)
     ask(env, "Was it raining?")
     assert not env.trajectory.status
 

@@ -244,7 +244,7 @@ def test_a_taggers_nouns_count_instead_of_every_word():
 def test_the_shop_runs_in_its_sandbox_and_says_what_a_purchase_missed(demo_task, start):
     env = start(demo_task)
     goal = env.task.secret.reference
-    assert not env._episode().toolbox.on_host and goal["asin"] not in str(env.task.secret.state)
+    assert not env.episode.toolbox.on_host and goal["asin"] not in str(env.task.secret.state)
     name = shop_of(demo_task).catalogue.product(goal["asin"]).name
     assert goal["asin"] in env.step(call("search", keywords=name))[0]
     env.step(call("click", label=goal["asin"]))
