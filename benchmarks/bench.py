@@ -22,7 +22,7 @@ import harness
 from harness import sandbox
 from harness.runs import agent
 from harness.runs.plan import Plan
-from harness.sandbox.docker import engine
+from harness.sandbox import engine
 from harness.sandbox.images import builder
 from harness.tasks import catalog
 

@@ -4,6 +4,8 @@ import difflib
 import sys
 from collections.abc import Iterable
 
+VERSION = "0.1.0"
+
 
 def say(text: str) -> None:
     """Report progress. Standard output is kept for results."""

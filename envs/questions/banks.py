@@ -92,7 +92,7 @@ def _load_bank_file(
         with _naming(f"{file}: questions.{index}{name}"):
             question = schema.parse(raw)
             question.agree_with(bank, "the file's header")
-            question._in_a_bank_file = True
+            question.mark_as_format_a()
             tasks.append(task_of(question, file, root))
             allowance.spend(tasks[-1].secret.reference)
     return tasks

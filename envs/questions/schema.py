@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import (
@@ -163,6 +163,14 @@ class Question(Header):
     contract: ContractPart = ContractPart()
     gate: GatePart = GatePart()
     _in_a_bank_file: bool = False  # format A
+
+    def mark_as_format_a(self) -> None:
+        """Note that it came from a file of many questions, which share one data folder."""
+        self._in_a_bank_file = True
+
+    def folder(self, root: Path) -> Path:
+        """Where its solution and data lie, given the folder that its paths start from."""
+        return root / "data" / self.id if self._in_a_bank_file else root
 
     def place(self, entry: DataFile) -> str:
         """Its path in the workspace. Format A keeps it under data/ID/, which prompts omit."""

@@ -33,7 +33,7 @@ _OUR_KEYS = {"image", "setup", "limits", "requires", "contract", "gate"}
 
 def task_of(question: schema.Question, file: Path, root: Path) -> Task:
     """`root` is where its paths start: its own folder, or in format A the bank's."""
-    folder = root / "data" / question.id if question._in_a_bank_file else root
+    folder = question.folder(root)
     script, dockerfile = find(folder, "solution.sh"), find(folder, "dockerfile")
     # One question of someone else's bank must not keep the others from running.
     foreign = bool(question.intent) and not (script or _OUR_KEYS & question.model_fields_set)
@@ -85,7 +85,7 @@ def _slips(question: schema.Question, files: dict[str, Path], own_image: bool) -
 
 def _secret(question: schema.Question, checks: list[Check], folder: Path, bank: Path) -> Secret:
     def play(script: Path) -> Callable[[Env], None]:
-        return functools.partial(_solve, read_text(inside(folder, script.name)))
+        return functools.partial(solve, read_text(inside(folder, script.name)))
 
     script = find(folder, "solution.sh")
     names = sorted(folder.iterdir()) if folder.is_dir() else []
@@ -158,7 +158,8 @@ def _data_files(
     return files, absent
 
 
-def _solve(script: str, env: Env) -> None:
+def solve(script: str, env: Env) -> None:
+    """Run a solution's script in the agent's shell, and submit what it prints."""
     # Standard output is printed last, so that a warning cannot pass for the answer.
     command = (
         f"out=$(mktemp); bash /proc/self/fd/3 3<<<{shlex.quote(script)} >$out; code=$?\n"

@@ -100,7 +100,7 @@ def doctor(as_json: Json = False) -> None:
 @images_app.command()
 def build(names: Annotated[list[str] | None, Argument(metavar="[NAME]...")] = None) -> None:
     """Build images now instead of on first use."""
-    from harness.sandbox.docker import engine
+    from harness.sandbox import engine
     from harness.sandbox.images import builder, recipes
 
     plans = [recipes.recipe(name) for name in names or recipes.names()]

@@ -151,7 +151,8 @@ def _adapt_threading(threading: Any) -> None:
             if not self.is_alive():
                 return
 
-    threading.Thread.join, threading._allocate_lock, threading._time = join, _Waiter, time.monotonic
+    threading.Thread.join = join
+    threading._allocate_lock, threading._time = _Waiter, time.monotonic  # noqa: SLF001
 
 
 def _adapt_queue(queue: Any) -> None:

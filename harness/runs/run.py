@@ -123,7 +123,8 @@ class Run:
             while not self._stop.is_set() and not self._unfinished.isdisjoint(episodes):
                 self._progress.wait(1)
 
-    def _earlier(self, task: str, trial: int) -> list[Trajectory]:
+    def earlier(self, task: str, trial: int) -> list[Trajectory]:
+        """The task's trials before `trial`. It waits for any that are still running."""
         self._await([(task, n) for n in range(trial)])
         return [one for one in self.store.trajectories(task) if one.trial < trial]
 
@@ -151,4 +152,4 @@ class _Desk:
         self.run.budget.permit()
 
     def earlier(self) -> list[Trajectory]:
-        return self.run._earlier(self.job.task.id, self.job.trial)
+        return self.run.earlier(self.job.task.id, self.job.trial)

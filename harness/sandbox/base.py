@@ -82,7 +82,7 @@ class Sandbox(ABC):
         self.facts: Message = {}  # the root and the limits that are really in force
         self._inbox = frames.Inbox()
         self._closing = threading.Lock()
-        self._pid = os.getpid()
+        self.creator = os.getpid()  # a forked child must leave the sandbox alone
         _live.add(self)
 
     @contextlib.contextmanager
@@ -191,7 +191,7 @@ class Sandbox(ABC):
     def close(self) -> None:
         """Destroy the sandbox and wait until it is gone. Safe to repeat."""
         with self._closing:
-            if self not in _live or self._pid != os.getpid():
+            if self not in _live or self.creator != os.getpid():
                 return
             try:
                 self.hang_up()
@@ -215,7 +215,7 @@ class Backend(Protocol):
 
 def close_all() -> None:
     """Hang up on every sandbox first, so that they all end side by side."""
-    ours = [sandbox for sandbox in list(_live) if sandbox._pid == os.getpid()]
+    ours = [sandbox for sandbox in list(_live) if sandbox.creator == os.getpid()]
     for sandbox in ours:
         sandbox.hang_up()
     for sandbox in ours:

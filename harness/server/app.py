@@ -3,7 +3,7 @@
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 
-import harness
+from harness.messages import VERSION
 from harness.server import bench, episodes, ui
 from harness.server.context import Reply, Server
 from harness.server.errors import Rejected
@@ -14,7 +14,7 @@ from harness.server.settings import Settings
 def create_app(settings: Settings) -> FastAPI:
     app = FastAPI(
         title="mat-harness",
-        version=harness.__version__,
+        version=VERSION,
         default_response_class=Reply,
         docs_url=None,  # its pages load their scripts from elsewhere
         redoc_url=None,

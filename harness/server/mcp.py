@@ -13,8 +13,8 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-import harness
 from harness.episodes.env import Env
+from harness.messages import VERSION
 from harness.server import listen
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Session:
         self.met = False  # whether a client has asked for anything
         self.server: Server[Any] = Server(
             "mat-harness",
-            version=harness.__version__,
+            version=VERSION,
             instructions=self._trajectory.prompt,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,

@@ -65,7 +65,7 @@ class State:
     def __init__(self, folder: Path) -> None:
         if sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
             raise UsageError("The server needs SQLite 3.35, and this Python has an older one.")
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()  # held for each query, and throughout a transaction
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not (folder / FILE).exists():  # closing it would drop this process's locks on it
@@ -96,7 +96,7 @@ class State:
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
         """The queries within are all written, or none. One within another joins it."""
-        with self._lock:
+        with self.lock:
             if self._db.in_transaction:
                 yield
                 return
@@ -105,7 +105,7 @@ class State:
                 yield
 
     def query(self, sql: str, *values: object) -> list[Any]:
-        with self._lock:
+        with self.lock:
             return self._db.execute(sql, values).fetchall()
 
     def one(self, sql: str, *values: object) -> Any:
@@ -113,7 +113,7 @@ class State:
         return next(iter(self.query(sql, *values)), None)
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self._db.close()
 
 

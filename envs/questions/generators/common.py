@@ -12,7 +12,7 @@ from .. import schema
 from ..criteria import answers, criteria
 from ..inside.grader import grade, imports
 from ..spoilers import SPOILERS
-from ..tasks import _solve
+from ..tasks import solve
 
 Vector = Sequence[float]
 
@@ -80,7 +80,7 @@ def question(
 
 
 def _script(text: str) -> "functools.partial[None]":
-    return functools.partial(_solve, "set -euo pipefail\n" + textwrap.dedent(text))
+    return functools.partial(solve, "set -euo pipefail\n" + textwrap.dedent(text))
 
 
 def poscar(cell: Sequence[Vector], sites: Sequence[tuple[str, Vector]]) -> str:

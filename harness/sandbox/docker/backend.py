@@ -12,9 +12,9 @@ import requests
 
 from harness.errors import SandboxError, Skipped
 from harness.guest.kernel import GUEST_FOLDERS
-from harness.sandbox import bundle, owner
+from harness.sandbox import bundle, engine, owner
 from harness.sandbox.base import Sandbox, Snapshot, Spec
-from harness.sandbox.docker import engine, gpus
+from harness.sandbox.docker import gpus
 from harness.sandbox.images import builder
 
 LABEL = "mat-harness.owner"
@@ -200,7 +200,7 @@ class DockerSandbox(Sandbox):
     def _destroy(self) -> None:
         if self._stream:
             with contextlib.suppress(AttributeError, OSError, ValueError):
-                self._stream._response.close()
+                self._stream._response.close()  # noqa: SLF001  (docker has no public way)
             self._stream.close()
             self._socket.close()
         with engine.failing_as(f"remove {self._name}"), contextlib.suppress(docker.errors.NotFound):

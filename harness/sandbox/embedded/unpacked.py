@@ -32,8 +32,7 @@ def find(plan: Recipe, ids: namespaces.Ids, build: bool) -> Unpacked | None:
 
 
 def _unpack(plan: Recipe, ids: namespaces.Ids, build: bool, folder: Path) -> bool:
-    from harness.sandbox import owner
-    from harness.sandbox.docker import engine
+    from harness.sandbox import engine, owner
     from harness.sandbox.docker.backend import LABEL
     from harness.sandbox.images import builder
 

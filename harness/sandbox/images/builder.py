@@ -23,7 +23,7 @@ import docker
 from harness.errors import SandboxError
 from harness.messages import one_line, say
 from harness.paths import cache_dir
-from harness.sandbox.docker import engine
+from harness.sandbox import engine
 from harness.sandbox.images.recipes import DEBIAN, Recipe, recipe
 
 _BOOTSTRAPPED = "mat-harness/debian:bookworm"

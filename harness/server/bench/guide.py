@@ -7,7 +7,7 @@ import jinja2
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
-import harness
+from harness.messages import VERSION
 from harness.server.context import TheServer
 
 router = APIRouter()
@@ -26,7 +26,7 @@ def form(field: str) -> Row:
 def about(server: TheServer) -> Row:
     """The API's name, and the server's version."""
     registration = {"token_registration": server.settings.allow_token_registration}
-    named = {"api": "mat-bench", "version": harness.__version__, "guide": "/bench/guide"}
+    named = {"api": "mat-bench", "version": VERSION, "guide": "/bench/guide"}
     return named | registration
 
 

@@ -85,7 +85,7 @@ class Table:
 
     async def caller(self, token: str) -> Caller:
         """Without the trip to a thread, unless another thread is using the database."""
-        if (lock := self.server.state._lock).acquire(blocking=False):
+        if (lock := self.server.state.lock).acquire(blocking=False):
             try:
                 found = self.server.accounts.by_token(token)
             finally:

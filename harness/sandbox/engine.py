@@ -1,4 +1,4 @@
-"""The connection to a Docker engine."""
+"""The connection to a Docker engine, which runs containers and builds images for any sandbox."""
 
 import contextlib
 import os
