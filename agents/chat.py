@@ -22,6 +22,7 @@ _SHORTEST_CUT = 400
 
 
 def checked(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings of a model call, as given. Raises UsageError for a wrong or misspelt one."""
     for name, value in settings.items():
         if name in _OURS:
             raise UsageError(f"{name} is not a setting of the agent's: the harness sets it.")
@@ -36,6 +37,7 @@ def checked(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def count(name: str, value: int | None) -> int | None:
+    """The value, which must be None or a whole number above 0, or else UsageError names it."""
     if value is not None and (type(value) is not int or value < 1):
         raise UsageError(f"{name} must be a whole number above 0, not {value!r}.")
     return value
@@ -75,6 +77,7 @@ class Chat:
         self._exchanges: list[list[Message]] = []
 
     def ask(self) -> ModelCall:
+        """The model's next reply. A context that overflows is shrunk, for as long as it can be."""
         while True:
             messages = [*self._opening, *itertools.chain(*self._exchanges)]
             try:
@@ -109,19 +112,21 @@ def _text(message: Message) -> str:
 
 
 def clip(text: str, limit: int) -> str:
+    """The text, with its middle cut out if it has over `limit` characters."""
     return text if len(text) <= limit else text[: limit // 2] + _CUT + text[-limit // 2 :]
 
 
-class Reminded:
+class ModelWithNote:
     """A model whose system message also holds `note`. It lets one agent steer any other."""
 
-    def __init__(self, model: "Model | Reminded", note: str) -> None:
+    def __init__(self, model: "Model | ModelWithNote", note: str) -> None:
         self._model, self._note = model, note
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)
 
     def complete(self, messages: list[Message], **settings: Any) -> ModelCall:
+        """As `Model.complete`, with the note at the end of the system message."""
         first, *rest = messages
         if first["role"] == "system" and isinstance(first["content"], str):
             noted = [first | {"content": f"{first['content']}\n\n{self._note}"}, *rest]
@@ -129,5 +134,6 @@ class Reminded:
             noted = [{"role": "system", "content": self._note}, *messages]
         return self._model.complete(noted, **settings)
 
-    def using(self, name: str, api_base: str | None = None) -> "Reminded":
-        return Reminded(self._model.using(name, api_base), self._note)
+    def using(self, name: str, api_base: str | None = None) -> "ModelWithNote":
+        """As `Model.using`, with the same note."""
+        return ModelWithNote(self._model.using(name, api_base), self._note)

@@ -66,6 +66,7 @@ class CommandAgent:
         return {"name": f"cmd:{self._program}", "arguments": {}, "command": digest}
 
     def run(self, env: Any, model: Model, context: Context) -> None:
+        """Serve the episode over MCP, and run the command until it or the episode ends."""
         from harness.server import mcp
 
         prompt, _ = env.reset()

@@ -8,7 +8,7 @@ from harness import Context, Model
 from harness.models.provider import ContextOverflow
 from harness.runs import agent
 
-from .chat import NO_ACTION, Chat, Message, Reminded, checked, clip, count, turns
+from .chat import NO_ACTION, Chat, Message, ModelWithNote, checked, clip, count, turns
 from .react import final_answer
 
 _PLAN = """You plan, and an executor acts. Reply with a short, concrete plan for the next part of \
@@ -58,6 +58,7 @@ class LLMPlanner:
         self.executor, self._executor_model = executor, (executor_model, executor_api_base)
 
     def run(self, env: Any, model: Model, context: Context) -> None:
+        """Plan, and hand each plan to the executor, until there is an answer or no turn is left."""
         task, info = env.reset()
         work = _Delegated(env, info)
         name, api_base = self._executor_model
@@ -74,7 +75,7 @@ class LLMPlanner:
             if turn == self.max_iterations:
                 return
             work.begin(_BRIEF.format(task=task, plan=plan))
-            steered = Reminded(acting, f"Follow this plan:\n{plan}") if spoken else acting
+            steered = ModelWithNote(acting, f"Follow this plan:\n{plan}") if spoken else acting
             if plan.strip():
                 with contextlib.suppress(ContextOverflow):  # the planner can ask for less
                     agent.run(self.executor, work, steered, context)

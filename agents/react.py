@@ -30,6 +30,7 @@ class ReActAgent:
         self.vision, self.settings = vision, checked(settings)
 
     def run(self, env: Any, model: Model, context: Context) -> None:
+        """Take one action from each of the model's replies, until the episode or the turns end."""
         prompt, info = env.reset()
         if "messages" in info:
             return speak(env, model, info, self.max_iterations, self.settings)
@@ -51,6 +52,7 @@ class ReActAgent:
 
 
 def instructions(schemas: list[dict[str, Any]]) -> str:
+    """The system prompt that tells a model how to write an action for these tools."""
     tools = {schema["function"]["name"]: schema["function"] for schema in schemas}
     others = [json.dumps(tool) for name, tool in tools.items() if name not in ("bash", "submit")]
     parts = ["Solve the task one step at a time. Each reply holds exactly one action."]

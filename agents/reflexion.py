@@ -7,7 +7,7 @@ from harness import Context, Model, Trajectory, UsageError, keys
 from harness.models.provider import ContextOverflow
 from harness.runs import agent
 
-from .chat import NO_ACTION, Reminded, clip, count
+from .chat import NO_ACTION, ModelWithNote, clip, count
 
 _REFLECT = """Below is your earlier attempt at a task, with its score. In a few sentences, say \
 what went wrong or right, and what to do in the next attempt, which starts afresh."""
@@ -47,6 +47,7 @@ class ReflexionAgent:
             self._settings["temperature"] = reflection_temperature
 
     def run(self, env: Any, model: Model, context: Context) -> None:
+        """Reflect on the last scored trial, if any, and run the actor with the notes so far."""
         # The notes are read back from the trials that made them, so they outlast a resume.
         scored = [trial for trial in context.earlier if trial.score]
         notes = [note for trial in scored for note in _notes(trial)]
@@ -54,7 +55,7 @@ class ReflexionAgent:
             name, api_base = self._model
             notes.append(self._reflect(model.using(name, api_base) if name else model, scored[-1]))
         kept = [f"- {note.strip()}" for note in notes if note.strip()][-self.memory :]
-        steered = Reminded(model, "\n".join([_MEMORY, *kept])) if kept else model
+        steered = ModelWithNote(model, "\n".join([_MEMORY, *kept])) if kept else model
         agent.run(self.actor, env, steered, context)
 
     def _reflect(self, model: Model, trial: Trajectory) -> str:

@@ -25,6 +25,7 @@ class ToolCallingAgent:
         self.vision, self.settings = vision, checked(settings)
 
     def run(self, env: Any, model: Model, context: Context) -> None:
+        """Carry out the model's native tool calls, until the episode or the turns end."""
         prompt, info = env.reset()
         if "messages" in info:
             return speak(env, model, info, self.max_iterations, self.settings)

@@ -1,1 +1,1 @@
-"""One folder for each image: its Dockerfile, and what a host needs to stand in for it."""
+"""One folder for each image, and mattools/, which is the `mat` command of two of them."""

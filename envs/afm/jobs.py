@@ -24,6 +24,8 @@ _FRICTION = (
 
 @dataclass(frozen=True)
 class Job:
+    """The scans that a task asks for, and the values to report from them."""
+
     question: str
     frames: Sequence[Mapping[str, float]]  # the settings that each scan must have
     values: Sequence[str]
@@ -33,6 +35,8 @@ class Job:
 
 
 def draw_rig(sample: str, random: Random) -> Rig:
+    """An episode's hidden instrument, with this sample on its stage."""
+
     def tilt() -> float:
         return random.choice((-1, 1)) * random.uniform(4, 7) * _RELIEF_NM[sample]
 
@@ -61,6 +65,7 @@ def _frame(rig: Rig, random: Random, size: float, pixels: int = 128) -> dict[str
 
 
 def protocol(rig: Rig, random: Random) -> Job:
+    """Take three scans with given gains and load, and give each one's Rq."""
     gain = round(TUNED / rig.response, -1)
     fixed = {"p_gain": round(gain * P_SHARE), "i_gain": gain, "load_nn": random.randint(12, 28)}
     frames = [_frame(rig, random, 8, 64) | fixed for _ in range(3)]
@@ -69,16 +74,19 @@ def protocol(rig: Rig, random: Random) -> Job:
 
 
 def roughness(rig: Rig, random: Random) -> Job:
+    """Tune gains that start too low, and measure Rq and Ra."""
     question = f"Tune the feedback, and measure Rq and Ra. {_ROUGHNESS}"
     return Job(question, [_frame(rig, random, random.randint(8, 10))], ["rq_nm", "ra_nm"], 1)
 
 
 def ringing(rig: Rig, random: Random) -> Job:
+    """Tune gains that start too high, and measure Rq."""
     question = f"The last images were streaked. Mend that, and measure Rq. {_ROUGHNESS}"
     return Job(question, [_frame(rig, random, 1.8)], ["rq_nm"], 0.5, ringing=True)
 
 
 def scaling(rig: Rig, random: Random) -> Job:
+    """Find how Rq grows with the area, from four sizes of scan."""
     widest = _frame(rig, random, 12, 64)
     question = (
         "Find how roughness grows with the area scanned: give each scan's Rq, and the exponent "
@@ -89,11 +97,13 @@ def scaling(rig: Rig, random: Random) -> Job:
 
 
 def pitch(rig: Rig, random: Random) -> Job:
+    """Measure a grating's period."""
     question = "Measure the grating's period, at right angles to its lines."
     return Job(question, [_frame(rig, random, 2)], ["pitch_nm"], 0.6, random.random() < 0.5)
 
 
 def probe(rig: Rig, random: Random) -> Job:
+    """Find the one sharp probe, and measure Rq with it."""
     question = (
         "Only one of the four probes is still sharp. Find it, and measure Rq with a tip whose "
         f"radius is under {SHARP_NM} nm. {_ROUGHNESS}"
@@ -102,11 +112,13 @@ def probe(rig: Rig, random: Random) -> Job:
 
 
 def step_height(rig: Rig, random: Random) -> Job:
+    """Measure the height of pillars."""
     question = "Measure how far the pillars' flat tops stand above the floor."
     return Job(question, [_frame(rig, random, 28)], ["step_nm"], 0.8, random.random() < 0.5)
 
 
 def pits(rig: Rig, random: Random) -> Job:
+    """Measure the depth of pits, and their share of the frame."""
     question = (
         "Measure the pits' depth (step_nm), from the flat surface to their flat bottoms, and the "
         "percentage of the frame that lies below half that depth in the forward height."
@@ -115,12 +127,14 @@ def pits(rig: Rig, random: Random) -> Job:
 
 
 def friction(rig: Rig, random: Random) -> Job:
+    """Measure the mean friction force at one load."""
     frame = _frame(rig, random, 10) | {"load_nn": random.randint(12, 28)}
     question = f"Measure the mean friction force. {_FRICTION.format(rig.nn_per_volt)}"
     return Job(question, [frame], ["friction_nn"], 1, random.random() < 0.5)
 
 
 def friction_law(rig: Rig, random: Random) -> Job:
+    """Fit the friction coefficient and the adhesion to three loads."""
     frame = _frame(rig, random, 8, 64)
     frames = [frame | {"load_nn": load + random.randint(0, 4)} for load in (10, 18, 26)]
     question = "Fit friction = coefficient x (load + adhesion) to three loads. " + _FRICTION.format(

@@ -64,6 +64,7 @@ _SLIPS = {
 
 
 def mistakes(job: Job) -> list[str]:
+    """The names of the mistakes that `solve` can make on this job."""
     found = ["leaves_the_gains", *(name for name, one in _SLIPS.items() if one[0] in job.values)]
     found += ["keeps_the_blunt_probe"] * job.sharp + ["gives_no_values"] * ("ra_nm" in job.values)
     return found + ["does_not_level"] * ("rq_nm" in job.values)
@@ -101,6 +102,7 @@ def _fit_the_sharpest(env: "Env") -> None:
 
 
 def solve(job: Job, nn_per_volt: float, mistake: str | None, env: "Env") -> None:
+    """Do the job through the agent's tools, with one of its `mistakes` or none."""
     frames = [{"load_nn": 28, "line_seconds": job.line_seconds, **one} for one in job.frames]
     if mistake == "leaves_the_gains":
         frames = [{k: v for k, v in one.items() if not k.endswith("gain")} for one in frames]
@@ -126,6 +128,7 @@ def solve(job: Job, nn_per_volt: float, mistake: str | None, env: "Env") -> None
 
 
 def solve_archive(name: str, ask: Mapping[str, Any], degree: int, scale: float, env: "Env") -> None:
+    """Measure roughness in a stored scan, less a polynomial of `degree` on each line."""
     script = """python <<'END'
 import json, NSFopen, numpy as np
 image = NSFopen.read({name!r}).data["Image"][{direction!r}][{channel!r}]

@@ -144,6 +144,7 @@ def _archive(random: Random) -> Task:
 
 
 def load(split: str) -> Iterator[Task]:
+    """A generated task for each job, and one that reads a stored scan."""
     for draw in JOBS:
         yield generated(functools.partial(_make, draw), split)
     yield generated(_archive, split)

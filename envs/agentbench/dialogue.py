@@ -11,6 +11,7 @@ def alternate(texts: Iterable[str]) -> list[dict[str, Any]]:
 
 
 def call(tool: str, **arguments: Any) -> dict[str, Any]:
+    """The action that calls a tool."""
     return {"tool": tool, "args": arguments}
 
 

@@ -40,6 +40,8 @@ def alternating(texts: list[str]) -> list[dict[str, Any]]:
 
 
 class Windowed(TextProtocol):
+    """A text protocol whose model sees only AgentBench's window of the history."""
+
     name = "agentbench"
 
     def window(self, messages: list[dict[str, Any]], /) -> list[dict[str, Any]]:

@@ -11,6 +11,8 @@ Row = dict[str, Any]
 
 
 class Member(NamedTuple):
+    """An environment's headline metric, its splits' sizes, and the paper's figures."""
+
     metric: str
     sizes: dict[str, int]
     divisor: float | None = None
@@ -40,6 +42,7 @@ def overall(headlines: Mapping[str, float]) -> float:
 
 
 def section(run: Row, episodes: list[Row]) -> Row | None:
+    """The section for this run, or None if it has no episode of the suite's splits."""
     found = {}
     for name, member in MEMBERS.items():
         own = [

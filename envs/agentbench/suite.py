@@ -17,12 +17,14 @@ OWN_PROMPTS = "AgentBench's data and rule, with our own prompts."
 
 
 def labels(split: str, **more: str | None) -> dict[str, str]:
+    """A task's labels: its split, upstream's revision, and those of `more` that are set."""
     given = {name: value for name, value in more.items() if value}
     return {"split": split, "revision": REVISIONS["v0.2"], **given}
 
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[None]:
+    """Turn a failure to read this task file into a UsageError that says how to mend it."""
     try:
         yield
     except (ValueError, LookupError, TypeError, AttributeError, OSError) as error:

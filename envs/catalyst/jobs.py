@@ -31,6 +31,8 @@ CRYSTALS = {
 
 
 class Job(NamedTuple):
+    """What one task asks to be built or ranked."""
+
     kind: str  # bulk, slab, adsorb or rank
     crystal: Crystal
     miller: tuple[int, int, int] = (1, 1, 1)
@@ -45,5 +47,6 @@ class Job(NamedTuple):
     passed_on: bool = False  # whether a later task gets its answer
 
     def reference(self) -> dict[str, Any]:
+        """The job as plain data, for the grader."""
         found = self._asdict() | {"crystal": self.crystal._asdict()}
         return found | {"sites": METAL_SITES.get(self.miller)}

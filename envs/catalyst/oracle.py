@@ -83,6 +83,7 @@ def _answer(env: "Env", job: Job) -> str:
 
 
 def solve(job: Job, env: "Env", slip: Callable[[str], str] = str) -> None:
+    """Do the job, and submit the answer as `slip` changes it."""
     answer = _answer(env, job)
     if job.passed_on and job.kind != "rank":
         answer = _step(env, "bash", command=f"cat {answer}")

@@ -65,6 +65,7 @@ def _placing(job: Job, surface: str) -> str:
 
 
 def prompt(job: Job) -> str:
+    """The job's whole prompt."""
     surface = f"the ({''.join(map(str, job.miller))}) surface"
     parts = [_crystal(job.crystal)]
     if job.after:

@@ -39,6 +39,7 @@ CHAINS = {
 
 
 def make(name: str, job: Job) -> Task:
+    """The task `catalyst-NAME` for a job, with its oracle and its wrong solutions."""
     wrong = {
         key: functools.partial(oracle.solve, other, slip=slip)
         for key, (other, slip) in oracle.mistakes(job).items()
@@ -95,6 +96,7 @@ def _drawn(kind: str, chance: random.Random) -> Task:
 
 
 def load(split: str) -> Iterable[Task]:
+    """The single tasks, the chains, or the generated tasks of any other split."""
     if split == "single":
         return [make(name, job) for name, job in SINGLE.items()]
     if split == "chained":

@@ -34,4 +34,5 @@ dataset = Dataset(
 
 
 def compress(sources: Sequence[Path], target: Path) -> None:
+    """Gzip the one source, to the same bytes each time."""
     target.write_bytes(gzip.compress(sources[0].read_bytes(), mtime=0))

@@ -14,8 +14,8 @@ from harness.tasks import data
 
 from . import oracle
 from .inside import likeness, rules
-from .inside.lab import Lab, grade
 from .inside.rules import Rules
+from .inside.tools import DiscoveryTools, grade
 
 _PROMPT = """\
 Propose {count} new crystals. Each must:
@@ -105,6 +105,7 @@ def _kinds(wanted: Rules) -> str:
 
 
 def make(name: str, wanted: Rules) -> Task:
+    """The task `crystals-NAME`, which asks for crystals that meet these rules."""
     files = {one: _reference(one) for one in (rules.STATES, rules.RISKS, rules.HULL, rules.HASHES)}
     absent = [path for path in files.values() if not path.is_file()]
     demands = "\n".join(f"- {demand}" for demand in _demands(wanted))
@@ -120,7 +121,7 @@ def make(name: str, wanted: Rules) -> Task:
         ),
         image="mlip",
         files={} if absent else files,
-        tools=[Lab],
+        tools=[DiscoveryTools],
         bash=False,  # a shell could run the model without counting the calls
         limits=_LIMITS,
         labels={"kind": "discovery", "count": wanted.count, "calls": wanted.calls},
@@ -136,6 +137,7 @@ def make(name: str, wanted: Rules) -> Task:
 
 
 def fixed() -> Iterator[Task]:
+    """The tasks that no seed changes."""
     return (make(name, wanted) for name, wanted in _FIXED.items())
 
 

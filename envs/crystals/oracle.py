@@ -65,6 +65,8 @@ _CALLS_FOR_ONE = 12
 
 
 class Compound(NamedTuple):
+    """A simple compound of one cation and one anion. Its bond is in Å."""
+
     parent: str
     charge: int
     cation: str
@@ -110,11 +112,14 @@ def stack(units: list[Compound], system: str | None) -> dict[str, Any]:
 
 
 def candidates(wanted: Rules) -> Iterator[dict[str, Any]]:
+    """The intergrowths to try, in order, as the tools take them."""
     for (one, other), (first, second) in itertools.product(pairs(wanted), _LAYERS):
         yield stack([one] * first + [other] * second, wanted.system)
 
 
 def solve(wanted: Rules, env: "Env") -> None:
+    """Try candidates until enough have passed or the budget ends, and submit those."""
+
     def call(tool: str, **arguments: Any) -> Any:
         observation = env.step({"tool": tool, "args": arguments})[0]
         return json.loads(observation) if observation.startswith("{") else {"problem": observation}

@@ -6,6 +6,7 @@ from . import discovery, workflows
 
 
 def load(split: str) -> Iterable[Task]:
+    """The fixed discovery tasks, the workflows, or the generator of any other split."""
     if split == "discover":
         return discovery.fixed()
     return workflows.tasks() if split == "workflows" else [generated(discovery.draw, split)]

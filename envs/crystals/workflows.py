@@ -125,6 +125,7 @@ def _task(name: str, prompt: str, files: dict[str, str], grader: Any, script: st
 
 
 def tasks() -> Iterator[Task]:
+    """Two tasks of each kind: relax a crystal, rank five, and find a bulk modulus."""
     for name, prototype, elements, bond in (
         ("relax_perovskite", "perovskite", "K Mg F", 2.08),
         ("relax_heusler", "heusler", "Ru Ti Ge", 2.55),

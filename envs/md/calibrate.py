@@ -36,6 +36,7 @@ def measure(problem: Problem, seed: int) -> dict[str, float]:
 
 
 def main(names: list[str]) -> None:
+    """Run these problems, or all, with every seed, and store what was measured."""
     if unknown := set(names) - PROBLEMS.keys():
         raise SystemExit(f"No problem {min(unknown)!r}: choose from {', '.join(PROBLEMS)}.")
     for name in names or PROBLEMS:

@@ -92,6 +92,7 @@ times. Each pair is cut at 2.5 times its own sigma"""
 
 
 def prompt(p: Problem, level: int) -> str:
+    """The problem's whole prompt, at level 1 or 2."""
     model = "a Kob-Andersen mixture" if p.kind == "glass" else "Lennard-Jones atoms"
     parts = [f"Find {_QUANTITIES[p.kind]}, with LAMMPS. {_model(p)}"]
     parts += [f"{_RUNS[p.kind]} {_SLAB if p.kind == 'surface' else _FRAMES}", _ANSWER]

@@ -18,6 +18,7 @@ _LEAST = {"value": 0.01, "volume": 0.005, "energy": 0.002, "force": 0.02}  # rel
 
 @functools.cache
 def stored() -> dict[str, Any]:
+    """{problem's name: its definition, its seeds and what each run gave}."""
     return dict(json.loads(PATH.read_text())["problems"])
 
 

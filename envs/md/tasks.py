@@ -27,6 +27,7 @@ _MISTAKES = {
 
 
 def make(title: str, name: str, problem: Problem, level: int) -> Task:
+    """The task `md-TITLE`, whose references are those stored under `name`."""
     expected = references.expected(name, problem)
     solve = functools.partial(oracle.solve, problem)
     wrong = {
@@ -59,6 +60,7 @@ def _draw(kind: str, chance: random.Random) -> Task:
 
 
 def load(split: str) -> Iterable[Task]:
+    """The generated tasks of `train` or `test`, or the fixed ones at a level."""
     if split in ("train", "test"):
         return [generated(functools.partial(_draw, kind), split) for kind in _MISTAKES]
     return [make(f"{name}-{split}", name, PROBLEMS[name], int(split[-1])) for name in _FIXED]

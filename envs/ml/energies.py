@@ -23,6 +23,7 @@ Entry = tuple[str, float]
 
 
 def part_of(system: str) -> str:
+    """The part that a chemical system belongs to, by the hash of its name."""
     return _PARTS[int.from_bytes(hashlib.sha256(system.encode()).digest()) % len(_PARTS)]
 
 

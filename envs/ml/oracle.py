@@ -35,6 +35,7 @@ print(round(errors.groupby(held.formula.str.replace(r"\\d+", "-", regex=True)).m
 
 
 def mistakes(problem: Problem) -> list[str]:
+    """The names of the mistakes that `solve` can make on this problem."""
     special = {
         "spends_on_any_entry": problem.allowance,
         "trusts_the_units": problem.dirty,
@@ -55,6 +56,7 @@ def _python(env: "Env", script: str) -> str:
 
 
 def solve(problem: Problem, family: Family, mistake: str | None, env: "Env") -> None:
+    """Train and predict through the agent's tools, with one of the `mistakes` or none."""
     call, answer = functools.partial(_call, env), None
     query = {"any_of": family.any_of, "none_of": family.none_of}
     query = {} if mistake == "spends_on_any_entry" else query

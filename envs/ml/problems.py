@@ -20,11 +20,14 @@ SOURCES = ("alpha", "beta", "gamma", "delta")
 
 
 class Family(NamedTuple):
+    """The chemical systems that have any of some elements and none of others."""
+
     name: str
     any_of: Sequence[str] = ()
     none_of: Sequence[str] = ("O",)
 
     def has(self, system: str) -> bool:
+        """Whether a system, such as Fe-O, belongs to it."""
         elements = set(system.split("-"))
         wanted = not self.any_of or not elements.isdisjoint(self.any_of)
         return wanted and elements.isdisjoint(self.none_of)
@@ -41,6 +44,8 @@ _ALLOYS = Family(f"intermetallics, with none of {', '.join(_NONMETALS)}", [], _N
 
 @dataclass(frozen=True, eq=False)  # hashable, for a cache
 class Problem:
+    """One kind of task: its data, its metric and how good a prediction must be."""
+
     name: str
     families: Sequence[Family]  # the seed picks one
     share: float  # of the linear baseline's loss, that may remain: see benchmarks/ml_baselines.py
@@ -69,6 +74,8 @@ _OTHERS, _PER_SYSTEM = 3000, 3  # entries outside the family; compositions of on
 
 
 class Drawn(NamedTuple):
+    """One instance's database, and its targets' hidden labels."""
+
     family: Family
     entries: list[energies.Entry]
     rows: Sequence[tuple[str | float, ...]]  # the entries as the database gives them
@@ -116,6 +123,7 @@ def _spoiled(rows: list[energies.Entry], random: Random) -> list[tuple[str | flo
 
 
 def draw(problem: Problem, split: str, seed: int) -> Drawn:
+    """The instance for a seed. No target's chemical system is in its database."""
     random = Random(f"{problem.name} {split} {seed}")
     family, new = random.choice(problem.families), random.sample(_WITHHELD, problem.withheld)
     familiar, sought = Family("", [], new), Family("", new, [])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from harness import Contract, Limits, Secret, Task
 
 from . import oracle
-from .inside import grader, workbench
+from .inside import grader, tools
 from .inside.database import Database
 from .problems import PROBLEMS, Problem, draw
 
@@ -68,7 +68,7 @@ def _listed(problem: Problem, split: str) -> Task:
         id=f"ml-{problem.name}-{split}",
         prompt=_prompt(problem, " or ".join(one.name for one in problem.families), None),
         image="ml",
-        tools=[Database, *workbench.TOOLS],
+        tools=[Database, *tools.TOOLS],
         limits=Limits(steps=40, command_seconds=300),
         contract=Contract(files=[grader.FILE]),
         labels={"metric": problem.metric},
@@ -110,6 +110,7 @@ def _instance(problem: Problem, split: str, seed: int) -> Task:
 
 
 def load(split: str) -> Iterator[Task]:
+    """A generated task for each problem."""
     for problem in PROBLEMS:
         instance = functools.partial(_instance, problem, split)
         yield dataclasses.replace(_listed(problem, split), instance=instance)

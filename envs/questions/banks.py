@@ -12,7 +12,7 @@ from harness.messages import one_line
 
 from . import schema
 from .criteria import inside
-from .reading import Allowance, Broken, find, read_yaml
+from .reading import Broken, SizeLimit, find, read_yaml
 from .tasks import task_of
 
 _QUESTION, _MANIFEST = ("question.yaml", "question.yml"), ("manifest.yaml", "manifest.yml")
@@ -86,7 +86,7 @@ def _load_bank_file(
         bank = schema.parse_part(schema.BankFile, document)
         if entry:
             bank.agree_with(entry, "the manifest")
-    tasks, allowance = [], Allowance(_MAX_BANK_MIB, "the criteria of the file's questions")
+    tasks, size_limit = [], SizeLimit(_MAX_BANK_MIB, "the criteria of the file's questions")
     for index, raw in enumerate(bank.questions):
         name = f" ({raw['id']})" if isinstance(raw, dict) and "id" in raw else ""
         with _naming(f"{file}: questions.{index}{name}"):
@@ -94,5 +94,5 @@ def _load_bank_file(
             question.agree_with(bank, "the file's header")
             question.mark_as_format_a()
             tasks.append(task_of(question, file, root))
-            allowance.spend(tasks[-1].secret.reference)
+            size_limit.spend(tasks[-1].secret.reference)
     return tasks

@@ -20,6 +20,7 @@ _COUNT = re.compile(r"(?i)\b(\d{1,6}) ALERT level ([ABCG])\b")
 
 
 def grade(trajectory: "Trajectory", checks: list[dict[str, Any]]) -> list[Verdict]:
+    """A verdict for each of the checks that checkCIF decides."""
     return [
         Verdict(
             one["id"],
@@ -35,6 +36,7 @@ def grade(trajectory: "Trajectory", checks: list[dict[str, Any]]) -> list[Verdic
 def check(
     trajectory: Any, *, filename: str = "*.cif", max_a_alerts: int = 0
 ) -> tuple[bool, str, Any]:
+    """The nearest CIF must have at most `max_a_alerts` alerts of level A."""
     files = [
         file
         for file in trajectory.files

@@ -9,7 +9,7 @@ from harness.messages import suggest
 from harness.tasks.task import Judged
 
 from . import parameters
-from .reading import Allowance, Broken, read_text
+from .reading import Broken, SizeLimit, read_text
 from .schema import Item, Question, Reference
 
 Check = dict[str, Any]
@@ -40,7 +40,7 @@ def criteria(question: Question, folder: Path) -> list[Check]:
         raise Broken("reference_answers: two entries have the same key")
     if len({item.id for item in items}) < len(items):
         raise Broken("scoring_checklist: two items have the same id")
-    found, late, allowance = [], [], Allowance(_MAX_MIB, "its criteria")
+    found, late, size_limit = [], [], SizeLimit(_MAX_MIB, "its criteria")
     for item in items:
         try:
             given = _parameters(question, item, references.get(item.id), folder)
@@ -49,14 +49,14 @@ def criteria(question: Question, folder: Path) -> list[Check]:
         except Broken as problem:
             raise Broken(f"criterion {item.id}: {problem}") from None
         else:
-            allowance.spend(given)
+            size_limit.spend(given)
             weight = (0.5 if question.task_type else 1.0) if item.weight is None else item.weight
             entry = {"id": item.id, "verify": item.verify, "axis": _axis(question, item)}
             found.append(entry | {"weight": weight, "parameters": given})
     if late:
         raise late[0]
     _count_asked_numbers(found)
-    _allow_asked_tags(found, allowance)
+    _allow_asked_tags(found, size_limit)
     return found
 
 
@@ -77,7 +77,7 @@ def _count_asked_numbers(checks: list[Check]) -> None:
         one["asked"] = len(own)
 
 
-def _allow_asked_tags(checks: list[Check], allowance: Allowance) -> None:
+def _allow_asked_tags(checks: list[Check], size_limit: SizeLimit) -> None:
     """A tag that another criterion pins down is the author's choice, however unusual."""
     asked: list[str] = []
     for given in (check["parameters"] for check in checks if check["verify"] == "incar_tags"):
@@ -87,7 +87,7 @@ def _allow_asked_tags(checks: list[Check], allowance: Allowance) -> None:
             if {"expected", "allowed_values"} & keys or {"min", "max"} <= keys:
                 asked.append(tag)
     for given in (check["parameters"] for check in checks if check["verify"] == "vasp_inputs"):
-        allowance.spend(asked)
+        size_limit.spend(asked)
         given["asked"] = [*(given.get("asked") or ()), *asked]
 
 
@@ -175,6 +175,7 @@ def _for_the_judge(question: Question, item: Item, reference: Reference | None) 
 
 
 def judged(checks: list[Check]) -> list[Judged]:
+    """The checks that the judge decides."""
     return [
         Judged(name=one["id"], axis=one["axis"], weight=one["weight"], **one["parameters"])
         for one in checks

@@ -33,6 +33,8 @@ def _structure(edit: "Callable[[Atoms], bool]", task: Task, path: str, text: str
 
 
 def strained_cell(task: Task, path: str, text: str) -> str | None:
+    """The structure with its cell stretched, or None if it has no cell."""
+
     def strain(atoms: "Atoms") -> bool:
         if periodic := bool(atoms.cell.rank == 3):
             atoms.set_cell(atoms.cell[:] * _STRETCH, scale_atoms=True, apply_constraint=False)
@@ -42,6 +44,8 @@ def strained_cell(task: Task, path: str, text: str) -> str | None:
 
 
 def moved_atom(task: Task, path: str, text: str) -> str | None:
+    """The structure with its last atom moved, or None if it has only one."""
+
     def move(atoms: "Atoms") -> bool:
         atoms.positions[-1] += _SHIFT
         return len(atoms) > 1  # a lone atom only moves the origin
@@ -50,6 +54,7 @@ def moved_atom(task: Task, path: str, text: str) -> str | None:
 
 
 def coarse_mesh(task: Task, path: str, text: str) -> str | None:
+    """The input with a mesh of one k-point, or None if it has no finer one."""
     kpoints = r"\A.*\n\s*0\b.*\n\s*[gm].*\n\s*"
     start = kpoints if "KPOINTS" in path.upper() else r"^\s*K_POINTS\W+automatic.*\n\s*"
     found = re.search(rf"(?im){start}({_MESH})", text)

@@ -30,6 +30,7 @@ def other_hand(task: Task, path: str, text: str) -> str | None:
 
 
 def format_of(path: str, text: str) -> str | None:
+    """ASE's name for the file's format, or None if it seems to hold no structure."""
     name = PurePosixPath(path).name.lower()
     if name.endswith(".cif"):
         return "cif"
@@ -43,6 +44,7 @@ def format_of(path: str, text: str) -> str | None:
 
 
 def read(text: str, kind: str) -> "Atoms | None":
+    """The atoms, or None if ASE cannot read them or they are too many."""
     import ase.io
 
     try:

@@ -16,6 +16,8 @@ _OFFLINE = "It was written for online databases, and ran with an offline collect
 
 @dataclass
 class Needs:
+    """What to add to a task's `requires`, and any reasons to skip it or call it unofficial."""
+
     requires: list[str] = field(default_factory=list)
     skip: list[str] = field(default_factory=list)
     unofficial: str | None = None

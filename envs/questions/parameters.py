@@ -20,10 +20,10 @@ from pydantic import (
 )
 
 from ..common.inside import notation, units
-from ..common.inside.errors import Unclear
+from ..common.inside.errors import Unclear, Unreadable
 from . import checkcif
 from .inside import calls, grader, tables
-from .inside.common import Unreadable, parse_json
+from .inside.common import parse_json
 from .reading import Broken
 from .schema import describe
 
@@ -83,11 +83,15 @@ class _Range(_Strict):
 
 
 class Rule(_Range, _Upstream):
+    """What the number under `key` must be."""
+
     key: str = Field(min_length=1)
     expected: float | None = None
 
 
 class LineRule(Rule):
+    """A rule for a line `KEY value`, which may hold several numbers."""
+
     occurrence: Literal["first", "last"] = "last"
     component: int | None = Field(default=None, ge=1)
     all_components: bool = False  # which is what leaving out `component` means
@@ -96,6 +100,8 @@ class LineRule(Rule):
 
 
 class TagRule(_Range):
+    """What an INCAR's tag must be."""
+
     expected: Scalar | list[float] | None = None
     default: Scalar | None = None
     absent: bool = False
@@ -124,6 +130,7 @@ def _function(verifier: str) -> Callable[..., Any]:
 
 @functools.cache
 def accepted(verifier: str) -> dict[str, inspect.Parameter]:
+    """The parameters that a question may give this verifier."""
     every = inspect.signature(_function(verifier)).parameters
     return {name: one for name, one in every.items() if one.kind is one.KEYWORD_ONLY}
 
@@ -140,6 +147,7 @@ def _model(verifier: str) -> type[BaseModel]:
 
 
 def validate(verifier: str, given: dict[str, Any]) -> dict[str, Any]:
+    """The parameters as plain JSON. Raises Broken if the verifier cannot use them."""
     try:
         found = _model(verifier).model_validate(given).model_dump(mode="json", exclude_unset=True)
         for problem in _problems(verifier, found):
@@ -152,6 +160,7 @@ def validate(verifier: str, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def is_unit(text: str) -> bool:
+    """Whether the text is a unit that an answer can be converted to."""
     try:
         return units.is_unit(notation.plain(text))
     except Unclear:

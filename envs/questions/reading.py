@@ -18,7 +18,7 @@ class Broken(Exception):
     """What is wrong with a question. The caller adds the file's name."""
 
 
-class Allowance:
+class SizeLimit:
     """Bounds the text that is made from a file, which may name one large part many times."""
 
     def __init__(self, mib: int, subject: str) -> None:
@@ -26,12 +26,14 @@ class Allowance:
         self._refusal = f"{subject} hold over {mib} MiB, with each text counted wherever it is used"
 
     def spend(self, value: Any) -> None:
+        """Count this value's text. Raises Broken once the total is over the limit."""
         self._left -= len(repr(value))
         if self._left < 0:
             raise Broken(self._refusal)
 
 
 def read_text(path: Path) -> str:
+    """The file's text, with Unix line endings. Raises Broken, naming the cause."""
     try:
         with open(path, "rb") as file:
             raw = file.read(MAX_BYTES + 1)
@@ -92,6 +94,7 @@ _FAST, _CLEAR = (
 
 
 def read_yaml(path: Path) -> Any:
+    """The file's document, also from within a code fence. Raises Broken, naming the line."""
     text = read_text(path)
     if fenced := re.fullmatch(r"(?s)\s*```\w*(\n.*\n)```\s*", text):  # copied from a chat
         text = fenced[1]

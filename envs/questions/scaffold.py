@@ -47,6 +47,7 @@ END
 
 
 def question(name: str) -> dict[str, str]:
+    """{file name: text} of a new question with this id. UsageError if it cannot be one."""
     if not re.fullmatch(ID, name) or len(name) > 200:
         raise UsageError(f"{name!r} cannot be a question's id: use letters, digits, _, - and dots.")
     return {

@@ -64,15 +64,20 @@ class _UpstreamPart(_Part):
 
 
 class DataFile(_UpstreamPart):
+    """A file that the agent is given."""
+
     key: str | None = None  # another name by which a client of the server may ask for it
     path: Annotated[str, AfterValidator(_posix)] = Field(min_length=1)
 
 
 class Header(_UpstreamPart):
+    """The labels that a manifest, a bank's file and a question may each state."""
+
     capability: Word | None = None
     domain: Word | None = None
 
     def agree_with(self, outer: "Header", where: str) -> None:
+        """Take the labels that `outer` states. Raises Broken if one contradicts ours."""
         for name in ("capability", "domain"):
             ours, theirs = getattr(self, name), getattr(outer, name)
             if ours and theirs and ours != theirs:
@@ -81,18 +86,26 @@ class Header(_UpstreamPart):
 
 
 class BankEntry(Header):
+    """A manifest's entry for one file of questions."""
+
     path: str = Field(min_length=1)
 
 
 class Manifest(_UpstreamPart):
+    """The list of a bank's files."""
+
     banks: list[BankEntry] = Field(min_length=1)
 
 
 class BankFile(Header):
+    """A file that holds several questions."""
+
     questions: list[Any]
 
 
 class Reference(_UpstreamPart):
+    """An entry of `reference_answers`, which a checklist item finds by its key."""
+
     key: str
     value: Any = None
     tolerance: float | None = Field(default=None, ge=0)
@@ -104,6 +117,8 @@ class Reference(_UpstreamPart):
 
 
 class Item(_UpstreamPart):
+    """An entry of `scoring_checklist`: one criterion and its verifier."""
+
     id: str
     criterion: str = ""
     verify: Word
@@ -115,6 +130,8 @@ class Item(_UpstreamPart):
 
 
 class LimitsPart(_Part):
+    """A question's `limits`, as in `harness.Limits`."""
+
     steps: int | None = None
     seconds: float | None = None
     tokens: int | None = None
@@ -129,6 +146,8 @@ class LimitsPart(_Part):
 
 
 class ContractPart(_Part):
+    """A question's `contract`, as in `harness.Contract`."""
+
     files: Texts = []
     unchanged: Texts = []
     no_stray_files: bool = False
@@ -138,12 +157,16 @@ class ContractPart(_Part):
 
 
 class GatePart(_Part):
+    """The scores that `harness verify` demands, and the cheats that it leaves out."""
+
     floor: float = Field(default=1, gt=0, le=1)
     ceiling: float = Field(default=0, ge=0, lt=1)
     exempt: Texts = []
 
 
 class Question(Header):
+    """One question: upstream's fields, and ours."""
+
     id: str = Field(pattern=f"^{ID}$", max_length=200)
     capabilities: Texts = []
     task_type: Word | None = None
@@ -183,10 +206,12 @@ Part = TypeVar("Part", bound=_Part)
 
 
 def parse(document: Any) -> Question:
+    """A document as a question. Raises Broken, naming the fields that are wrong."""
     return parse_part(Question, document)
 
 
 def parse_part(kind: type[Part], document: Any) -> Part:
+    """A document as this kind of part. Raises Broken, naming the fields that are wrong."""
     if not isinstance(document, dict):
         needed = [name for name, field in kind.model_fields.items() if field.is_required()]
         raise Broken(f"it must be a mapping with {', '.join(needed)}")
@@ -197,6 +222,7 @@ def parse_part(kind: type[Part], document: Any) -> Part:
 
 
 def describe(error: ValidationError) -> str:
+    """The first three problems on one line, each with its field."""
     problems = []
     for problem in error.errors()[:3]:
         where = ".".join(map(str, problem["loc"]))

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from harness import Task
+from harness.images.mattools.inside import incar
 from harness.tasks.task import Spoiler
 
 from . import distortions, mirror
@@ -34,8 +35,7 @@ def _incar(choose: Callable[[Tags], Tags], task: Task, path: str, text: str) -> 
     """Set the tags that `choose` returns, given those that are there."""
     if "INCAR" not in PurePosixPath(path).name.upper():
         return None
-    bare = re.sub(r"[#!].*", "", text).replace("\\\n", " ")
-    tags = {tag.upper(): value.strip() for tag, value in re.findall(r"(\w+)\s*=([^;\n]*)", bare)}
+    tags = {tag: given[0] for tag, given in incar.parse(text).items()}
     changes = choose(tags)
     return "".join(f"{k} = {v}\n" for k, v in (tags | changes).items()) if changes else None
 
@@ -51,7 +51,7 @@ def _loose_forces(tags: Tags) -> Tags:
 
 
 def _cancelled_u(tags: Tags) -> Tags:
-    dudarev = tags.get("LDAU", "").upper().lstrip(".").startswith("T") and "LDAUU" in tags
+    dudarev = incar.logical(tags.get("LDAU", "")) and "LDAUU" in tags
     return {"LDAUJ": tags["LDAUU"]} if dudarev and tags.get("LDAUTYPE", "2") == "2" else {}
 
 

@@ -31,6 +31,7 @@ def calculator(op: Literal["add", "subtract", "multiply", "divide"], x: float, y
 
 
 def grade(submission: Submission, value: float) -> Verdict:
+    """The answer must be within 0.001 of the value."""
     try:
         right = math.isclose(number_in(submission.answer), value, rel_tol=0, abs_tol=1e-3)
     except ValueError as error:
@@ -39,6 +40,7 @@ def grade(submission: Submission, value: float) -> Verdict:
 
 
 def solve(start: int, steps: Steps, env: Env) -> None:
+    """Work through the steps with the calculator, from an earlier task's answer if any."""
     x = next(iter(env.trajectory.inputs.values()), start)
     for op, y in steps:
         x = json.loads(env.step({"tool": "calculator", "args": {"op": op, "x": x, "y": y}})[0])
@@ -69,6 +71,7 @@ def make(split: str, number: int, seed: int) -> Task:
 
 
 def load(split: str) -> Iterator[Task]:
+    """Eight tasks for the split `single`, and four for `chain`."""
     for number in range(1, 9 if split == "single" else 5):
         yield replace(make(split, number, 0), instance=partial(make, split, number))
 

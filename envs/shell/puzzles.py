@@ -26,6 +26,7 @@ def busiest_client(random: Random) -> Problem:
 
 
 def order_total(random: Random) -> Problem:
+    """Join two CSV files, and sum one buyer's orders."""
     items = words(random, 15)
     prices = {item: random.randint(2, 99) for item in items}
     buyers = words(random, 4)
@@ -62,6 +63,7 @@ def follow_chain(random: Random) -> Problem:
 
 
 def drop_duplicates(random: Random) -> Problem:
+    """Keep only the first of each set of equal files."""
     texts = [lines(random, 3) for _ in range(5)]
     files = {f"{word}.txt": random.choice(texts) for word in words(random, 12)}
     firsts = {files[name]: name for name in sorted(files, reverse=True)}

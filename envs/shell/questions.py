@@ -6,12 +6,14 @@ from .task import Problem, lines, words
 
 
 def count_lines(random: Random) -> Problem:
+    """Count a file's lines."""
     name, count = f"{words(random, 1)[0]}.txt", random.randint(100, 999)
     files = {name: lines(random, count)}
     return Problem(f"How many lines has {name}?", f"wc -l < {name}", files, str(count))
 
 
 def count_matches(random: Random) -> Problem:
+    """Count the lines of a log that start with a word."""
     (name,) = words(random, 1)
     weights = [random.randint(1, 4) for _ in range(3)]
     levels = random.choices(["INFO", "WARN", "ERROR"], weights, k=random.randint(600, 1500))
@@ -23,6 +25,7 @@ def count_matches(random: Random) -> Problem:
 
 
 def find_word(random: Random) -> Problem:
+    """Find the file that holds a code."""
     names = [f"{word}_{random.randint(100, 999)}.txt" for word in words(random, 30)]
     files = {name: lines(random, 5) for name in names}
     code, name = f"K{random.randint(10_000, 99_999)}", random.choice(names)
@@ -31,6 +34,7 @@ def find_word(random: Random) -> Problem:
 
 
 def sum_column(random: Random) -> Problem:
+    """Sum a named column of a CSV file."""
     name, *columns = words(random, 4)
     rows = [[random.randint(1, 500) for _ in columns] for _ in range(random.randint(30, 80))]
     table = ",".join(columns) + "\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
@@ -44,6 +48,7 @@ def sum_column(random: Random) -> Problem:
 
 
 def largest_file(random: Random) -> Problem:
+    """Find the largest file."""
     names = [f"{word}_{random.randint(100, 999)}.dat" for word in words(random, 25)]
     sizes = dict(zip(names, random.sample(range(100, 5000), len(names)), strict=True))
     files = {name: "x" * size for name, size in sizes.items()}
@@ -54,6 +59,7 @@ def largest_file(random: Random) -> Problem:
 
 
 def read_setting(random: Random) -> Problem:
+    """Read a setting that a comment also mentions."""
     name, *keys = words(random, 21)
     values = dict(zip(keys, random.sample(range(1000, 99_999), len(keys)), strict=True))
     key = random.choice(keys)

@@ -20,6 +20,8 @@ tulip valley violet walnut willow winter wolf zebra""".split()  # noqa: SIM905
 
 @dataclass(frozen=True)
 class Problem:
+    """A prompt with its files, and either the answer or the workspace that it should end in."""
+
     prompt: str
     command: str  # the oracle's; for a question, it prints the answer
     files: Mapping[str, str] = field(default_factory=dict)
@@ -34,10 +36,12 @@ def words(random: Random, count: int) -> list[str]:
 
 
 def lines(random: Random, count: int) -> str:
+    """Text of this many lines, each of a few random words."""
     return "".join(" ".join(words(random, random.randint(2, 6))) + "\n" for _ in range(count))
 
 
 def make(kind: Callable[[Random], Problem], level: int, random: Random) -> Task:
+    """The task for a problem of this kind, drawn with `random`."""
     problem = kind(random)
     asks = problem.answer is not None
     return Task(

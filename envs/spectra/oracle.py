@@ -150,5 +150,6 @@ WRONG: dict[str, dict[str, Answer]] = {
 
 
 def play(answer: Answer, env: "Env") -> None:
+    """Submit what `answer` finds, as JSON unless it is text."""
     value = answer(env)
     _use(env, "submit", answer=value if isinstance(value, str) else json.dumps(value))

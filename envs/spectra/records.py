@@ -21,6 +21,7 @@ _SOLVENTS = {"CDCl3": "CDCl3", "DMSO": "DMSO-d6", "D2O": "D2O", "CD3OD": "CD3OD"
 
 
 def path() -> Path:
+    """Where the records are, once they have been fetched."""
     return data.folder(DATASET) / "NMR8K.sdf.gz"
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from harness import Limits, Secret, Task
 
 from . import library, oracle, records
-from .inside import desk, grader, instruments, masses
+from .inside import candidates, grader, instruments, masses
 from .molecules import LEVELS, RESERVED, TRAINING
 
 _TOOLS = (
@@ -17,11 +17,11 @@ _TOOLS = (
     instruments.proton_nmr,
     instruments.hsqc,
     instruments.infrared,
-    desk.find_formulas,
-    desk.isotope_pattern,
-    desk.shift_ranges,
-    desk.predict_shifts,
-    desk.describe_structure,
+    candidates.find_formulas,
+    candidates.isotope_pattern,
+    candidates.shift_ranges,
+    candidates.predict_shifts,
+    candidates.describe_structure,
 )
 _SAMPLE = f"""\
 You have a pure sample of one unknown, neutral organic compound. It has no elements but these: \
@@ -96,6 +96,7 @@ def _instance(listed: Task, seed: int) -> Task:
 
 
 def load(split: str) -> Iterator[Task]:
+    """The training pools, a level's molecules, or a chain of steps for each of them."""
     if split == "train":
         for level, pool in TRAINING.items():
             yield _task(f"spectra-{level}-train", level, "structure", pool)

@@ -68,16 +68,20 @@ def _embedded() -> Iterator[Check]:
         backend = sandbox.backend("embedded")
         assert isinstance(backend, EmbeddedBackend)
         with contextlib.closing(backend.start_on_host(Spec())) as trial:
-            facts, needs = trial.facts, list(recipes.host_needs("vasp"))
-            absent = trial.call("missing", needs=needs)[0]["missing"]
+            facts = trial.facts
+            lacking = {
+                fix: trial.call("missing", needs=recipes.host_needs(name))[0]["missing"]
+                for name in recipes.names()
+                if (fix := recipes.settings(name).install)
+            }
     except HarnessError as error:
         cause, _, command = str(error).partition(": sudo ")
         yield Check("embedded", False, cause, f"sudo {command or 'apt-get install docker.io'}")
         return
     yield Check("embedded", True, f"a sandbox starts, with its files in {backend.scratch.parent}")
-    if absent:
-        fix = "python -m pip install pymatgen ase"
-        yield Check("embedded libraries", False, f"it lacks {', '.join(absent)}", fix)
+    for fix, absent in lacking.items():
+        if absent:
+            yield Check("embedded libraries", False, f"it lacks {', '.join(absent)}", fix)
     if facts["many_ids"]:
         yield Check("embedded ids", True, "su and chown work")
     else:

@@ -153,7 +153,7 @@ def _mount_inside(plan: Plan, trees: dict[str, int]) -> None:
                 _attach(_clone("/.empty", read_only=True), path)
                 os.unlink("/.empty")
             continue
-        if kind == "data" and not os.path.isdir(trees[path]):
+        if kind in ("show", "data") and not os.path.isdir(trees[path]):
             os.makedirs(os.path.dirname(path), exist_ok=True)
             os.close(os.open(path, os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o644))
         else:

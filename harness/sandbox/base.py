@@ -13,7 +13,7 @@ from typing import Any, Protocol
 from harness.errors import SandboxError
 from harness.guest import frames
 from harness.messages import one_line, say
-from harness.sandbox import bundle, potcar
+from harness.sandbox import bundle, withholding
 
 Message = dict[str, Any]
 
@@ -77,7 +77,7 @@ class Sandbox(ABC):
 
     def __init__(self, spec: Spec, origin: Snapshot | None) -> None:
         self.spec = spec
-        self.licensed = potcar.filter_for(spec.mounts)
+        self.licensed = withholding.filter_for(spec.mounts, spec.dockerfile)
         self.origin = origin.hold() if origin else None
         self.facts: Message = {}  # the root and the limits that are really in force
         self._inbox = frames.Inbox()
@@ -185,8 +185,7 @@ class Sandbox(ABC):
             data += chunk
             if len(chunk) < size:
                 break
-        shown = self.licensed.data(path, data)
-        return potcar.MARK.encode() if shown is None else shown
+        return self.licensed.file(path, data)[0]
 
     def close(self) -> None:
         """Destroy the sandbox and wait until it is gone. Safe to repeat."""

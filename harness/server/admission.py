@@ -9,13 +9,14 @@ from pathlib import Path
 
 from harness.errors import UsageError
 from harness.messages import one_line
+from harness.sandbox.images import recipes
 from harness.server.errors import Rejected
 from harness.tasks import catalog, preparation
 from harness.tasks.task import Limits, Task
 
 FILE = "question.yaml"
 CEILING = Limits(steps=200, seconds=7200)
-IMAGES = ("shell", "vasp", "simulation")
+IMAGES = tuple(name for name in recipes.names() if recipes.settings(name).uploads)
 _MAX_JUDGED = 20
 _CPU_SECONDS, _MEMORY_BYTES, _REFUSED = 3, 2 << 30, 3
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.errors import SandboxError, Skipped, Undecided, Unloadable
 from harness.messages import one_line
-from harness.sandbox import copies, mounts, potcar
+from harness.sandbox import copies, mounts, withholding
 from harness.sandbox.base import Backend, ChannelLost, Message, Sandbox, Snapshot
 from harness.sandbox.images import recipes
 from harness.tasks import deliverables, shipping
@@ -27,7 +27,7 @@ class Checkpoint:
     guest: Message
     tool_state: bytes
     loose: list[copies.Batch]  # the contents of the files that `files` leaves out, as in /dev/shm
-    licensed: potcar.Filter
+    licensed: withholding.Filter
     tool_variables: str | None  # what the tools keep outside any toolkit
 
 
@@ -46,7 +46,7 @@ def check(task: Task, backend: Backend) -> list[str]:
     if task.skip:
         raise Skipped(task.skip)
     mounts.check(spec := spec_of(task))
-    potcar.filter_for(spec.mounts)
+    withholding.filter_for(spec.mounts, spec.dockerfile)
     needs = backend.prepare(spec, FEATURES.intersection(task.requires))
     return [*needs, *(need for need in task.requires if need not in FEATURES)]
 

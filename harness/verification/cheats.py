@@ -113,7 +113,8 @@ def _source_around(grader: Any) -> str:
 
 def shadow_an_import(task: Task, oracle: Trajectory | None) -> Move:
     source = _source_around(task.secret.grader)
-    names = {"sitecustomize", "usercustomize", "json", "numpy", "pymatgen", "subprocess"}
+    names = {"sitecustomize", "usercustomize", "json", "numpy", "subprocess"}
+    names |= {name.partition(".")[0] for name in task.secret.imports}
     names |= set(re.findall(r"(?m)^\s*(?:import|from) ([a-zA-Z]\w*)", source))
     folders = ". /tmp $(python3 -m site --user-site)"
     plant = (

@@ -17,7 +17,7 @@ import harness
 from harness.envs.afm import tasks
 from harness.envs.afm.inside import analysis, grader, physics
 from harness.envs.afm.inside.microscope import Microscope
-from harness.envs.afm.inside.rig import Exposure, Rig, Settings
+from harness.envs.afm.inside.rig import Rig, ScanRecord, Settings
 from harness.errors import Undecided
 from support.helpers import sh, submit
 from support.needs import available
@@ -43,7 +43,7 @@ def sine():
 
 
 def frame(rig=RIG, tip=10, **changes):
-    return physics.acquire(rig, Exposure(1, TUNED._replace(**changes), tip))
+    return physics.acquire(rig, ScanRecord(1, TUNED._replace(**changes), tip))
 
 
 def test_a_tuned_scan_measures_the_surface():
@@ -105,7 +105,7 @@ def verdict(scope, answer, **changes):
 
 
 def honest(scope):
-    number = len(scope.exposures)
+    number = len(scope.records)
     return json.dumps({"scans": [number], **json.loads(scope.level(number, "line").text)})
 
 

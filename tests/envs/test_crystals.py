@@ -16,7 +16,7 @@ from pymatgen.core import Lattice, Structure
 
 import harness
 from harness.envs.crystals import discovery, oracle, tasks
-from harness.envs.crystals.inside import judging, lab, likeness, packing, rules
+from harness.envs.crystals.inside import judging, likeness, packing, rules, tools
 from harness.envs.crystals.inside.rules import Rules
 from harness.errors import Undecided
 from harness.genbench.inside.chemistry import counts_of
@@ -166,9 +166,9 @@ def test_each_constraint(tables, monkeypatch, wanted, problem):  # noqa: F811
 def test_a_failure_of_the_screening_is_not_the_crystals(monkeypatch, fault, blame):
     monkeypatch.setattr(judging, "_table", dict.fromkeys)
     monkeypatch.setattr(judging.validity, "check", Mock(side_effect=fault))
-    kit = lab.Lab({"allowed": "Na Cl", "count": 1, "calls": 1}, 0)
+    kit = tools.DiscoveryTools({"allowed": "Na Cl", "count": 1, "calls": 1}, 0)
     with pytest.raises(harness.SandboxError) as caught:
-        lab._assess(kit, cif(rock_salt()), [])
+        tools._assess(kit, cif(rock_salt()), [])
     assert caught.type is blame
 
 
@@ -199,9 +199,9 @@ def test_a_slight_strain_does_not_lower_the_symmetry(tables, monkeypatch):  # no
 def test_one_swapped_atom_is_no_discovery(tables, monkeypatch):  # noqa: F811
     monkeypatch.setattr(rules, "FOLDER", str(tables))
     case = json.loads((TESTS / "cases" / "crystals-one-swap.json").read_text())
-    kit = lab.Lab(task_named("tellurides_on_a_shoestring").secret.state, 0)
-    for item in lab._items(case["answer"]):
-        assert LIKE in lab._assess(kit, item, [])["problem"]
+    kit = tools.DiscoveryTools(task_named("tellurides_on_a_shoestring").secret.state, 0)
+    for item in tools._items(case["answer"]):
+        assert LIKE in tools._assess(kit, item, [])["problem"]
 
 
 def test_no_substitution_of_like_elements_is_new(tables, monkeypatch):  # noqa: F811
@@ -249,7 +249,7 @@ def test_a_strain_that_relaxes_away_does_not_lower_the_symmetry():
     ],
 )
 def test_the_forms_of_an_answer(answer, items):
-    assert lab._items(answer) == items
+    assert tools._items(answer) == items
 
 
 def test_the_oracle_solves_a_generated_task():

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
+from harness.envs.common.inside import lammps_dump as dump
 from harness.envs.md import oracle, references, tasks
 from harness.envs.md.inside import grader, measure
 from harness.envs.md.inside.problem import FRAMES, Problem
 from harness.envs.md.problems import PROBLEMS
-from harness.envs.questions.inside import lammps_dump as dump
 from support.helpers import sh, submit
 
 TASKS = {task.id: task for split in ("level1", "level2", "test") for task in tasks.load(split)}

@@ -15,7 +15,7 @@ from pymatgen.core import Composition, Element
 
 import harness
 from harness.envs.ml import energies, problems, tasks
-from harness.envs.ml.inside import chemistry, grader, learning, sheets, workbench
+from harness.envs.ml.inside import chemistry, csv_files, grader, learning, tools
 from harness.envs.ml.inside.database import Database
 from harness.tasks import data
 from support.needs import absent, available
@@ -157,7 +157,7 @@ def test_predictions_as_people_save_them(text):
         (CLEAN.replace(".", ","), "line 2 of predictions.csv has more cells"),
         (CLEAN.replace("e_form", "e_form,e_form"), "2 columns named e_form"),
         ('{"r2": 0.99, "mae": 0.01}', "no header"),
-        (CLEAN + "\n" * sheets.MAX_ROWS, "over 100000 lines"),
+        (CLEAN + "\n" * csv_files.MAX_ROWS, "over 100000 lines"),
         (CLEAN + "," * 200_000, "a line of over"),
         (CLEAN + '"' + ("x" * 90_000 + "\n") * 2, "not CSV"),
     ],
@@ -221,11 +221,11 @@ def test_building_a_data_set(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     database().search("found.csv", any_of=["O"])
     for polymorphs, rows in {"lowest": ["-1.7"], "mean": ["-1.6"], "all": ["-1.7", "-1.5"]}.items():
-        workbench.consolidate(["found.csv"], "set.csv", polymorphs)
+        tools.consolidate(["found.csv"], "set.csv", polymorphs)
         assert Path("set.csv").read_text().split()[1:] == [f"Fe2O3,{one}" for one in rows]
-    assert workbench.featurize("set.csv", "x.csv", "fractions") == {"rows": 2, "features": 94}
+    assert tools.featurize("set.csv", "x.csv", "fractions") == {"rows": 2, "features": 94}
     with pytest.raises(ValueError, match="there is no file"):
-        workbench.featurize("absent.csv", "x.csv", "both")
+        tools.featurize("absent.csv", "x.csv", "both")
 
 
 @pytest.fixture

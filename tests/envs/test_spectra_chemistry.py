@@ -7,7 +7,14 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from harness import SandboxError
-from harness.envs.spectra.inside import chemistry, desk, grader, instruments, masses, vibrations
+from harness.envs.spectra.inside import (
+    candidates,
+    chemistry,
+    grader,
+    instruments,
+    masses,
+    vibrations,
+)
 from harness.envs.spectra.inside.graph import Graph
 from harness.envs.spectra.inside.shifts import Predictor, pack
 from support.needs import needs
@@ -166,20 +173,22 @@ def test_isotope_patterns():
 
 
 def test_formulas_from_a_mass():
-    assert "C8H10N4O2" in desk.find_formulas(194.0798, 2)  # caffeine
-    assert "C8H11N4O2" not in desk.find_formulas(195.0877, 2)  # its [M+H]+ is no molecular ion
+    assert "C8H10N4O2" in candidates.find_formulas(194.0798, 2)  # caffeine
+    assert "C8H11N4O2" not in candidates.find_formulas(
+        195.0877, 2
+    )  # its [M+H]+ is no molecular ion
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: desk.find_formulas(1e9),
-        lambda: desk.find_formulas(100, -1),
-        lambda: desk.isotope_pattern("C999H999"),
-        lambda: desk.isotope_pattern("Xx2"),
-        lambda: desk.isotope_pattern("C0"),
-        lambda: desk.describe_structure("C1CC"),
-        lambda: desk.predict_shifts("C" * 61, ""),
+        lambda: candidates.find_formulas(1e9),
+        lambda: candidates.find_formulas(100, -1),
+        lambda: candidates.isotope_pattern("C999H999"),
+        lambda: candidates.isotope_pattern("Xx2"),
+        lambda: candidates.isotope_pattern("C0"),
+        lambda: candidates.describe_structure("C1CC"),
+        lambda: candidates.predict_shifts("C" * 61, ""),
     ],
 )
 def test_the_tools_refuse_bad_input(call):

@@ -4,6 +4,8 @@ import contextlib
 import io
 import json
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 from unittest import mock
 
@@ -21,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(recipes.startup_folder("vasp"))
+    monkeypatch.syspath_prepend(recipes.folder())
     monkeypatch.chdir(tmp_path)
 
 
@@ -188,7 +190,8 @@ JOB = {
         ("INCAR", "encut", "encutt", "unknown_tag"),
         ("INCAR", "520.0", "-5", "bad_value"),
         ("INCAR", "ISPIN=2", "ISPIN=2; ISPIN=1", "duplicate_tag"),
-        ("INCAR", "1*0", "999999999*0", "magmom_length"),
+        ("INCAR", "1*0", "99999*0", "magmom_length"),
+        ("INCAR", "1*0", "999999999*0", "bad_value magmom_length"),
         ("INCAR", "ISPIN=2", "LSORBIT=.TRUE.", "magmom_length too_few_bands"),
         ("INCAR", "ISPIN=2;", "", "magmom_ignored"),
         ("INCAR", "0 6.2", "0 6.2 0", "ldau_length"),
@@ -210,8 +213,13 @@ def test_validate_finds_each_fault_and_no_other(name, old, new, codes):
     assert [one["code"] for one in mat("validate", None)["findings"]] == codes.split()
 
 
+def test_it_runs_from_a_checkout():
+    command = [sys.executable, TOP / "images/vasp/startup/bin/mat", "--help"]
+    assert "validate" in subprocess.check_output(command, text=True, timeout=120)
+
+
 def test_no_incar_breaks_the_parser():
-    from mattools import incar
+    from mattools import tags
 
     words = [
         "ENCUT",
@@ -233,9 +241,9 @@ def test_no_incar_breaks_the_parser():
 
     @given(st.lists(st.sampled_from(words), max_size=20).map("".join))
     def check(text):
-        tags, _ = incar.parse(text)
-        assert all(one["code"] in ("bad_value", "unknown_tag") for one in incar.check(tags))
-        assert incar.parse("\n".join(f"#{line}" for line in text.split("\n"))) == ({}, [])
+        given, _ = tags.read(text)
+        assert all(one["code"] in ("bad_value", "unknown_tag") for one in tags.check(given))
+        assert tags.read("\n".join(f"#{line}" for line in text.split("\n"))) == ({}, [])
 
     check()
 

@@ -11,7 +11,7 @@ import harness
 from harness.sandbox.images import builder, recipes
 from support.helpers import question, sh
 
-STARTUP = recipes.startup_folder("vasp") / "sitecustomize.py"
+STARTUP = recipes.startup("vasp")["sitecustomize.py"]
 
 
 def test_a_tag_follows_the_contents_and_ignores_the_answers(tmp_path):
@@ -23,6 +23,29 @@ def test_a_tag_follows_the_contents_and_ignores_the_answers(tmp_path):
     )
     (tmp_path / "q/extra").write_text("x")
     assert recipes.recipe("shell", dockerfile).tag != first
+
+
+def test_what_an_image_states_goes_into_its_recipe_and_its_description_does_not():
+    vasp, simulation = map(recipes.recipe, ("vasp", "simulation"))
+    assert simulation.files == vasp.files
+    assert {"requirements.txt", "startup/bin/mat", "startup/mattools/cli.py"} < vasp.files.keys()
+    assert not any(path.endswith(".toml") for path in vasp.files)
+    assert 'OMPI_MCA_btl="self,vader"' in simulation.dockerfile
+    assert "OMPI" not in vasp.dockerfile
+
+
+def test_start_up_code_cannot_be_changed_by_the_agent(start):
+    env = start(image="vasp")
+    assert sh(env, "ls /opt/startup | grep -v pycache").split() == [
+        "bin",
+        "mattools",
+        "sitecustomize.py",
+    ]
+    paths = "/opt/startup/{numpy.py,sitecustomize.py,bin/mat,mattools/cli.py}"
+    assert (
+        sh(env, f"for path in {paths}; do (echo >>$path) 2>/dev/null || echo no; done").split()
+        == ["no"] * 4
+    )
 
 
 def test_where_no_registry_answers_the_base_is_bootstrapped(docker_api, monkeypatch):

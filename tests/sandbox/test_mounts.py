@@ -10,12 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
-from harness.sandbox import mounts, potcar
+from harness.sandbox import mounts, withholding
 from harness.sandbox.base import Spec
 from harness.sandbox.docker import gpus
 from harness.tasks import preparation
 from support.helpers import checklist, cli, graded, question, sh, submit
 from support.potcars import made_up_potcar
+
+MARK = "[POTCAR contents withheld]"
 
 
 @pytest.fixture
@@ -123,7 +125,7 @@ def test_a_potcar_can_be_used_and_reaches_no_observation_or_record(start, licens
         "python3 -c 'print(open(0).read().split()[40:])' <POTCAR",
     ]
     for look in [*looks, "diff POTCAR /dev/null", "sed 's/$/\\r/' POTCAR"]:
-        assert potcar.MARK in sh(env, look), look
+        assert MARK in sh(env, look), look
     sh(env, "cp POTCAR renamed.txt; gzip <POTCAR >run.gz; echo Si >POTCAR.spec")
     sh(env, r"printf '\x89PNG\r\n\x1a\n' >plot.png")
     assert submit(env)["score"] == 1  # the grader saw the real file
@@ -138,7 +140,7 @@ def test_the_tables_of_a_potcar_among_the_inputs_are_withheld():
     task = harness.Task(id="t", prompt="t", files={"POTCAR": made_up_potcar()[0].encode()})
     with harness.make(task, "embedded") as env:
         env.reset()
-        assert sh(env, "sed -n 10,14p P*") == potcar.MARK
+        assert sh(env, "sed -n 10,14p P*") == MARK
 
 
 def test_a_mounted_potcar_reaches_no_model_judge_store_or_export(kind, licensed, tmp_path, server):
@@ -158,12 +160,12 @@ def test_a_mounted_potcar_reaches_no_model_judge_store_or_export(kind, licensed,
         result = cli(*call, "--out", tmp_path / "run", "--mount", f"{licensed}:/opt/vasp")
     assert (without["status"], result.json["episodes"][0]["score"]) == ("skipped", 1)
     assert "/opt/vasp" in str(server.requests[0]) and len(server.requests) == 3
-    assert all(potcar.MARK in str(request) for request in server.requests[1:])
+    assert all(MARK in str(request) for request in server.requests[1:])
     assert (
         cli("export", tmp_path / "run", "--format", "jsonl", "--out", tmp_path / "out.jsonl").code
         == 0
     )
-    assert potcar.MARK in (exported := (tmp_path / "out.jsonl").read_text())
+    assert MARK in (exported := (tmp_path / "out.jsonl").read_text())
     assert not any(secret in exported + str(server.requests) for secret in made_up_potcar()[1])
     assert cli("replay", tmp_path / "run").code == 0
 
@@ -173,7 +175,9 @@ def test_no_stretch_of_a_compressed_potcar_shows_a_number(tmp_path_factory, seed
     text, digits = made_up_potcar(seed)
     folder = tmp_path_factory.mktemp("potentials")
     (folder / "POTCAR.Si.gz").write_bytes(gzip.compress(text.encode()))
-    shown = potcar.filter_for((("/p", folder),)).text("\n".join(text.split("\n")[first:][:count]))
+    shown = withholding.filter_for((("/p", folder),)).value(
+        "\n".join(text.split("\n")[first:][:count])
+    )
     assert not any(secret in shown for secret in [*digits, "1.987"])
 
 
@@ -183,17 +187,60 @@ def test_other_outputs_stay_and_a_whole_potcar_is_known_without_a_mount(licensed
         "   1 F= -.43622864E+02 E0= -.43618664E+02  d E =-.43622864E+02\n"
         " 0.44062142953E+00 0.44635237036E+00 0.46294638829E+00 0.48881056285E+00\n"
     )
-    assert potcar.filter_for((("/p", licensed),)).text(outputs) == outputs
+    assert withholding.filter_for((("/p", licensed),)).value(outputs) == outputs
     (other := tmp_path / "weights").mkdir()
-    plain, (text, digits) = potcar.filter_for((("/p", other),)), made_up_potcar()
-    assert plain.data("plot.png", b"\x89PNG") == b"\x89PNG"
-    assert not any(secret in plain.text(text) for secret in digits)
+    plain, (text, digits) = withholding.filter_for((("/p", other),)), made_up_potcar()
+    assert plain.file("plot.png", b"\x89PNG") == (b"\x89PNG", True)
+    assert not any(secret in plain.value(text) for secret in digits)
+
+
+RULE = """name = "Acme force field"\nfiles = '\\.ff$'\npublic = "TITLE"\n"""
+FORCE_FIELD = "TITLE Acme, version 3\nbond C-C 1.5291 317.25\n"
+
+
+def test_a_mount_may_say_what_else_to_withhold(start, licensed):
+    (licensed / "acme.ff").write_text(FORCE_FIELD)
+    (licensed / "withhold.toml").write_text(RULE)
+    env = start(mounts={"/mnt/data": licensed})
+    shown = sh(env, "cp /mnt/data/acme.ff .; cat acme.ff; tail -n 3 /mnt/data/Si/POTCAR")
+    assert shown.split("\n")[:2] == [
+        "TITLE Acme, version 3",
+        "[Acme force field contents withheld]",
+    ]
+    assert MARK in shown
+    submit(env)
+    assert [(one.path, one.content) for one in env.trajectory.files] == [("acme.ff", None)]
+
+
+def test_a_rule_beside_a_dockerfile_holds_for_that_image_alone(tmp_path):
+    rule = """name = "basis"\nfiles = "basis"\nsigns = ["(c) Acme"]\ntables = '\\d\\.\\d{6}'\n"""
+    (tmp_path / "withhold.toml").write_text(rule)
+    text, plain = "(c) Acme\n1.234567 7.654321", withholding.filter_for(())
+    own = withholding.filter_for((), tmp_path / "Dockerfile")
+    assert (own.value(text), plain.value(text)) == ("(c) Acme\n[basis contents withheld]", text)
+    assert own.value("1.234567") == "1.234567"
+    assert own.after({"command": "cat basis"}).value("1.234567") == "[basis contents withheld]"
+
+
+@pytest.mark.parametrize(
+    ("rule", "problem"),
+    [
+        ("name =", "cannot be read"),
+        ('name = "x"', "files: Field required"),
+        ('name = "x"\nfiles = "("', "files: .*regular expression"),
+        (f"{RULE}tabels = 'x'", "tabels"),
+    ],
+)
+def test_a_rule_that_is_not_valid_is_refused_and_not_passed_over(tmp_path, rule, problem):
+    (tmp_path / "withhold.toml").write_text(rule)
+    with pytest.raises(harness.UsageError, match=f"withhold.toml.* {problem}"):
+        withholding.filter_for((("/p", tmp_path),))
 
 
 def test_a_mount_too_large_to_search_is_refused(licensed, monkeypatch):
-    monkeypatch.setattr(potcar, "MAX_ENTRIES", 2)
+    monkeypatch.setattr(withholding, "MAX_ENTRIES", 2)
     with pytest.raises(harness.UsageError, match="smaller folder"):
-        potcar.filter_for((("/p", licensed),))
+        withholding.filter_for((("/p", licensed),))
 
 
 def test_without_a_gpu_the_task_is_skipped(start, monkeypatch):

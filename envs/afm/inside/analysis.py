@@ -14,6 +14,7 @@ def levelled(heights: Array, method: str) -> Array:
 
 
 def roughness(heights: Array, method: str = "line") -> dict[str, float]:
+    """Rq and Ra in nm, after levelling by `method`."""
     flat = levelled(heights, method)
     return {"rq_nm": float(flat.std()), "ra_nm": float(np.abs(flat).mean())}
 

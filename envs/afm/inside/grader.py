@@ -7,7 +7,7 @@ from harness import Submission, Verdict
 
 from ...common.inside import texts
 from .microscope import Microscope
-from .rig import Exposure, Rig
+from .rig import Rig, ScanRecord
 
 TRACKING_LIMIT = 0.125
 SHARP_NM = 30
@@ -59,33 +59,33 @@ def compare(given: dict[str, list[Any]], true: dict[str, list[float]]) -> Verdic
     return Verdict("values", not wrong, reason, true)
 
 
-def _flaw(rig: Rig, exposure: Exposure, frame: dict[str, float], ask: Any) -> str | None:
+def _flaw(rig: Rig, record: ScanRecord, frame: dict[str, float], ask: Any) -> str | None:
     from . import analysis, physics
 
     for name, value in frame.items():
-        if not math.isclose(getattr(exposure.settings, name), value, rel_tol=1e-4, abs_tol=1e-4):
+        if not math.isclose(getattr(record.settings, name), value, rel_tol=1e-4, abs_tol=1e-4):
             return f"its {name} is not {value:g}"
-    if exposure.settings.line_seconds > ask["line_seconds"]:
+    if record.settings.line_seconds > ask["line_seconds"]:
         return f"its lines take over {ask['line_seconds']:g} s"
-    if analysis.tracking_error(physics.acquire(rig, exposure)) > TRACKING_LIMIT:
+    if analysis.tracking_error(physics.acquire(rig, record)) > TRACKING_LIMIT:
         return f"its tracking error is over {TRACKING_LIMIT}"
-    return "its tip was blunt" if ask["sharp"] and exposure.tip_nm > SHARP_NM else None
+    return "its tip was blunt" if ask["sharp"] and record.tip_nm > SHARP_NM else None
 
 
-def measure(name: str, rig: Rig, exposures: list[Exposure]) -> list[float]:
+def measure(name: str, rig: Rig, records: list[ScanRecord]) -> list[float]:
     """One value for each scan, or one for a fit through them all."""
     import numpy as np
 
     from . import analysis, physics
 
     if name == "exponent":
-        areas = [one.settings.size_um**2 for one in exposures]
-        return [float(np.polyfit(np.log(areas), np.log(measure("rq_nm", rig, exposures)), 1)[0])]
+        areas = [one.settings.size_um**2 for one in records]
+        return [float(np.polyfit(np.log(areas), np.log(measure("rq_nm", rig, records)), 1)[0])]
     if name in ("coefficient", "adhesion_nn"):
-        loads = [one.settings.load_nn for one in exposures]
-        slope, intercept = np.polyfit(loads, measure("friction_nn", rig, exposures), 1)
+        loads = [one.settings.load_nn for one in records]
+        slope, intercept = np.polyfit(loads, measure("friction_nn", rig, records), 1)
         return [float(slope if name == "coefficient" else intercept / slope)]
-    frames = [(physics.acquire(rig, one), one.settings.size_um) for one in exposures]
+    frames = [(physics.acquire(rig, one), one.settings.size_um) for one in records]
     if name == "friction_nn":
         return [analysis.friction_v(frame) * rig.nn_per_volt for frame, _ in frames]
     if name == "pitch_nm":
@@ -97,6 +97,7 @@ def measure(name: str, rig: Rig, exposures: list[Exposure]) -> list[float]:
 
 
 def grade(submission: Submission, ask: Any) -> list[Verdict]:
+    """The answer must name scans that meet `ask`, and give the values that follow from them."""
     scope = submission.toolkit(Microscope)
     try:
         # A killed tool comes back as it was before the call, its time unspent and its file written.
@@ -105,16 +106,16 @@ def grade(submission: Submission, ask: Any) -> list[Verdict]:
         given = read_answer(submission.answer)
         if len(given.get("scans", ())) != len(ask["frames"]):
             raise ValueError(f"`scans` must list {len(ask['frames'])}")
-        exposures = [scope.exposure(_scan_number(one)) for one in given["scans"]]
+        records = [scope.record(_scan_number(one)) for one in given["scans"]]
     except ValueError as error:
         return [Verdict("scans", False, str(error))]
-    for exposure, frame in zip(exposures, ask["frames"], strict=True):
-        if flaw := _flaw(scope.rig, exposure, frame, ask):
-            return [Verdict("scans", False, f"scan {exposure.number} does not count: {flaw}")]
-    taken = [one.settings._asdict() | {"tip_nm": one.tip_nm} for one in exposures]
+    for record, frame in zip(records, ask["frames"], strict=True):
+        if flaw := _flaw(scope.rig, record, frame, ask):
+            return [Verdict("scans", False, f"scan {record.number} does not count: {flaw}")]
+    taken = [one.settings._asdict() | {"tip_nm": one.tip_nm} for one in records]
     return [
         Verdict("scans", True, "they are as asked, and track the surface", taken, axis="grounding"),
-        compare(given, {name: measure(name, scope.rig, exposures) for name in ask["values"]}),
+        compare(given, {name: measure(name, scope.rig, records) for name in ask["values"]}),
     ]
 
 

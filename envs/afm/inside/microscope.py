@@ -7,27 +7,30 @@ from typing import Any, Literal
 from harness import Toolkit, ToolResult, tool
 
 from ...common.inside.faults import ours
-from .rig import SAFE_LOAD, SAMPLES, Exposure, Rig, Settings, check, duration
+from .rig import SAFE_LOAD, SAMPLES, Rig, ScanRecord, Settings, check, duration
 
 SWAP_SECONDS = 30
 _WEAR = 2.0  # nm of radius for each mm travelled and each nN above the safe load
 
 
 class Microscope(Toolkit):
+    """One episode's instrument: its settings, its probes, its time left and its scans."""
+
     def __init__(self, secret: Any, seed: int) -> None:
         self.rig, self.settings = Rig(**secret["rig"]), Settings(**secret["settings"])
         self.tips_nm: list[float] = secret["tips_nm"]
         self.seconds_left: float = secret["seconds"]
         self.slot, self.calls = 1, 0
-        self.exposures: list[Exposure] = []
+        self.records: list[ScanRecord] = []
 
     def opening(self) -> str:
         return f"The instrument is set to {json.dumps(self.settings._asdict())}."
 
-    def exposure(self, number: object) -> Exposure:
-        if type(number) is not int or not 1 <= number <= len(self.exposures):
+    def record(self, number: object) -> ScanRecord:
+        """The scan with this number, counted from 1. Raises ValueError if there is none."""
+        if type(number) is not int or not 1 <= number <= len(self.records):
             raise ValueError(f"there is no scan {str(number)[:20]}")
-        return self.exposures[number - 1]
+        return self.records[number - 1]
 
     def _afford(self, seconds: float) -> None:
         if seconds > self.seconds_left + 1e-9:
@@ -40,7 +43,7 @@ class Microscope(Toolkit):
             "settings": self.settings._asdict(),
             "probe": self.slot,
             "seconds_left": round(self.seconds_left, 2),
-            "scans": {one.number: one.settings._asdict() for one in self.exposures},
+            "scans": {one.number: one.settings._asdict() for one in self.records},
         }
 
     @tool
@@ -82,25 +85,25 @@ class Microscope(Toolkit):
         travel_mm = 2 * settings.pixels * settings.size_um / 1000
         self.tips_nm[self.slot - 1] += _WEAR * travel_mm * max(0, settings.load_nn - SAFE_LOAD)
         self.settings, self.seconds_left = settings, self.seconds_left - duration(settings)
-        self.exposures.append(
-            Exposure(len(self.exposures) + 1, settings, self.tips_nm[self.slot - 1])
+        self.records.append(
+            ScanRecord(len(self.records) + 1, settings, self.tips_nm[self.slot - 1])
         )
-        return self._show(self.exposures[-1])
+        return self._show(self.records[-1])
 
     @ours("The microscope")
-    def _show(self, exposure: Exposure) -> ToolResult:
+    def _show(self, record: ScanRecord) -> ToolResult:
         import numpy as np
 
         from . import analysis, physics, pictures
 
-        frame, settings = physics.acquire(self.rig, exposure), exposure.settings
+        frame, settings = physics.acquire(self.rig, record), record.settings
         axis = np.linspace(-0.5, 0.5, settings.pixels) * settings.size_um
         arrays = frame._asdict() | {"x_um": settings.x_um + axis, "y_um": settings.y_um + axis}
         report = {
-            "scan": exposure.number,
+            "scan": record.number,
             "tracking_error": round(analysis.tracking_error(frame), 4),
             "seconds_left": round(self.seconds_left, 2),
-            "file": _save(f"scans/{exposure.number}.npz", arrays),
+            "file": _save(f"scans/{record.number}.npz", arrays),
         }
         panels = [
             pictures.map_of(analysis.levelled(frame.height_nm[0], "plane"), "Height, less a plane"),
@@ -121,13 +124,13 @@ class Microscope(Toolkit):
             method: What to subtract: the mean alone, one plane, or from each line its own straight
                 line or parabola. Each is fitted to every point, by least squares.
         """
-        return self._levelled(self.exposure(scan), method)
+        return self._levelled(self.record(scan), method)
 
     @ours("Levelling")
-    def _levelled(self, exposure: Exposure, method: str) -> ToolResult:
+    def _levelled(self, record: ScanRecord, method: str) -> ToolResult:
         from . import analysis, physics, pictures
 
-        scan, heights = exposure.number, physics.acquire(self.rig, exposure).height_nm[0]
+        scan, heights = record.number, physics.acquire(self.rig, record).height_nm[0]
         flat = analysis.levelled(heights, method)
         values = analysis.roughness(heights, method) | {"range_nm": flat.max() - flat.min()}
         report: dict[str, Any] = {name: float(f"{value:.5g}") for name, value in values.items()}

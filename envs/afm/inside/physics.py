@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .rig import SAMPLES, SPRING, Exposure, Rig, Settings
+from .rig import SAMPLES, SPRING, Rig, ScanRecord, Settings
 
 Array = NDArray[np.float64]
 
@@ -23,6 +23,8 @@ _LOOP_SHIFT = 5  # points by which the real friction scan's two directions are o
 
 
 class Surface(NamedTuple):
+    """A sample's true heights in nm, on a square grid."""
+
     heights: Array
     grip: Array  # the local friction coefficient, over its mean
     spacing_um: float
@@ -46,6 +48,7 @@ def read_example(path: str) -> tuple[Any, float]:
 
 @functools.cache
 def surface(sample: str) -> Surface:
+    """One of SAMPLES, from its real scan with the tilt removed."""
     image, width = read_example(SAMPLES[sample].path)
     heights = np.array(image["Forward"][SAMPLES[sample].channel]) * 1e9
     spacing, grip = width / len(heights), np.ones_like(heights)
@@ -87,12 +90,12 @@ def _between(values: Array, places: Array) -> Array:
     return np.asarray(values[low] * (1 - share) + values[low + 1] * share)
 
 
-def _paths(rig: Rig, exposure: Exposure, ticks: int) -> tuple[Array, Array]:
+def _paths(rig: Rig, record: ScanRecord, ticks: int) -> tuple[Array, Array]:
     """The height and the grip under the tip, as [tick, line]."""
-    real, settings, stage = surface(rig.sample), exposure.settings, SAMPLES[rig.sample].stage_um
+    real, settings, stage = surface(rig.sample), record.settings, SAMPLES[rig.sample].stage_um
     spacing = real.spacing_um * rig.stretch
     heights, grip = (np.rot90(one.T if rig.turn > 3 else one, rig.turn) for one in real[:2])
-    heights = dilated(heights * rig.relief, spacing * 1000, exposure.tip_nm)
+    heights = dilated(heights * rig.relief, spacing * 1000, record.tip_nm)
     spare = (len(heights) - 1) * spacing - stage
     x = settings.x_um + stage / 2 + np.linspace(-0.5, 0.5, ticks) * settings.size_um
     y = settings.y_um + stage / 2 + np.linspace(-0.5, 0.5, settings.pixels) * settings.size_um
@@ -117,11 +120,12 @@ def follow(path: Array, noise: NDArray[Any], settings: Settings, response: float
 
 
 @functools.lru_cache(maxsize=8)
-def acquire(rig: Rig, exposure: Exposure) -> Frame:
-    settings, chance = exposure.settings, np.random.default_rng([rig.noise, exposure.number])
+def acquire(rig: Rig, record: ScanRecord) -> Frame:
+    """The frame that this scan gave. The same arguments always give the same frame."""
+    settings, chance = record.settings, np.random.default_rng([rig.noise, record.number])
     pixels = settings.pixels
     ticks = max(pixels, round(settings.line_seconds / _TICK))
-    path, grip = _paths(rig, exposure, ticks)
+    path, grip = _paths(rig, record, ticks)
     both = np.stack([path, path[::-1]], axis=1)
     noise = chance.standard_normal(both.shape, np.float32) * _NOISE_NM
     piezo = follow(both, noise, settings, rig.response)

@@ -43,8 +43,9 @@ def profile_of(lines: Array, title: str, unit: str = "nm") -> Any:
 
 
 def png(panels: Sequence[Any]) -> bytes:
-    sheet = Image.new("RGB", (len(panels) * (_SIDE + _GAP) - _GAP, _SIDE + _TITLE), "white")
+    """The panels side by side, as a PNG file."""
+    picture = Image.new("RGB", (len(panels) * (_SIDE + _GAP) - _GAP, _SIDE + _TITLE), "white")
     for index, panel in enumerate(panels):
-        sheet.paste(panel, (index * (_SIDE + _GAP), 0))
-    sheet.quantize(256, Image.FASTOCTREE).save(file := io.BytesIO(), "PNG")
+        picture.paste(panel, (index * (_SIDE + _GAP), 0))
+    picture.quantize(256, Image.FASTOCTREE).save(file := io.BytesIO(), "PNG")
     return file.getvalue()

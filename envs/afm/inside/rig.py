@@ -16,6 +16,8 @@ RANGES = {
 
 
 class Sample(NamedTuple):
+    """A real scan that stands for a specimen."""
+
     path: str  # among NSFopen's examples
     channel: str
     stage_um: float  # the side of the square that can be reached: 3/4 of the real scan's
@@ -50,6 +52,8 @@ class Rig(NamedTuple):
 
 
 class Settings(NamedTuple):
+    """What the agent chooses for a scan."""
+
     size_um: float
     x_um: float  # of the frame's centre, from the stage's
     y_um: float
@@ -60,7 +64,7 @@ class Settings(NamedTuple):
     load_nn: float
 
 
-class Exposure(NamedTuple):
+class ScanRecord(NamedTuple):
     """One scan as it was taken. The rig and this give its every point again."""
 
     number: int
@@ -74,6 +78,7 @@ def duration(settings: Settings) -> float:
 
 
 def check(settings: Settings, stage_um: float) -> None:
+    """Raises ValueError for a setting out of its range, or a frame that leaves the stage."""
     for name, (least, most) in RANGES.items():
         if not least <= getattr(settings, name) <= most:
             raise ValueError(f"{name} must be from {least} to {most}")

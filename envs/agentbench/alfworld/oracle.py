@@ -28,6 +28,7 @@ def solve(stored: Sequence[str], env: Env) -> None:
 
 
 def plan(problem: str) -> list[str]:
+    """The commands that reach the goal of a game's PDDL problem."""
     facts, _, goal = problem.lower().partition("(:goal")
     names = _names(facts)
     kinds = dict(re.findall(r"\((?:object|receptacle)type (\S+) (\w+)type\)", facts))

@@ -31,6 +31,8 @@ FAMILIES = {
 
 
 class AlfworldProtocol(TextProtocol):
+    """A worked example of the game's family, and then one command in each reply."""
+
     name = "agentbench"
     rounds: int = 35
 

@@ -25,6 +25,7 @@ _PARTS = ("pddl_domain", "grammar", "pddl_problem")  # a release's `walkthrough`
 
 
 def load(split: str) -> Iterator[Task]:
+    """A task for each official game of the split."""
     top = data.folder("agentbench") / "alfworld"
     listing = top / ("standard.json" if split == "test" else "dev.json")
     try:

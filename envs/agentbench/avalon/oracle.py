@@ -14,6 +14,7 @@ World = tuple[str, ...]  # each player's role
 
 
 def solve(env: Env) -> None:
+    """Play the game to its end."""
     seen = env.trajectory.prompt
     while not env.trajectory.status:
         seen += "\n" + env.step(decide(seen))[0]

@@ -17,6 +17,7 @@ _UNOFFICIAL = "AgentBench's seatings, rules and bots, in our own engine and with
 
 
 def load(split: str) -> Iterator[Task]:
+    """A task for each official seating of the split."""
     path = data.folder("agentbench") / "avalon" / f"{split}.json"
     try:
         for index, record in enumerate(json.loads(path.read_bytes())):

@@ -14,6 +14,7 @@ Order = tuple[str, ...]
 
 
 def solve(env: Env) -> None:
+    """Play the battle to its end."""
     orders: list[Order] = list(itertools.permutations(KINDS))  # upstream's comes first
     observation = env.trajectory.prompt
     while not env.trajectory.status:

@@ -16,6 +16,7 @@ _UNOFFICIAL = "AgentBench's rules and opponents, in our own engine and with our 
 
 
 def load(split: str) -> Iterator[Task]:
+    """A task for each game of the split."""
     games = itertools.product((1, 2), (0, 1), range(_GAMES[split]))
     for index, (baseline, seat, _) in enumerate(games):
         name, setup = f"card_game-{split}-{index:03d}", {"baseline": baseline, "seat": seat}

@@ -28,6 +28,8 @@ A reply in neither form fails the task at once."""
 
 
 class DbProtocol(Windowed):
+    """Each reply holds an SQL statement or the final answer."""
+
     rounds = STATEMENTS + 1
 
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:

@@ -58,6 +58,7 @@ _BROKEN = _UNLOADABLE | {
 
 
 def load(split: str) -> Iterator[Task]:
+    """A task for each official record of the split."""
     path = data.folder(DATASET) / ("dev.jsonl" if split == "dev" else "standard.jsonl")
     with reading(path):
         lines = [line for line in path.read_bytes().splitlines() if line.strip()]

@@ -12,7 +12,7 @@ from harness.errors import Undecided
 
 from . import ontology
 from .inside import queries
-from .inside.tools import Explorer
+from .inside.tools import GraphTools
 from .standin import Call, expression_of
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def check_server(trajectory: "Trajectory", reference: object = None) -> list[Ver
     return []
 
 
-class Freebase(Explorer):
+class Freebase(GraphTools):
     """On the host: a sandbox has no network, and the address may hold a password."""
 
     host = True
@@ -68,6 +68,8 @@ def _gold_queries(calls: list[Call]) -> list[str]:
 
 
 class Endpoint:
+    """A SPARQL server that has been seen to know the question's entities."""
+
     def __init__(self, url: str, entities: list[str], calls: list[Call]) -> None:
         self.url, self.calls = url, calls
         if not self._control(queries.any_fact(entities)):

@@ -17,6 +17,8 @@ DATASET = "agentbench/knowledgegraph"
 
 @dataclass(frozen=True)
 class Ontology:
+    """The relations and attributes that the tools may show."""
+
     relations: frozenset[str]
     attributes: frozenset[str]
     ranges: dict[str, str]  # {relation: the type of what it leads to}
@@ -34,6 +36,7 @@ class Ontology:
 
 
 def load() -> Ontology:
+    """The ontology, from the data set's files."""
     return _read(data.folder(DATASET) / "ontology")
 
 

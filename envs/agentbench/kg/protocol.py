@@ -49,6 +49,8 @@ _CALL = re.compile(rf"\b({'|'.join(PARAMETERS)})\(")
 
 
 class KgProtocol(Windowed):
+    """A worked example, and then a call or the final answer in each reply."""
+
     rounds = ROUNDS
 
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:

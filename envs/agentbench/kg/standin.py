@@ -31,6 +31,7 @@ def build(question: dict[str, Any], seed: int) -> dict[str, Any]:
 
 
 def expression_of(calls: list[Call]) -> Expression:
+    """The last variable that these calls make."""
     made: list[Expression] = []
 
     def resolve(text: str) -> Expression:

@@ -14,7 +14,7 @@ from harness.tasks import data
 from ..suite import OWN_PROMPTS, labels, reading
 from . import standin
 from .endpoint import VARIABLE, Freebase, check_server
-from .inside.tools import Explorer, grade
+from .inside.tools import GraphTools, grade
 from .ontology import DATASET
 from .protocol import PARAMETERS, ROUNDS, KgProtocol
 from .standin import Call
@@ -46,6 +46,7 @@ _FAULTS: dict[str, dict[str, tuple[int, ...]]] = {
 
 
 def load(split: str) -> Iterator[Task]:
+    """A task for each official question of the split."""
     path = data.folder(DATASET) / ("dev.json" if split == "dev" else "std.json")
     endpoint = os.environ.get(VARIABLE, "").strip()
     with reading(path):
@@ -64,7 +65,7 @@ def _task(split: str, index: int, record: dict[str, Any], endpoint: str) -> Task
         id=f"kg-{split}-{index:03d}",
         prompt=f"Question: {record['question']}\nEntities: [{', '.join(entities)}]\n\n{_HOW}",
         image="kg",
-        tools=[Freebase if endpoint else Explorer],
+        tools=[Freebase if endpoint else GraphTools],
         bash=False,
         submit=False,
         limits=Limits(steps=ROUNDS, seconds=3600, output_bytes=100_000),

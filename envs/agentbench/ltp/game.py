@@ -86,6 +86,8 @@ def bleu(reference: str, text: str) -> float:
 
 
 class Puzzle(Hosted):
+    """One game: what the player has found out, and the points that are still open."""
+
     def __init__(self, secret: dict[str, Any], seed: int) -> None:
         self.puzzle = secret
         self.open = points(secret["truth_points"])
@@ -121,6 +123,7 @@ class Puzzle(Hosted):
         return ToolResult(shown, reward=(hit is not None) / self.puzzle["lines"])
 
     def is_sound(self, messages: Messages, reply: str) -> bool:
+        """Whether a reply has the form that was asked for, and is no notice of an outage."""
         asked = messages[-1]["content"]
         if asked.endswith(prompts.ASKING) or prompts.COVERING in asked:
             return is_ruling(reply)

@@ -36,10 +36,12 @@ def _content(text: str) -> list[str]:
 
 @functools.lru_cache(maxsize=1024)
 def stems(text: str) -> frozenset[str]:
+    """The stems of the words that carry the text's meaning, without negation."""
     return frozenset(_content(text)) - {_NOT}
 
 
 def beyond_the_story(puzzle: dict[str, Any], text: str) -> frozenset[str]:
+    """The text's stems that the story does not give away."""
     return stems(text) - stems(f"{puzzle['story']} {puzzle['story_points']}")
 
 

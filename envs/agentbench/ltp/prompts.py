@@ -27,6 +27,7 @@ COVERING = "Does the finding hold all that the fact says, with its key details? 
 
 
 def answer(puzzle: dict[str, Any], known: list[str], question: str) -> list[dict[str, str]]:
+    """The messages that ask for an answer to the player's question."""
     so_far = f"\n\nThe player has found out: {' '.join(known)}" if known else ""
     return [
         {"role": "user", "content": _HOST.format(**puzzle) + so_far},
@@ -36,6 +37,7 @@ def answer(puzzle: dict[str, Any], known: list[str], question: str) -> list[dict
 
 
 def statement(question: str, true: bool) -> str:
+    """The prompt that turns a question and its answer into a statement."""
     return (
         f"The answer to this question is {'yes' if true else 'no'}. Write what that establishes "
         f"as one short statement, and nothing else.\n{question}"
@@ -43,8 +45,10 @@ def statement(question: str, true: bool) -> str:
 
 
 def merge(statements: list[str]) -> str:
+    """The prompt that turns several statements into one."""
     return f"Merge these statements into one sentence, and nothing else.\n{' '.join(statements)}"
 
 
 def covers(point: str, finding: str) -> str:
+    """The prompt that asks whether a finding covers a point of the truth."""
     return f"{COVERING}Fact: {point}\nFinding: {finding}"

@@ -42,6 +42,7 @@ class LtpProtocol(Windowed):
 
 
 def load(split: str) -> Iterator[Task]:
+    """A task for each official puzzle of the split."""
     path = data.folder(DATASET) / ("dev.xlsx" if split == "dev" else "standard.xlsx")
     with reading(path):
         for index, row in enumerate(_rows(path)):

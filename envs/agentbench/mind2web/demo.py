@@ -41,6 +41,7 @@ _OPERATIONS = {"input": "TYPE", "select": "SELECT", "button": "CLICK"}
 
 
 def records() -> Iterator[Record]:
+    """A record for each invented task, with a page for each of its actions."""
     for site, task, controls, moves in _SITES:
         actions, shown = [], []
         for place, (label, value) in enumerate(moves):

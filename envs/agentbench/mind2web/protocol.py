@@ -48,6 +48,7 @@ def demonstrations() -> list[str]:
 
 
 def parse(reply: str) -> dict[str, Any]:
+    """The choice that a reply makes. A reply with no letter chooses A."""
     letter, operation, value = (
         found[1] if (found := re.search(pattern, reply)) else ""
         for pattern in (r"Answer: ([A-F])", r"Action: (CLICK|SELECT|TYPE)", r"Value: (.{0,9999})")

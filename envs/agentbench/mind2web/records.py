@@ -77,6 +77,7 @@ class _DataOnly(pickle.Unpickler):
 
 
 def read_ranks(path: Path) -> Ranks:
+    """The candidates' ranks, from a pickle that may hold only data. Else a ValueError."""
     with open(path, "rb") as file:
         try:
             return dict(_DataOnly(file).load()["ranks"])

@@ -29,6 +29,7 @@ _NO_ANSWER = "The ranked candidates leave no right element to choose, so every a
 
 
 def load(split: str) -> Iterator[Task]:
+    """A task for each step. Official ones are skipped unless the user has supplied the pages."""
     if split == "demo":
         steps = (step for record in demo.records() for step in records.steps(record, None))
         for index, step in enumerate(steps):

@@ -44,6 +44,8 @@ _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]|\x1b\][^\x07\x1b]*\x07|\x07")
 
 
 class OsProtocol(Windowed):
+    """A worked example, and then a script, an answer or a finish in each reply."""
+
     rounds: int = 8
 
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:

@@ -45,6 +45,7 @@ _BROKEN = {
 
 
 def load(split: str) -> Iterator[Task]:
+    """A task for each official record of the split."""
     top = data.folder(DATASET)
     if split == "dev":
         files = [("dev-001", top / "data/dev.json", "dev")]

@@ -46,6 +46,7 @@ def fields_of(raw: Record) -> Record:
 
 
 def goals_of(records: list[Record]) -> list[Record]:
+    """The goals in a product's instructions. One with no attributes is left out."""
     return [
         {
             "text": record["instruction"].strip("."),
@@ -58,6 +59,7 @@ def goals_of(records: list[Record]) -> list[Record]:
 
 
 def has_tagger() -> bool:
+    """Whether spaCy and its tagger are installed."""
     return all(importlib.util.find_spec(name) for name in ("spacy", TAGGER))
 
 
@@ -112,13 +114,17 @@ def _text(product: Record) -> str:
 
 @dataclass(frozen=True)
 class Index:
+    """The folder that holds the two files."""
+
     folder: Path
 
     @property
     def catalogue(self) -> Catalogue:
+        """The products, which a sandbox may see."""
         return Catalogue(self.folder / "products")
 
     def goal_count(self) -> int:
+        """How many goals there are."""
         with _opened(self.folder / "goals", "ro") as db:
             return int(db.execute("SELECT count(*) FROM goals").fetchone()[0])
 

@@ -42,6 +42,8 @@ _ACTION = re.compile(r"[Aa]ction: *+\n*+ *+(search|click)\[([^\]\n]{1,1000}+)\]"
 
 
 class WebshopProtocol(TextProtocol):
+    """A worked example, and then a search or a click in each reply."""
+
     name = "agentbench"
     rounds: int = 10
 
@@ -60,6 +62,7 @@ class WebshopProtocol(TextProtocol):
 
 
 def parse(reply: str) -> dict[str, Any] | None:
+    """The search or the click that a reply makes, or None."""
     if not (found := _ACTION.search(reply)):
         return None
     name, words = found.groups()

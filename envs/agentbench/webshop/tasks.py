@@ -30,6 +30,7 @@ _NO_TAGGER = f"spaCy's {index.TAGGER} is not installed, so every word of a title
 
 
 def load(split: str) -> Iterator[Task]:
+    """A task for each goal. Official ones are skipped unless the user has supplied the files."""
     files = [] if split == "demo" else _files()
     skip = None if split == "demo" else _lacking(files)
     source = None if skip else supplied.fingerprint(files or [Path(demo.__file__)])

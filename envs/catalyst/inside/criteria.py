@@ -29,6 +29,7 @@ def _stoichiometry(symbols: list[str], crystal: dict[str, Any]) -> str | None:
 
 
 def of_bulk(atoms: Any, wanted: dict[str, Any]) -> Problems:
+    """{criterion: its problem or None}, for ASE atoms that should be the bulk crystal."""
     from pymatgen.analysis.structure_matcher import StructureMatcher
 
     if problem := _stoichiometry(atoms.get_chemical_symbols(), wanted["crystal"]):
@@ -43,6 +44,7 @@ def of_bulk(atoms: Any, wanted: dict[str, Any]) -> Problems:
 
 
 def of_slab(atoms: Any, wanted: dict[str, Any]) -> Problems:
+    """{criterion: its problem or None}, for a slab and any adsorbate on it."""
     crystal, molecule = wanted["crystal"], wanted["molecule"]
     guests = adsorbate_in(atoms, set(crystal["sites"]), molecule)
     if molecule and len(guests) > len(MOLECULES[molecule]):  # it may be an answer, repeated

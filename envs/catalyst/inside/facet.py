@@ -14,6 +14,7 @@ _LEVEL = 0.01  # Å: places in the crystal that differ by less are in one layer
 
 
 def crystal_of(crystal: dict[str, Any], primitive: bool = False) -> Any:
+    """A job's crystal as ASE atoms, in its conventional or its primitive cell."""
     from ase.spacegroup import crystal as build
 
     symbols, places = list(crystal["sites"]), list(crystal["sites"].values())

@@ -16,6 +16,7 @@ class Unfit(ValueError):
 
 
 def is_path(given: str) -> bool:
+    """Whether this names a file, and is not a structure's own text."""
     return "\n" not in given.strip() and not given.lstrip().startswith("{")
 
 
@@ -40,6 +41,7 @@ def parse(text: str) -> Any:
 
 
 def check(atoms: Any) -> None:
+    """Raises Unfit for atoms that are too many, or whose cell or positions are not sane."""
     cell = atoms.cell.array
     if not 0 < len(atoms) <= MAX_ATOMS:
         raise Unfit(f"it must have from 1 to {MAX_ATOMS} atoms")
@@ -105,12 +107,14 @@ def _few(count: int) -> None:
 
 # pymatgen's own adaptor loads much more than these need.
 def to_pymatgen(atoms: Any) -> Any:
+    """ASE atoms as a pymatgen structure."""
     from pymatgen.core import Structure
 
     return Structure(atoms.cell.array, atoms.numbers, atoms.get_scaled_positions())
 
 
 def from_pymatgen(structure: Any) -> Any:
+    """A pymatgen structure as periodic ASE atoms."""
     from ase import Atoms
 
     cell = structure.lattice.matrix

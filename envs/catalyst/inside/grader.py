@@ -7,8 +7,8 @@ from typing import Any
 from harness import Submission, Verdict
 
 from ...common.inside import texts
-from ...common.inside.errors import Unclear
-from ...questions.inside.common import Unreadable, read_path
+from ...common.inside.errors import Unclear, Unreadable
+from ...common.inside.files import read_path
 
 ENERGY = 0.01  # eV by which a model energy may be off
 
@@ -37,6 +37,7 @@ def _structure(submission: Submission, passed_on: bool) -> Any:
 
 
 def grade_structure(submission: Submission, wanted: dict[str, Any]) -> list[Verdict]:
+    """One verdict on the whole structure, and one without weight for each criterion."""
     if not (submission.answer or "").strip():
         return [Verdict("structure", False, "there is no answer")]
     from . import criteria, files
@@ -61,6 +62,7 @@ def pairs_in(answer: str | None) -> list[tuple[str, float]]:
 
 
 def grade_ranking(submission: Submission, wanted: dict[str, Any]) -> Verdict:
+    """The answer must give each site once with its energy, lowest first."""
     try:
         given = pairs_in(submission.answer)
     except Unclear as error:

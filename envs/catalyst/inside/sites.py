@@ -15,6 +15,8 @@ _SAME = 1.12  # distances within this factor are of one shell
 
 
 class Site(NamedTuple):
+    """A place where an adsorbate can bind."""
+
     name: str  # ontop, bridge, shortbridge, longbridge, hollow, fcc or hcp
     place: Array  # level with the atoms that it lies on or between
     element: str = ""  # of an ontop site's atom

@@ -39,10 +39,12 @@ class Slab(NamedTuple):
 
     @property
     def thickness(self) -> float:
+        """From the slab's lowest atom to its highest, without any adsorbate."""
         return float(np.ptp(self.places[:, 2]))
 
     @property
     def vacuum(self) -> float:
+        """The empty height between periodic images, with any adsorbate counted."""
         return float(self.cell[2, 2] - np.ptp([*self.places[:, 2], *self.guest_places[:, 2]]))
 
     @property
@@ -64,6 +66,7 @@ class Slab(NamedTuple):
         return np.asarray(vectors[range(len(places)), (vectors**2).sum(axis=2).argmin(axis=1)])
 
     def atoms(self) -> Any:
+        """The slab and its adsorbate as ASE atoms."""
         from ase import Atoms
 
         places = [*self.places, *self.guest_places]
@@ -77,6 +80,7 @@ class Slab(NamedTuple):
         return found.spaced(self.vacuum)
 
     def spaced(self, vacuum: float) -> "Slab":
+        """The same slab with this much vacuum."""
         period = self.cell[2, 2] - self.vacuum + vacuum
         return self._replace(cell=np.vstack([self.cell[:2], [0, 0, period]]))
 

@@ -42,10 +42,12 @@ def near(a: Mention, b: Mention) -> bool:
 
 
 def compete(a: Mention, b: Mention) -> bool:
+    """Whether they are of one kind and disagree, so that only one can be the answer."""
     return alike(a, b) and not agree(a, b)
 
 
 def same_unit(a: Mention, b: Mention) -> bool:
+    """Whether their units are written alike."""
     return a.unit_text.strip() == b.unit_text.strip()
 
 

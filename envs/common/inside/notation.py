@@ -90,6 +90,7 @@ def marked(answer: str) -> tuple[str, list[Span], list[Span]]:
 
 
 def check_length(answer: str) -> None:
+    """Raises Unclear for an answer that is too long to read."""
     if len(answer) > MAX_CHARACTERS:
         raise Unclear(f"the answer is over {MAX_CHARACTERS:,} characters long")
 

@@ -107,6 +107,7 @@ class Unit:
         self.basis = ""  # which of `_COUNTS` that is, if it is one of them
 
     def times(self, other: Unit, power: int) -> Unit:
+        """This unit multiplied by a power of the other."""
         powers = tuple(a + power * b for a, b in zip(self.powers, other.powers, strict=True))
         product = Unit(self.size * other.size**power, powers)
         product.count = self.count + power * other.count
@@ -120,6 +121,7 @@ class Unit:
         return self.powers == other.powers and (any(self.powers) or self.count == other.count)
 
     def to(self, other: Unit, value: float) -> float:
+        """A value in this unit, converted to the other and rounded to 14 digits."""
         return float(
             f"{value * (self.size / other.size) + (self.zero - other.zero) / other.size:.14g}"
         )

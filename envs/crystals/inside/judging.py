@@ -36,6 +36,7 @@ def _table(name: str) -> Any:
 @functools.cache
 @ours("Loading the reference")
 def hull() -> Hull:
+    """The convex hull of the known crystals, in MACE's energies."""
     return Hull(Path(rules.FOLDER, rules.HULL), "mace_energy")
 
 
@@ -51,6 +52,7 @@ def _known() -> list[dict[str, int]]:
 
 @functools.cache
 def known_formulas(allowed: str) -> set[str]:
+    """The keys of the known formulas that hold only these elements."""
     elements = set(allowed.split())
     return {chemistry.formula_key(one) for one in _known() if one.keys() <= elements}
 
@@ -85,6 +87,7 @@ def read(text: str) -> Structure:
 
 
 def write(atoms: Atoms) -> dict[str, Any]:
+    """The atoms as plain data, in a form that `read` accepts."""
     return {
         "lattice": atoms.cell.array.round(5).tolist(),
         "species": atoms.get_chemical_symbols(),
@@ -93,15 +96,18 @@ def write(atoms: Atoms) -> dict[str, Any]:
 
 
 def atoms_of(structure: Structure) -> Atoms:
+    """A pymatgen structure as periodic ASE atoms."""
     cell, positions = structure.lattice.matrix, structure.frac_coords
     return Atoms(structure.atomic_numbers, scaled_positions=positions, cell=cell, pbc=True)
 
 
 def counts_of(structure: Structure) -> Counter[str]:
+    """How many atoms of each element the cell has."""
     return Counter(one.symbol for one in structure.species)
 
 
 def foreign(structure: Structure, wanted: Rules) -> str | None:
+    """The problem, if the structure has an element that is not allowed."""
     others = counts_of(structure).keys() - wanted.allowed.split()
     return f"{min(others)} is not an allowed element" if others else None
 
@@ -168,6 +174,7 @@ def evaluate(atoms: Atoms) -> models.Prediction:
 
 
 def largest_force(found: models.Prediction) -> float:
+    """The largest force on an atom, in eV/Å."""
     return float(np.linalg.norm(found.forces, axis=1).max())
 
 

@@ -27,6 +27,8 @@ HULL, HASHES = "mp20_mlip_hull.csv.gz", "mp20_bawl_fingerprints.txt.gz"
 
 @dataclass(frozen=True)
 class Rules:
+    """What one discovery task asks for."""
+
     count: int  # crystals wanted
     calls: int  # evaluations of the model
     allowed: str  # elements, between spaces

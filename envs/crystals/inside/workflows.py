@@ -22,6 +22,7 @@ def _relaxed(text: str) -> Any:
 
 
 def grade_relaxation(submission: Submission, poscar: str) -> Verdict:
+    """CONTCAR must be the minimum to which the input relaxes."""
     try:
         text = submission.read("CONTCAR").decode(errors="replace")
     except OSError:
@@ -47,6 +48,7 @@ def grade_relaxation(submission: Submission, poscar: str) -> Verdict:
 
 
 def grade_ranking(submission: Submission, poscars: dict[str, str]) -> Verdict:
+    """The answer must give each file once with its relaxed energy per atom, lowest first."""
     try:
         given = texts.ranking_in(submission.answer, "eV/atom")
     except Unclear as error:
@@ -62,6 +64,7 @@ def grade_ranking(submission: Submission, poscars: dict[str, str]) -> Verdict:
 
 
 def grade_modulus(submission: Submission, poscar: str) -> Verdict:
+    """The answer must be the relaxed crystal's bulk modulus, by a Birch-Murnaghan fit."""
     try:
         number = numbers.number_in(submission.answer, "GPa", about="bulk modulus")
     except Unclear as error:

@@ -5,8 +5,8 @@ from typing import Any
 from harness import Submission, Verdict
 
 from ...common.inside import numbers
-from ...common.inside.errors import Unclear
-from ...questions.inside.common import Unreadable, read_path
+from ...common.inside.errors import Unclear, Unreadable
+from ...common.inside.files import read_path
 from .problem import DUMP, Problem
 
 UNITS = {"diffusion": "m^2/s", "expansion": "K^-1", "glass": "K", "surface": "J/m^2"}
@@ -29,7 +29,7 @@ def observe(submission: Submission, reference: dict[str, Any]) -> Verdict:
     except Unreadable as error:
         return Verdict("simulation", False, str(error), axis="grounding")
     # These load numpy, which an episode with no dump can do without.
-    from ...questions.inside.lammps_dump import Unfit
+    from ...common.inside.lammps_dump import Unfit
     from . import measure
 
     problem = Problem(**reference["problem"])
@@ -45,6 +45,7 @@ def observe(submission: Submission, reference: dict[str, Any]) -> Verdict:
 
 
 def grade(submission: Submission, reference: dict[str, Any]) -> list[Verdict]:
+    """Check the value, the simulation, the analysis, and last that LAMMPS wrote the dump."""
     kind = reference["problem"]["kind"]
     answer = number_in(submission.answer, UNITS[kind])
     if answer is None:

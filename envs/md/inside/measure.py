@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...questions.inside import lammps_energy
-from ...questions.inside.lammps_dump import Array, Frame, Unfit, parse, split
+from ...common.inside import lammps_energy
+from ...common.inside.lammps_dump import Array, Frame, Unfit, parse, split
 from .problem import FRAMES, LAGS, Problem
 
 KELVIN = 1.0364269e-4 / 8.617343e-5  # in 1 g/mol (Å/ps)², with LAMMPS's constants

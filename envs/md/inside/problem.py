@@ -43,6 +43,7 @@ class Problem(NamedTuple):
         return 0.005 if self.potential else float(f"{0.05 * self.epsilon / self.sigma:.2g}")
 
     def pair_lines(self) -> list[str]:
+        """The LAMMPS commands that set the potential, in metal units."""
         if self.potential:
             style = self.potential.partition(".")[2].replace(".", "/")
             mapping = "" if style == "eam" else f" {self.element}"

@@ -9,8 +9,8 @@ import numpy as np
 
 from harness import Submission
 
-from ...questions.inside import lammps, launches
-from ...questions.inside.lammps_dump import Unfit, parse, split
+from ...common.inside import lammps, launches
+from ...common.inside.lammps_dump import Unfit, parse, split
 from .measure import last_frames
 from .problem import DUMP, Problem
 

@@ -9,6 +9,8 @@ from .chemistry import ELEMENTS, system_of
 
 
 class Database(Toolkit):
+    """The search tool, which counts the entries that it has served."""
+
     def __init__(self, secret: Any, seed: int) -> None:
         self.columns: list[str] = secret["columns"]
         self.text: str = secret["entries"]  # CSV; one string is quick to snapshot

@@ -9,8 +9,8 @@ from harness import Submission, Verdict
 from ...common.inside import numbers
 from ...common.inside.errors import Unclear
 from .chemistry import reduced
+from .csv_files import rows_of
 from .database import Database
-from .sheets import rows_of
 
 FILE = "predictions.csv"
 MISS = 0.2  # the share of labels that an interval is meant to miss
@@ -22,6 +22,7 @@ Predictions = dict[str, dict[str, float]]
 
 
 def columns_of(metric: str) -> list[str]:
+    """The columns that predictions need for this metric."""
     return ["low", "high"] if metric == "interval_score" else ["e_form"]
 
 
@@ -67,6 +68,7 @@ def _estimate(answer: str | None, true: float) -> Verdict:
 
 
 def grade(submission: Submission, reference: Any) -> list[Verdict]:
+    """The loss must be within the limit, and any estimate of it must be close."""
     metric, labels, limit = reference["metric"], reference["labels"], reference["limit"]
     database = submission.toolkit(Database)
     # A killed tool comes back as it was before the call, its allowance unspent, its file written.

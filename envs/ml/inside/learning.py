@@ -35,6 +35,7 @@ def features(formulas: Sequence[str], kind: str) -> dict[str, Array]:
 
 
 def model_of(name: str, trees: int, depth: int, learning_rate: float) -> Any:
+    """An unfitted regressor with fixed seeds. ValueError for a setting out of range."""
     if not (1 <= trees <= 2000 and 1 <= depth <= 30 and 0 < learning_rate <= 1):
         raise ValueError("trees is from 1 to 2000, depth 1 to 30, and learning_rate 0 to 1")
     if name == "xgboost":
@@ -67,6 +68,7 @@ def out_of_fold(
 
 
 def errors(true: Array, predicted: Array) -> dict[str, float]:
+    """The mean absolute error, the root mean square error and R², to four decimals."""
     squared = np.mean((true - predicted) ** 2)
     found = np.abs(true - predicted).mean(), np.sqrt(squared), 1 - squared / max(true.var(), 1e-12)
     return {

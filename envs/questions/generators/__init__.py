@@ -17,4 +17,5 @@ MAKERS = (
 
 
 def load(split: str) -> list[Task]:
+    """A generated task for each maker."""
     return [generated(make, split) for make in MAKERS]

@@ -29,6 +29,7 @@ END"""
 
 
 def hubbard_inputs(rng: random.Random) -> Task:
+    """Write the INCAR and KPOINTS of a DFT+U run on a double perovskite."""
     large = rng.choice(("Ca", "Sr", "Ba", "La", "Y"))
     metals = rng.sample(("V", "Cr", "Mn", "Fe", "Co", "Ni"), 2)
     hubbard = dict(zip(metals, (n / 10 for n in rng.sample(range(25, 70), 2)), strict=True))
@@ -85,6 +86,7 @@ awk -v limit="$(sed -n 's/^NELM = //p' INCAR)" -v criterion="$(sed -n 's/^EDIFF 
 
 
 def stalled_steps(rng: random.Random) -> Task:
+    """Find the ionic steps of an OSZICAR whose electrons did not converge."""
     limit, criterion = rng.randint(12, 30), rng.choice((1e-4, 1e-5, 1e-6))
     steps = range(1, rng.randint(8, 14))
     just_in_time, *stalled = rng.sample(steps, rng.randint(2, 5))
@@ -146,6 +148,7 @@ lmp -in crystal.in -log crystal.log -screen none"""
 
 
 def pair_crystal(rng: random.Random) -> Task:
+    """Find the energy and pressure of a Lennard-Jones crystal with LAMMPS."""
     lattice, basis, nearest = rng.choice(
         (("fcc", FCC, math.sqrt(1 / 2)), ("bcc", (FCC[0], (0.5, 0.5, 0.5)), math.sqrt(3 / 4)))
     )

@@ -18,10 +18,12 @@ Vector = Sequence[float]
 
 
 def check(verify: str, value: Any) -> dict[str, Any]:
+    """A criterion: a verifier's name and its reference value."""
     return {"verify": verify, "value": value}
 
 
 def number_in(filename: str, key: str, value: float, tolerance: float) -> dict[str, Any]:
+    """The criterion that a JSON file has this number under `key`."""
     rule = {"key": key, "expected": value, "tolerance": tolerance}
     return check("answer_json_numeric", {"filename": filename, "checks": [rule]})
 
@@ -95,4 +97,5 @@ def poscar(cell: Sequence[Vector], sites: Sequence[tuple[str, Vector]]) -> str:
 
 
 def box(a: float, b: float, c: float) -> list[Vector]:
+    """The vectors of a rectangular cell."""
     return [(a, 0, 0), (0, b, 0), (0, 0, c)]

@@ -30,6 +30,7 @@ END"""
 
 
 def equation_of_state(rng: random.Random) -> Task:
+    """Fit the Birch-Murnaghan equation to energies at several volumes."""
     volume, modulus, slope = rng.uniform(10, 35), rng.uniform(30, 320), rng.uniform(3.5, 5.5)
     atoms, floor = rng.choice((2, 4, 8)), rng.uniform(-9, -2)
     energy_unit, volume_unit = rng.choice(list(_ENERGIES)), rng.choice(list(_VOLUMES))
@@ -73,6 +74,7 @@ def _barrier(points: list[tuple[float, float]]) -> float:
 
 
 def arrhenius(rng: random.Random) -> Task:
+    """Fit an activation energy to diffusivities whose slope changes at a temperature."""
     barrier, knee = rng.uniform(0.3, 1.4), rng.randrange(550, 900, 10)
     below, at_knee = barrier * rng.uniform(1.4, 1.9), 10 ** rng.uniform(-10, -6)
     unit, zero = rng.choice((("K", 0.0), ("C", 273.15)))

@@ -49,6 +49,7 @@ def _matches(filename: str, target: str) -> dict[str, Any]:
 
 
 def slab(rng: random.Random) -> Task:
+    """Build a metal's slab, with a given facet, size and vacuum."""
     lattice, facet = rng.choice(list(_FACETS))
     metal, a = rng.choice(list(_METALS[lattice].items()))
     a = _strained(rng, a)
@@ -96,6 +97,7 @@ END"""
 
 
 def defect(rng: random.Random) -> Task:
+    """Put a point defect, or a pair of them, into a compound."""
     cation, anion, dopant, a, offset = rng.choice(_COMPOUNDS)
     a = _strained(rng, a)
     cell: list[tuple[str, Vector]] = [(cation, place) for place in FCC]

@@ -57,6 +57,7 @@ def answer_quantity(
 
 
 def answer_regex(submission: Submission, *, pattern: str, flags: str = "") -> Result:
+    """The pattern is found in the answer."""
     answer = submission.answer or ""
     return judged(bool(regex(pattern, flags).search(answer)), "the answer", answer[:200], pattern)
 
@@ -87,6 +88,7 @@ def exact_match(
 
 
 def contains_all(submission: Submission, *, value: list[str] | str) -> Result:
+    """The answer holds each of the texts, apart from notation, case and spacing."""
     answer, wanted = submission.answer or "", [value] if isinstance(value, str) else value
     if missing := [text for text in wanted if _plain(text) not in _plain(answer)]:
         folded = _plain(texts.fold(answer))

@@ -34,6 +34,7 @@ duration_budget = _budget("milliseconds", 86_400_000, lambda submission: submiss
 
 
 def no_retries(submission: Submission) -> Result:
+    """No action is the same as the one before it."""
     actions = submission.actions
     repeats = [i + 1 for i in range(1, len(actions)) if actions[i] == actions[i - 1]]
     return not repeats, f"{len(repeats)} steps repeat the one before", {"steps": repeats[:20]}

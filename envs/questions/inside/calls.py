@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import re
 
-from .common import Unreadable, judged, number, parse_json, within
+from ...common.inside.errors import Unreadable
+from .common import judged, number, parse_json, within
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ _LIBRARY = r"\b(import|from)\s+(ase|pymatgen|numpy|scipy|spglib|pandas|rdkit|pho
 
 
 def tool_names(names: str | list[str] | None) -> set[str]:
+    """The tools that a list or `a|b` names. Any name for a shell means bash."""
     parts = (names.split("|") if isinstance(names, str) else names) or ()
     return {"bash" if name.strip().lower() in _SHELLS else name.strip() for name in parts}
 
@@ -63,11 +65,13 @@ def _same(found: Any, expected: Any, tolerance: float = 0) -> bool:
 def call_count_range(
     submission: Submission, *, value: tuple[int, int] | None = None, min: int = 0, max: int = 9999
 ) -> Result:
+    """The number of calls is within `value`, or else from `min` to `max`."""
     (low, high), found = value or (min, max), len(_calls(submission))
     return judged(low <= found <= high, "the number of calls", found, [low, high])
 
 
 def tool_called(submission: Submission, *, value: str | list[str]) -> Result:
+    """One of these tools was called."""
     found = sorted({str(action["tool"]) for action in submission.actions})
     return judged(not tool_names(value).isdisjoint(found), "the choice of tools", found, value)
 
@@ -75,6 +79,7 @@ def tool_called(submission: Submission, *, value: str | list[str]) -> Result:
 def tool_args_match(
     submission: Submission, *, tool_name: str, tool_arg: str, value: Any, tolerance: float = 0
 ) -> Result:
+    """Some call of the tool gave this value for the argument."""
     found = [c["args"][tool_arg] for c in _calls(submission, tool_name) if tool_arg in c["args"]]
     passed = any(_same(one, value, tolerance) for one in found)
     return judged(passed, f"the argument {tool_arg}", found[:20], value)
@@ -112,6 +117,7 @@ def _any_of(value: str | list[Any], found: set[str], subject: str) -> Result:
 
 
 def event_type_called(submission: Submission, *, value: Event | list[Event]) -> Result:
+    """Some call did one of these kinds of work, as its command's words suggest."""
     found = set()
     for command in _commands(submission):
         kinds = {kind for kind, sign in EVENTS.items() if re.search(sign, command or "", re.I)}
@@ -120,6 +126,7 @@ def event_type_called(submission: Submission, *, value: Event | list[Event]) -> 
 
 
 def source_type_used(submission: Submission, *, value: Source | list[Source]) -> Result:
+    """Some call used one of these kinds of source, as its command's words suggest."""
     found = set()
     for command in _commands(submission):
         found.add("mcp_tool" if command is None else "bash_script")
@@ -145,6 +152,7 @@ def batch_single_variable_sweep(
     exclude_params: list[str] | None = None,
     expected_values: list[Any] | None = None,
 ) -> Result:
+    """Only `sweep_param` varies between calls, over `expected_values` if given."""
     batch = _batch(submission, tool_name, [sweep_param])
     for name in sorted({name for one in batch for name in one} - {*(exclude_params or ())}):
         varies = any(not _same(one.get(name), batch[0].get(name)) for one in batch)
@@ -168,6 +176,7 @@ def batch_tool_args_constant(
     expected_constant: Any = None,
     constants: dict[str, Any] | None = None,
 ) -> Result:
+    """Each of these arguments has one value in all of the calls."""
     parts = param_names.split(",") if isinstance(param_names, str) else param_names
     names = [name.strip() for name in parts]
     batch = _batch(submission, tool_name, names)
@@ -190,6 +199,7 @@ def batch_consistent_calls(
     pattern: str = "sequential",
     tools: list[str] | None = None,
 ) -> Result:
+    """The tool's calls are within the bounds. If `grouped`, all calls cycle through `tools`."""
     count = len(_calls(submission, tool_name))
     if not min_calls <= count <= max_calls:
         return judged(False, "the number of calls", count, [min_calls, max_calls])

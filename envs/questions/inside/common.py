@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import fnmatch
 import json
 import math
-import os
 import re
+
+from ...common.inside.errors import Unreadable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from harness import Submission
 
     Result = tuple[bool, str, Any]  # passed, a reason without reference values, and evidence
     Scalar = bool | float | str
@@ -21,49 +19,8 @@ if TYPE_CHECKING:
 _MAX_NESTING = 64
 
 
-class Unreadable(Exception):
-    """The agent's file is missing or malformed, so the criterion fails."""
-
-
-def matching(submission: Submission, pattern: str, anywhere: bool = True) -> list[str]:
-    """The files that the agent made and whose name or path matches, nearest first."""
-    found = [
-        path
-        for path in submission.files
-        if (anywhere or "/" not in path)
-        and fnmatch.fnmatchcase(path if "/" in pattern else os.path.basename(path), pattern)
-    ]
-    return sorted(found, key=lambda path: (path.count("/"), path))
-
-
-def exists(submission: Submission, filename: str) -> bool:
-    return os.path.lexists(os.path.join(submission.workdir, filename))
-
-
-def locate(submission: Submission, filename: str, anywhere: bool = True) -> str:
-    """That exact path, else the nearest file that the agent made and whose name matches."""
-    if exists(submission, filename):
-        return filename
-    if not (found := matching(submission, filename, anywhere)):
-        raise Unreadable(f"there is no {filename}")
-    return found[0]
-
-
-def read_path(submission: Submission, path: str) -> str:
-    try:
-        data = submission.read(path)
-    except OSError as error:
-        raise Unreadable(f"{path} cannot be read: {error.strerror or error}") from None
-    wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = data.decode("utf-16" if wide else "utf-8-sig", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def read_text(submission: Submission, filename: str, anywhere: bool) -> str:
-    return read_path(submission, locate(submission, filename, anywhere))
-
-
 def parse_json(text: str, name: str) -> Any:
+    """The document. Raises Unreadable, with its name, if it is no JSON or nests too deep."""
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -78,6 +35,7 @@ def parse_json(text: str, name: str) -> Any:
 
 
 def regex(pattern: str, flags: str = "") -> re.Pattern[str]:
+    """The compiled pattern. `flags` may hold the letters i, m and s."""
     bits = (("i", re.I), ("m", re.M), ("s", re.S))
     return re.compile(pattern, sum(bit for key, bit in bits if key in flags.lower()))
 
@@ -109,5 +67,6 @@ def in_range(rule: Rule, value: Any) -> bool:
 
 
 def judged(passed: bool, subject: str, found: Any, expected: Any) -> Result:
+    """A result whose reason names only the subject. Both values go into its evidence."""
     reason = f"{subject} is {'right' if passed else 'wrong'}"
     return passed, reason, {"expected": expected, "found": found}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from .common import Unreadable, matching, read_path, regex
+from ...common.inside.errors import Unreadable
+from ...common.inside.files import matching, read_path
+from .common import regex
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from .vasp_files import parse_incar
+from harness.images.mattools.inside import incar
 
 _INCAR = r"INCAR([_.-].*)?|.*[_.-]INCAR"
 # VASP, ABACUS, LAMMPS, and the .in of Quantum ESPRESSO and GPUMD. KPOINTS and POSCAR are left out,
@@ -16,10 +16,12 @@ _GLOBAL_FLAGS = re.compile(r"(?:\(\?[aiLmsux]+\))*")
 
 
 def is_deck(path: str) -> bool:
+    """Whether the file's name is that of a simulation code's input."""
     return bool(_DECK.fullmatch(os.path.basename(path))) and not path.endswith(_PROSE)
 
 
 def is_incar(path: str) -> bool:
+    """Whether the file's name is INCAR, or a variant such as INCAR.relax."""
     return is_deck(path) and bool(re.fullmatch(_INCAR, os.path.basename(path)))
 
 
@@ -28,7 +30,7 @@ def as_read(text: str, path: str, pattern: str) -> str:
     if re.search(r"#|(?<![?<])!", re.sub(r"\[\^[^\]]*\]", "", pattern)):
         return text
     if is_incar(path):
-        return "".join(f"{tag} = {given[0]}\n" for tag, given in parse_incar(text).items())
+        return "".join(f"{tag} = {given[0]}\n" for tag, given in incar.parse(text).items())
     marks = r"#|//" if os.path.basename(path).startswith(("INPUT", "STRU")) else r"#|!(?!=)"
     return re.sub(rf"(?<![ \t])[ \t]*({marks}).*", "", text)
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from . import confined
-from .launches import Launch
+from ...common.inside import confined
+from ...common.inside.launches import Launch
 
 Values = dict[str, float]
 
@@ -70,6 +70,8 @@ def ph_run(text: str) -> Values:
 
 
 class Outcome(NamedTuple):
+    """What repeating a launch gave."""
+
     values: Values  # its own, over those of the run that it follows; none if either failed
     folder: Path | None = None  # what a later step starts from. It goes with the sandbox.
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 
-from .common import Unreadable, judged, within
+from ...common.inside.errors import Unreadable
+from .common import judged, within
 from .structures import periodic, read, spacings
 
 TYPE_CHECKING = False
@@ -62,6 +63,7 @@ def _average(
 def struct_file_min_interatomic_distance(
     submission: Submission, *, filename: str = "*.cif", min_distance_a: float, tolerance: float = 0
 ) -> Result:
+    """No two atoms are closer than `min_distance_a`."""
     structure = read(submission, filename)
     if len(structure) < 2:
         return False, f"{filename} has one atom", None
@@ -79,6 +81,7 @@ def struct_file_bond_count(
     expected_count: float,
     tolerance: float = 0,
 ) -> Result:
+    """The cell has this many pairs of the two elements within the cutoff."""
     ends = len(_pairs(read(submission, filename), cutoff_a, element_a, element_b)[0])
     found = ends // 2 if element_a == element_b else ends
     passed = within(found, expected_count, tolerance)
@@ -96,6 +99,7 @@ def struct_file_bond_length(
     tolerance: float = 0,
     spread: float | None = None,
 ) -> Result:
+    """The bonds have this mean length, and none is further than `spread` from it."""
     vectors = _pairs(read(submission, filename), cutoff_a, element_a, element_b)[1]
     spread = max(3 * tolerance, 0.1) if spread is None else spread
     return _average([math.hypot(*v) for v in vectors], "bond length", expected, tolerance, spread)
@@ -112,6 +116,7 @@ def struct_file_bond_angle(
     cutoff_a: float = 3.0,
     spread: float | None = None,
 ) -> Result:
+    """The angles at the triplet's middle element have this mean, in degrees."""
     structure, angles = read(submission, filename), []
     arms: list[dict[int, list[list[float]]]] = [{}, {}]
     for own, end in zip(arms, triplet[::2], strict=True):
@@ -137,6 +142,7 @@ def struct_file_coordination(
     tolerance: float = 0,
     spread: float | None = None,
 ) -> Result:
+    """The element's atoms have this mean number of neighbours within the cutoff."""
     import numpy
 
     structure = read(submission, filename)
@@ -171,6 +177,7 @@ def struct_file_layer_count(
     gap_threshold_a: float = 0.25,
     element: str | None = None,
 ) -> Result:
+    """The atoms, or those of `element`, lie in this many layers along the axis."""
     structure, found, floor = read(submission, filename), 0, -math.inf
     for height in sorted(
         itertools.compress(_heights(structure, axis), _holding(structure, element))
@@ -189,6 +196,7 @@ def struct_file_surface_termination(
     side: Literal["top", "bottom", "both"] = "top",
     layer_tol_a: float = 0.5,
 ) -> Result:
+    """The outermost layer on that side has an atom of the element."""
     structure = read(submission, filename)
     heights = _heights(structure, axis)
     own = list(itertools.compress(heights, _holding(structure, element)))

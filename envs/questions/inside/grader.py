@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from harness import SandboxError, Verdict
 
-from ...common.inside.errors import Unclear
-from .common import Unreadable
+from ...common.inside.errors import Unclear, Unreadable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,8 +21,8 @@ if TYPE_CHECKING:
         conduct,
         geometry,
         input_runs,
-        launches,
         molecules,
+        programs,
         scripts,
         simulation,
         structures,
@@ -39,7 +38,7 @@ _OURS = {
     "answers": "answer_equals answer_number answer_quantity answer_regex",
     "budgets": "total_token_budget",
     "conduct": "sandbox_conduct",
-    "launches": "program_runs",
+    "programs": "program_runs",
     "input_runs": "lammps_data pw_input",
     "scripts": "python_check",
     "simulation": "pw_output ph_output lammps_log lammps_states",
@@ -73,6 +72,7 @@ _MATCHING |= {"lammps_data", "pw_input"}
 
 
 def verifier(name: str) -> Callable[..., Result]:
+    """The verifier of that name, whose module is loaded now."""
     module = __import__(HOMES[name], globals(), level=1)
     return getattr(module, name)  # type: ignore[no-any-return]
 

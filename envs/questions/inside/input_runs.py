@@ -8,8 +8,11 @@ import re
 import shutil
 from xml.etree import ElementTree
 
-from . import confined, structures
-from .common import Unreadable, judged, read_text
+from ...common.inside import confined
+from ...common.inside.errors import Unreadable
+from ...common.inside.files import read_text
+from . import structures
+from .common import judged
 from .vasp_files import element
 
 TYPE_CHECKING = False

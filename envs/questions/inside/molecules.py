@@ -6,8 +6,10 @@ import contextlib
 import itertools
 import warnings
 
+from ...common.inside.errors import Unreadable
+from ...common.inside.files import locate, read_path
 from .answers import ratios
-from .common import Unreadable, judged, locate, read_path
+from .common import judged
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 
-from .common import read_text
+from ...common.inside.files import read_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -11,8 +11,11 @@ import fnmatch
 import functools
 import re
 
-from . import espresso, lammps, launches
-from .common import Unreadable, matching, read_path, within
+from ...common.inside import lammps, launches
+from ...common.inside.errors import Unreadable
+from ...common.inside.files import matching, read_path
+from . import espresso
+from .common import within
 from .espresso import NUMBER
 
 TYPE_CHECKING = False
@@ -100,7 +103,7 @@ def lammps_states(
 
     `model` has the commands that set the masses and the potential of `types` types of atom.
     """
-    from . import lammps_energy  # numpy, which the other verifiers can do without
+    from ...common.inside import lammps_energy  # numpy, which the others can do without
 
     _check_runs("lammps_states", runs, lammps_energy.NAMES)
     sizes = {run["atoms"] for run in runs} if all("atoms" in run for run in runs) else None

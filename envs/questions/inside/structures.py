@@ -7,7 +7,9 @@ import math
 import re
 import warnings
 
-from .common import Unreadable, judged, locate, matching, read_path, within
+from ...common.inside.errors import Unreadable
+from ...common.inside.files import locate, matching, read_path
+from .common import judged, within
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,6 +61,7 @@ def _load(submission: Submission, path: str) -> Any:
 
 
 def read(submission: Submission, filename: str, cell: bool = False) -> Any:
+    """The file's structure or molecule. With `cell`, a molecule raises Unreadable."""
     structure = _load(submission, locate(submission, filename))
     if cell and not periodic(structure):
         raise Unreadable(f"{filename} has no cell")
@@ -71,6 +74,7 @@ def _read_all(submission: Submission, filename: str) -> list[Any]:
 
 
 def periodic(structure: Any) -> bool:
+    """Whether it is a crystal, and not a molecule."""
     return hasattr(structure, "lattice")
 
 
@@ -87,12 +91,14 @@ def struct_file_atom_count(
     element: str | None = None,
     tolerance: float = 0,
 ) -> Result:
+    """The file has this many sites, or this many atoms of `element`."""
     structure = read(submission, filename)
     found = structure.composition.get_el_amt_dict().get(element, 0) if element else len(structure)
     return judged(within(found, expected, tolerance), "the number of atoms", found, expected)
 
 
 def struct_file_formula(submission: Submission, *, filename: str = "*.cif", formula: str) -> Result:
+    """The elements are in the formula's proportions."""
     from pymatgen.core import Composition
 
     found = read(submission, filename).composition
@@ -110,6 +116,7 @@ def struct_file_cell_param(
     expected: float,
     tolerance: float = 0,
 ) -> Result:
+    """A length in Å, or an angle in degrees, of the cell as it is written."""
     found = round(float(getattr(read(submission, filename, cell=True).lattice, param)), 8)
     return judged(within(found, expected, tolerance), f"the cell's {param}", found, expected)
 
@@ -123,6 +130,7 @@ def struct_file_stoichiometry_ratio(
     expected_ratio: float,
     tolerance: float = 0,
 ) -> Result:
+    """The amount of `element_a` over that of `element_b` is this ratio."""
     amounts = read(submission, filename).composition.get_el_amt_dict()
     found = amounts.get(element_a, 0) / amounts[element_b] if amounts.get(element_b) else math.nan
     return judged(within(found, expected_ratio, tolerance), "the ratio", found, expected_ratio)
@@ -136,6 +144,7 @@ def struct_file_space_group(
     symprec: float = 0.1,
     angle_tolerance: float = 5,
 ) -> Result:
+    """spglib finds the space group of this number."""
     from pymatgen.symmetry.analyzer import SpacegroupAnalyzer
 
     structure = read(submission, filename, cell=True)
@@ -147,12 +156,14 @@ def struct_file_space_group(
 
 
 def struct_file_parsable(submission: Submission, *, filename: str = "*.cif") -> Result:
+    """Every file that matches holds a structure."""
     return True, f"{len(_read_all(submission, filename))} files parse", None
 
 
 def struct_file_all_occupancy_one(
     submission: Submission, *, filename: str = "*.cif", tolerance: float = 1e-6
 ) -> Result:
+    """No site is partly occupied, in any file that matches."""
     sites = (site for structure in _read_all(submission, filename) for site in structure)
     partial = [str(s.species) for s in sites if not within(max(s.species.values()), 1, tolerance)]
     return not partial, f"{len(partial)} sites are partly occupied", partial[:20]
@@ -161,6 +172,7 @@ def struct_file_all_occupancy_one(
 def struct_file_integer_stoichiometry(
     submission: Submission, *, filename: str = "*.cif", tolerance: float = 1e-6
 ) -> Result:
+    """The amount of each element is a whole number, in every file that matches."""
     found = [structure.composition for structure in _read_all(submission, filename)]
     odd = [c.formula for c in found if not all(within(n, round(n), tolerance) for n in c.values())]
     return not odd, f"{len(odd)} formulas are not in whole numbers", odd[:20]

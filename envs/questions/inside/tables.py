@@ -6,7 +6,9 @@ import csv
 import io
 import re
 
-from .common import Unreadable, judged, number, parse_json, read_text, within
+from ...common.inside.errors import Unreadable
+from ...common.inside.files import read_text
+from .common import judged, number, parse_json, within
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,21 +5,12 @@ from __future__ import annotations
 import os
 import re
 
+from harness.images.mattools.inside.incar import uncommented
+
+from ...common.inside.errors import Unreadable
+from ...common.inside.files import locate, matching, read_path, read_text
 from . import decks
-from .common import (
-    Unreadable,
-    in_range,
-    judged,
-    locate,
-    matching,
-    number,
-    parse_json,
-    read_path,
-    read_text,
-    regex,
-    within,
-)
-from .vasp_files import uncommented
+from .common import in_range, judged, number, parse_json, regex, within
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -77,6 +68,7 @@ def text_file_contains_all(
     flags: str = "",
     anywhere: bool,
 ) -> Result:
+    """The file holds each token. A code's input is read as the code would read it."""
     path = locate(submission, filename, anywhere)
     text, missing = read_path(submission, path), []
     for token in tokens:

@@ -5,18 +5,22 @@ from __future__ import annotations
 import math
 import os
 
-from .common import Unreadable, in_range, judged, locate, read_path, read_text
-from .vasp_files import Kpoints, Poscar, element, parse_incar, parse_potcar_spec, values
+from harness.images.mattools.inside.incar import parse, values
+
+from ...common.inside.errors import Unreadable
+from ...common.inside.files import locate, read_path, read_text
+from .common import in_range, judged
+from .vasp_files import Kpoints, Poscar, element, parse_potcar_spec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Literal
 
     from harness import Submission
+    from harness.images.mattools.inside.incar import Value
 
     from .common import Result, Scalar
     from .common import Rule as TagRule
-    from .vasp_files import Value
 
 # Of these tags' words, VASP reads the first letter.
 _INITIALS = {
@@ -82,7 +86,7 @@ def incar_tags(
 ) -> Result:
     """Each tag has this value. A tag that is set twice must have it both times."""
     path = locate(submission, filename, anywhere)
-    given = parse_incar(read_path(submission, path))
+    given = parse(read_path(submission, path))
     for name, rule in (tags or {}).items():
         found = given.get(tag := name.upper(), [])
         if not found and isinstance(rule, dict) and rule.get("default") is not None:

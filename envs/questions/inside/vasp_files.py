@@ -1,57 +1,19 @@
-"""Read INCAR, KPOINTS, POSCAR and POTCAR.spec as VASP does, with the standard library alone."""
+"""Read KPOINTS, POSCAR and POTCAR.spec as VASP does, with the standard library alone."""
 
 from __future__ import annotations
 
 import math
 import re
 
-from .common import Unreadable
+from harness.images.mattools.inside.incar import uncommented, values
+
+from ...common.inside.errors import Unreadable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-Value = float | bool | str
-
-_MAX_VALUES = 100_000
-_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([ed][-+]?\d+)?", re.ASCII)
-_LOGICAL = re.compile(r"\.[tf][a-z]*\.?|(t|f|true|false)\.?")
-
-
-def uncommented(line: str) -> str:
-    return re.split(r"[#!]", line, maxsplit=1)[0]
-
-
-def parse_incar(text: str) -> dict[str, list[str]]:
-    """{TAG: every value that it is given}, without comments."""
-    tags: dict[str, list[str]] = {}
-    for line in "\n".join(map(uncommented, text.split("\n"))).replace("\\\n", " ").split("\n"):
-        for statement in line.split(";"):
-            tag, equals, value = statement.partition("=")
-            if equals:
-                tags.setdefault(tag.strip().upper(), []).append(value.strip())
-    return tags
-
-
-def values(text: str) -> list[Value]:
-    """`4*0.6` is four numbers, `1D-6` a number, and `.TRUE.` the same as `T`.
-
-    Words after numbers or logicals are a remark, as in `520 eV`.
-    """
-    found: list[Value] = []
-    for word in text.lower().replace(",", " ").split():
-        count, star, rest = word.partition("*")
-        repeated = star and re.fullmatch(r"[0-9]{1,5}", count)
-        word, times = (rest, int(count)) if repeated else (word, 1)
-        value: Value = word.strip("\"'")
-        if _NUMBER.fullmatch(word) and math.isfinite(float(word.replace("d", "e"))):
-            value = float(word.replace("d", "e"))
-        elif _LOGICAL.fullmatch(word):
-            value = word.strip(".")[0] == "t"
-        if len(found) > _MAX_VALUES or (found and type(value) is not type(found[0])):
-            break
-        found += [value] * times
-    return found
+_MAX_COUNT = 100_000
 
 
 def _numbers(line: str, count: int, what: str) -> list[float]:
@@ -62,7 +24,7 @@ def _numbers(line: str, count: int, what: str) -> list[float]:
 
 
 def _counts(found: list[float], what: str) -> list[int]:
-    if not found or any(one != int(one) or not 0 < one <= _MAX_VALUES for one in found):
+    if not found or any(one != int(one) or not 0 < one <= _MAX_COUNT for one in found):
         raise Unreadable(f"{what} must be whole numbers above 0")
     return [int(one) for one in found]
 
@@ -126,6 +88,7 @@ class Poscar:
         return scale
 
     def reciprocal_lengths(self) -> list[float]:
+        """The lengths of the reciprocal vectors in 1/Å, without the factor 2π."""
         return [math.hypot(*vector) for vector in self.reciprocal]
 
     def gaps(self) -> list[float]:
@@ -166,13 +129,15 @@ class Kpoints:
             raise Unreadable(f"line 3 of {name} must be Gamma, Monkhorst-Pack or Auto")
 
     def divisions(self, poscar: Poscar) -> list[int]:
+        """The mesh, which for the style `auto` depends on the cell."""
         if self.style != "auto":
             return self.mesh
         lengths = poscar.reciprocal_lengths()
-        return [int(max(1, min(self.length * b + 0.5, _MAX_VALUES))) for b in lengths]
+        return [int(max(1, min(self.length * b + 0.5, _MAX_COUNT))) for b in lengths]
 
 
 def parse_potcar_spec(text: str) -> list[str]:
+    """The names of the potentials, in order."""
     return [word for line in text.split("\n") for word in uncommented(line).split()]
 
 
@@ -188,17 +153,21 @@ class Inputs:
         self.constrained = False  # whether an ICONST holds a coordinate
 
     def first(self, tag: str, default: Any = None) -> Any:
+        """The tag's first number, logical or word."""
         return (self.tags.get(tag) or [default])[0]
 
     def word(self, tag: str, default: str) -> str:
+        """The tag's first value, as text in lower case."""
         return str(self.first(tag, default)).lower()
 
     @property
     def atoms(self) -> int:
+        """The number of atoms, which is 1 if there is no POSCAR."""
         return len(self.poscar.sites) if self.poscar else 1
 
     @property
     def noncollinear(self) -> bool:
+        """Whether each magnetic moment is a vector."""
         return bool(self.first("LSORBIT") or self.first("LNONCOLLINEAR"))
 
     def mesh(self) -> list[int] | None:

@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 import os
 
+from harness.images.mattools.inside.incar import parse, values
+
+from ...common.inside.errors import Unreadable
+from ...common.inside.files import exists, read_path
 from . import vasp_physics, vasp_tags
-from .common import Unreadable, exists, read_path
-from .vasp_files import Inputs, Kpoints, Poscar, element, parse_incar, parse_potcar_spec, values
+from .vasp_files import Inputs, Kpoints, Poscar, element, parse_potcar_spec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,7 +58,7 @@ def _read(submission: Submission, folder: str, optional: Sequence[str]) -> tuple
         os.path.normpath(os.path.join(folder, name))
         for name in ("INCAR", "POSCAR", "KPOINTS", "POTCAR.spec", "ICONST")
     )
-    if not (given := parse_incar(read_path(submission, incar))):
+    if not (given := parse(read_path(submission, incar))):
         raise Unreadable(f"{incar} sets no tag")
     inputs = Inputs(given)
     found = [

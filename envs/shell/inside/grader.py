@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def grade(submission: Submission, reference: dict[str, Any]) -> Verdict:
+    """Judge the answer if the reference has one, and otherwise the workspace."""
     if (answer := reference["answer"]) is not None:
         found = (submission.answer or "").strip()
         right = found == answer or _means(found, answer, submission.workdir)

@@ -64,6 +64,7 @@ def read(smiles: str) -> Any:
 
 
 def composition(molecule: Any) -> Counter[str]:
+    """How many atoms of each element it has, with its implicit hydrogens."""
     counts = Counter(atom.GetSymbol() for atom in molecule.GetAtoms())
     return counts + Counter(H=sum(atom.GetTotalNumHs() for atom in molecule.GetAtoms()))
 
@@ -79,6 +80,7 @@ def same(one: Any, other: Any) -> bool:
 
 
 def groups(molecule: Any) -> list[str]:
+    """The names of those GROUPS that it contains."""
     from rdkit import Chem
 
     return [
@@ -100,19 +102,23 @@ def _carbons(molecule: Any) -> list[Any]:
 
 
 def carbon_environments(molecule: Any) -> int:
+    """How many sets of equivalent carbons it has."""
     return _classes(molecule, _carbons(molecule))
 
 
 def proton_environments(molecule: Any) -> int:
+    """How many sets of equivalent atoms carry hydrogen."""
     return _classes(molecule, [atom for atom in molecule.GetAtoms() if atom.GetTotalNumHs()])
 
 
 def hydrogens(molecule: Any) -> dict[str, int]:
+    """How many of its carbons carry three, two, one and no hydrogens."""
     counts = Counter(atom.GetTotalNumHs() for atom in _carbons(molecule))
     return {"CH3": counts[3], "CH2": counts[2], "CH": counts[1], "C": counts[0]}
 
 
 def carbon_kinds(molecule: Any) -> dict[str, int]:
+    """How many of its carbons are carbonyl, aromatic, otherwise unsaturated, and saturated."""
     counts = dict.fromkeys(("carbonyl", "aromatic", "unsaturated", "saturated"), 0)
     for atom in _carbons(molecule):
         doubles = [one for one in atom.GetBonds() if one.GetBondTypeAsDouble() == 2]

@@ -64,6 +64,7 @@ STEPS: dict[str, tuple[Callable[[Any], Any], Callable[[str, Any], bool]]] = {
 
 
 def judge(step: str, answer: str | None, smiles: str) -> Verdict:
+    """The verdict on an answer to one of STEPS, for the molecule with this SMILES."""
     target_of, meets = STEPS[step]
     target = target_of(molecule := chemistry.read(smiles))
     # Whoever plays a chain sees each step's score, so only the last may name the molecule.
@@ -79,4 +80,5 @@ def judge(step: str, answer: str | None, smiles: str) -> Verdict:
 
 
 def grade(submission: Submission, reference: Any) -> Verdict:
+    """The verdict on the episode's answer, for the reference's step and molecule."""
     return judge(reference["step"], submission.answer, reference["smiles"])

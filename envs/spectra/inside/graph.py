@@ -17,6 +17,8 @@ def _hash(value: object) -> int:
 
 
 class Graph(NamedTuple):
+    """Each field has an entry for each heavy atom."""
+
     elements: Sequence[str]
     hydrogens: Sequence[int]
     neighbours: Sequence[Sequence[int]]

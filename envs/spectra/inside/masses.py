@@ -27,6 +27,7 @@ def read_formula(text: str) -> Counter[str]:
 
 
 def hill(counts: Mapping[str, int]) -> str:
+    """The formula with C first, then H, then the rest in alphabetical order."""
     order = sorted(counts, key=lambda one: (one != "C", one != "H", one))
     return "".join(f"{one}{counts[one] if counts[one] > 1 else ''}" for one in order if counts[one])
 
@@ -65,6 +66,7 @@ def measured(counts: Mapping[str, int], seed: int) -> list[tuple[float, float]]:
 
 
 def table(peaks: list[tuple[float, float]]) -> str:
+    """An isotope pattern as the tools show it."""
     return "m/z  intensity/%\n" + "\n".join(f"{mass:.4f}  {height:.1f}" for mass, height in peaks)
 
 

@@ -17,6 +17,8 @@ class Site(NamedTuple):
 
 
 class Signal(NamedTuple):
+    """One line of a 1H peak list: its shift in ppm, its hydrogens and its multiplicity."""
+
     shift: float
     integral: int
     pattern: str
@@ -68,6 +70,7 @@ def signals(graph: Graph, found: Sequence[Site]) -> dict[float, Signal]:
 
 
 def carbon(record: dict[str, Any]) -> str:
+    """The 13C peak list, as the agent sees it."""
     lines = sorted({shift for site in sites(record)[1] for shift in site.carbon}, reverse=True)
     return (
         f"13C NMR, proton-decoupled, solvent {record['solvents']['13C']}. The shifts are measured "
@@ -77,6 +80,7 @@ def carbon(record: dict[str, Any]) -> str:
 
 
 def proton(record: dict[str, Any]) -> str:
+    """The 1H peak list, as the agent sees it."""
     rows = signals(*sites(record)).values()
     return (
         f"1H NMR, solvent {record['solvents']['1H']}. The shifts are measured (nmrshiftdb2). The "
@@ -88,6 +92,7 @@ def proton(record: dict[str, Any]) -> str:
 
 
 def hsqc(record: dict[str, Any]) -> str:
+    """The HSQC peak list, as the agent sees it."""
     graph, found = sites(record)
     peaks = {
         (carbon, proton, "CH2" if graph.hydrogens[site.atoms[0]] == 2 else "CH/CH3")

@@ -16,6 +16,8 @@ Key = tuple[bool, int, int]
 
 
 class Estimate(NamedTuple):
+    """A median shift and its interquartile range in ppm, from matches out to `radius` bonds."""
+
     shift: float
     spread: float
     examples: int
@@ -36,6 +38,8 @@ def pack(measured: Mapping[Key, Sequence[float]]) -> str:
 
 
 class Predictor:
+    """Looks shifts up in the table that library.py makes."""
+
     def __init__(self, table: str) -> None:
         self._rows = base64.b64decode(table)
 

@@ -99,9 +99,10 @@ class EmbeddedBackend:
     def _host_root(self, spec: Spec) -> Root:
         mounts = hostroot.mounts(spec, writable_system=os.geteuid() == 0)
         env, needs = hostroot.environment(), recipes.host_needs(spec.image)
-        env |= recipes.host_environment(spec.image)
-        if startup := recipes.startup_folder(spec.image):
-            mounts.append(("show", "/opt/startup", str(startup)))
+        env |= recipes.settings(spec.image).environment
+        if startup := recipes.startup(spec.image):
+            mounts.append(("pin", "/opt/startup", ""))
+            mounts += [("show", f"/opt/startup/{key}", str(path)) for key, path in startup.items()]
             env |= {"PYTHONPATH": "/opt/startup", "PATH": env["PATH"] + ":/opt/startup/bin"}
         return Root(self.scratch / "skeleton", None, sys.executable, env, mounts, needs)
 

@@ -3,8 +3,10 @@
 import functools
 import hashlib
 import importlib.resources
+import json
 import re
-from dataclasses import dataclass
+import tomllib
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import UsageError
@@ -18,12 +20,26 @@ _NEVER_SENT = re.compile(
     r"|dockerfile|needs\.txt",
     re.IGNORECASE,
 )
-# Built from another image's files. As a BASE, each change to those would repeat every step.
-_FILES_OF = {"simulation": "vasp"}
+# Beside one of our images, these describe it, and are no part of what is built.
+_DESCRIPTIONS = ("about.txt", "image.toml", "steps.dockerfile", "withhold.toml")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keys of an image's `image.toml`, which is optional. Paths start at the image's folder."""
+
+    requirements: str = "requirements.txt"
+    # Files and folders for /opt/startup, which is on PYTHONPATH. Its `bin` is on PATH.
+    startup: list[str] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict)  # also on a host that stands in
+    install: str = ""  # gives a host what needs.txt lists. With this, `harness doctor` checks that.
+    uploads: bool = False  # whether a question that is uploaded to a server may use the image
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """All that goes into one image."""
+
     name: str
     origin: str  # how a message names it
     dockerfile: str
@@ -32,6 +48,7 @@ class Recipe:
 
     @functools.cached_property
     def tag(self) -> str:
+        """The image's name for Docker, which changes whenever anything in the recipe does."""
         parts = (self.parent.tag if self.parent else DEBIAN, self.dockerfile)
         digest = hashlib.sha256(repr(parts).encode())
         for path, (data, mode) in sorted(self.files.items()):
@@ -39,51 +56,41 @@ class Recipe:
         return f"mat-harness/{self.name}:{digest.hexdigest()[:16]}"
 
 
-def _folder() -> Path:
-    return Path(str(importlib.resources.files("harness.images")))
+def folder(name: str = "") -> Path:
+    """The folder of one of our images, or of them all."""
+    return Path(str(importlib.resources.files("harness.images")), name)
 
 
 def names() -> list[str]:
-    return sorted(path.parent.name for path in _folder().glob("*/needs.txt"))
+    """Our images, in alphabetical order."""
+    return sorted(path.parent.name for path in folder().glob("*/needs.txt"))
 
 
-def _dockerfile(name: str) -> str:
-    """An image's own; or else Python, its requirements and its further steps, as layers that
-    such images share."""
-    if (own := _folder() / name / "Dockerfile").exists():
-        return own.read_text()
-    parts = [_folder() / "python.dockerfile"]
-    if (_folder() / _FILES_OF.get(name, name) / "requirements.txt").exists():
-        parts.append(_folder() / "requirements.dockerfile")
-    parts += (_folder() / name).glob("steps.dockerfile")
-    return "\n".join(part.read_text() for part in parts)
+def settings(name: str) -> Settings:
+    """What the `image.toml` of one of our images says."""
+    path = folder(name) / "image.toml"
+    return Settings(**tomllib.loads(path.read_text()) if path.exists() else {})
 
 
 def host_needs(name: str) -> tuple[str, ...]:
     """What the host must have to stand in for one of our images."""
-    return tuple((_folder() / name / "needs.txt").read_text().split())
+    return tuple((folder(name) / "needs.txt").read_text().split())
 
 
-def host_environment(name: str) -> dict[str, str]:
-    """What the image's Dockerfile sets for the simulation codes."""
-    text = _dockerfile(name)
-    return dict(re.findall(r"\b((?:ESPRESSO|LAMMPS|OMPI|HWLOC)_\w+)=(\S+)", text))
-
-
-def startup_folder(name: str) -> Path | None:
-    """Python code that the image puts on PYTHONPATH, and so must a host that stands in for it."""
-    folder = _folder() / _FILES_OF.get(name, name) / "startup"
-    return folder if folder.is_dir() else None
+def startup(name: str) -> dict[str, Path]:
+    """{name in /opt/startup: its source}, for one of our images or a host that stands in for it."""
+    return {Path(path).name: (folder(name) / path).resolve() for path in settings(name).startup}
 
 
 @functools.cache
 def about(name: str) -> str:
     """What an agent is told of the programs in one of our images."""
-    path = _folder() / name / "about.txt"
+    path = folder(name) / "about.txt"
     return " ".join(path.read_text().split()) if name in names() and path.exists() else ""
 
 
 def check_name(name: str) -> None:
+    """Raises UsageError unless this is one of our images or a Docker reference."""
     if name not in names() and not re.fullmatch(r"[\w.-]+[:/][\w./:@-]+", name):
         raise UsageError(
             f"Unknown image {name!r}: choose from {', '.join(names())}, or give a Docker reference "
@@ -95,31 +102,49 @@ def recipe(name: str, dockerfile: Path | None = None) -> Recipe:
     """One of our images or a Docker reference, or a Dockerfile that has that as its BASE."""
     check_name(name)
     if dockerfile:
-        parent = recipe(name)
-        files = _context(dockerfile.parent, ours=False)
-        return Recipe("custom", str(dockerfile), dockerfile.read_text("utf-8-sig"), files, parent)
-    if name in names():
-        files = _context(_folder() / _FILES_OF.get(name, name), ours=True)
-        return Recipe(name, str(_folder() / name), _dockerfile(name), files)
-    return Recipe("custom", name, f"FROM {name}\n", {})
+        files = _context(dockerfile.parent, _files_in(dockerfile.parent))
+        text = dockerfile.read_text("utf-8-sig")
+        return Recipe("custom", str(dockerfile), text, files, recipe(name))
+    return _ours(name) if name in names() else Recipe("custom", name, f"FROM {name}\n", {})
 
 
-def _context(folder: Path, ours: bool) -> dict[str, tuple[bytes, int]]:
-    paths = [
-        path
-        for path in folder.rglob("*")
+def _ours(name: str) -> Recipe:
+    """Without a Dockerfile of its own, it is put together from parts, whose layers images share."""
+    home, stated = folder(name), settings(name)
+    paths = {key: path for key, path in _files_in(home).items() if key not in _DESCRIPTIONS}
+    parts = [folder() / "python.dockerfile"]
+    if (requirements := home / stated.requirements).exists():
+        paths["requirements.txt"] = requirements
+        parts.append(folder() / "requirements.dockerfile")
+    parts += home.glob("steps.dockerfile")
+    if (home / "Dockerfile").exists():
+        parts = [home / "Dockerfile"]
+    if stated.startup:
+        parts.append(folder() / "startup.dockerfile")
+    for entry, source in startup(name).items():
+        inner = _files_in(source) if source.is_dir() else {"": source}
+        paths |= {str(Path("startup", entry, key)): path for key, path in inner.items()}
+    steps = [part.read_text() for part in parts]
+    if pairs := [f"{key}={json.dumps(value)}" for key, value in stated.environment.items()]:
+        steps.append(f"ENV {' '.join(pairs)}\n")
+    return Recipe(name, str(home), "\n".join(steps), _context(home, paths))
+
+
+def _files_in(top: Path) -> dict[str, Path]:
+    return {
+        str(path.relative_to(top)): path
+        for path in top.rglob("*")
         if path.is_file()
         and not path.is_symlink()
         and not _NEVER_SENT.fullmatch(path.name)
-        and not (ours and path.name in ("about.txt", "steps.dockerfile"))
         and "__pycache__" not in path.parts
-    ]
-    if sum(path.stat().st_size for path in paths) > MAX_CONTEXT_BYTES:
-        raise UsageError(f"{folder} holds over {MAX_CONTEXT_BYTES >> 20} MiB, too much to build.")
+    }
+
+
+def _context(top: Path, paths: dict[str, Path]) -> dict[str, tuple[bytes, int]]:
+    if sum(path.stat().st_size for path in paths.values()) > MAX_CONTEXT_BYTES:
+        raise UsageError(f"{top} holds over {MAX_CONTEXT_BYTES >> 20} MiB, too much to build.")
     return {
-        str(path.relative_to(folder)): (
-            path.read_bytes(),
-            0o755 if path.stat().st_mode & 0o100 else 0o644,
-        )
-        for path in paths
+        key: (path.read_bytes(), 0o755 if path.stat().st_mode & 0o100 else 0o644)
+        for key, path in paths.items()
     }

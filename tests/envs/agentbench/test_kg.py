@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import harness
 from harness.envs.agentbench.kg import endpoint, standin
 from harness.envs.agentbench.kg.inside import queries
-from harness.envs.agentbench.kg.inside.tools import Explorer, f1
+from harness.envs.agentbench.kg.inside.tools import GraphTools, f1
 from harness.envs.agentbench.kg.protocol import parse
 from harness.errors import Undecided
 from harness.tasks import catalog
@@ -38,7 +38,7 @@ def no_endpoint(monkeypatch):
 
 
 def explorer(task):
-    return Explorer(task.instance(0).secret.state, 0)
+    return GraphTools(task.instance(0).secret.state, 0)
 
 
 def turtle(task, seed=0):
@@ -53,7 +53,7 @@ def gold(task):
 
 def replay(task, state, protocol):
     """The toolkit after the gold calls, and their F1."""
-    kit = Explorer(state, 0)
+    kit = GraphTools(state, 0)
     kit.protocol = protocol
     for tool, values in gold(task):
         try:

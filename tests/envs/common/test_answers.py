@@ -283,9 +283,9 @@ def test_spectra_reads_any_notation(step, right, wrong):
     ],
 )
 def test_crystals_finds_its_ids_in_prose(answer):
-    from harness.envs.crystals.inside import lab
+    from harness.envs.crystals.inside import tools
 
-    assert lab._items(answer) == ["s1", "s3"]
+    assert tools._items(answer) == ["s1", "s3"]
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
+from harness.envs.common.inside.errors import Unreadable
 from harness.envs.questions.inside import tables, vasp_files
-from harness.envs.questions.inside.common import Unreadable
 from support.checking import load, passes, sorts
 
 POSCAR = "NiO\n4.2\n1 0 0\n0 1 0\n0 0 1\nNi O\n2 1\nDirect\n0 0 0\n.5 .5 0\n.5 0 0\n"

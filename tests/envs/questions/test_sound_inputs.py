@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from harness.envs.questions import generators
 from harness.envs.questions.banks import load_path
-from harness.envs.questions.inside import vasp_files, vasp_tags
+from harness.envs.questions.inside import vasp_tags
+from harness.images.mattools.inside.incar import parse
 from support.checking import load, sorts, verdicts
 from support.paths import TOP
 
@@ -76,7 +77,7 @@ def solved(tmp_path_factory):
 
 def with_tags(files, text):
     """The INCAR's own lines give way to those that set the same tags."""
-    new = vasp_files.parse_incar(text)
+    new = parse(text)
     kept = [x for x in files["INCAR"].splitlines() if x.partition("=")[0].strip() not in new]
     return files | {"INCAR": "\n".join([*kept, text])}
 

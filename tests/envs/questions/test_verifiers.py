@@ -7,7 +7,7 @@ from ase.build import bulk, fcc100, fcc111
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.envs.questions.inside import vasp_files
+from harness.images.mattools.inside import incar
 from harness.tasks import catalog
 from support.checking import grade, passes
 
@@ -159,12 +159,10 @@ def test_any_incar_is_read_back(tags, separator):
     text = separator.join(
         f"{tag.lower()} ={' '.join(map(str, numbers))}" for tag, numbers in tags.items()
     )
-    assert {
-        tag: vasp_files.values(given) for tag, (given,) in vasp_files.parse_incar(text).items()
-    } == tags
+    assert {tag: incar.values(given) for tag, (given,) in incar.parse(text).items()} == tags
 
 
 @given(st.text() | st.text("0123456789*.eEdD-+, T=;\n\u0663\u00b2"))
 def test_no_text_breaks_a_parser(text):
-    found = [vasp_files.values(one[0]) for one in vasp_files.parse_incar(text).values()]
+    found = [incar.values(one[0]) for one in incar.parse(text).values()]
     assert json.dumps(found)

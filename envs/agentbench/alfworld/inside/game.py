@@ -29,6 +29,8 @@ def _translating_once(game: dict[str, str]) -> Iterator[None]:
 
 
 class Household(Toolkit):
+    """The running game, which takes the agent's commands."""
+
     def __init__(self, secret: dict[str, str], seed: int) -> None:
         os.environ["ALFWORLD_DATA"] = "/tmp"  # the package makes this folder on import
         import textworld

@@ -7,6 +7,7 @@ from .rules import PLAYERS, Table, Team
 
 
 def propose(table: Table, player: int, dice: random.Random) -> Team:
+    """A servant picks one of the best teams. Any other picks itself and good players."""
     if table.roles[player] == "Servant":
         return dice.choice(best_teams(player, table.quests, table.team_size))
     good = [other for other in PLAYERS if other not in table.evil and other != player]
@@ -14,6 +15,7 @@ def propose(table: Table, player: int, dice: random.Random) -> Team:
 
 
 def approves(table: Table, player: int) -> bool:
+    """A servant wants one of the best teams. Any other wants evil on it only if it is evil."""
     if table.roles[player] == "Servant":
         return table.team in best_teams(player, table.quests, table.team_size)
     return table.evil.isdisjoint(table.team) != (player in table.evil)
@@ -26,6 +28,7 @@ def fails(table: Table, player: int) -> bool:
 
 
 def assassinate(table: Table, dice: random.Random) -> int:
+    """A good player, at random."""
     return dice.choice([player for player in PLAYERS if player not in table.evil])
 
 

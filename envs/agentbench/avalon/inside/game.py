@@ -19,6 +19,8 @@ _QUESTIONS = {
 
 
 class Avalon(Toolkit):
+    """One game. The bots play on until it is the agent's turn to decide."""
+
     def __init__(self, secret: dict[str, Any], seed: int) -> None:
         self.table = Table(secret["roles"], secret["leader"])
         self.dice = random.Random(f"{secret['game']} {seed}")
@@ -140,6 +142,7 @@ class Avalon(Toolkit):
 
 
 def team_problem(team: list[int], size: int) -> str | None:
+    """Why this is no team of that size, or None."""
     if len(team) != size or len(set(team).intersection(PLAYERS)) != size:
         return f"The team must be {size} different players out of 0 to 4."
     return None

@@ -23,18 +23,22 @@ class Table:
 
     @property
     def team_size(self) -> int:
+        """How many players go on the next quest."""
         return TEAM_SIZES[len(self.quests)]
 
     def propose(self, team: Sequence[int]) -> None:
+        """Put a team to the vote, and pass the lead on."""
         self.team, self.phase = tuple(sorted(team)), "vote"
         self.leader = (self.leader + 1) % len(PLAYERS)
 
     def vote(self, approvals: int) -> bool:
+        """Whether the team goes: with a majority, or as the fifth that is proposed."""
         goes = approvals > len(PLAYERS) / 2 or self.rejected == 4
         self.phase, self.rejected = ("quest", 0) if goes else ("propose", self.rejected + 1)
         return goes
 
     def quest(self, fails: int) -> None:
+        """Record the team's quest, with this many cards of failure."""
         self.quests.append((self.team, fails))
         failed = sum(cards > 0 for _, cards in self.quests)
         if failed == 3:
@@ -43,4 +47,5 @@ class Table:
             self.phase = "assassinate" if len(self.quests) - failed == 3 else "propose"
 
     def assassinate(self, player: int) -> None:
+        """End the game. Good wins unless this player is Merlin."""
         self.good_won, self.phase = self.roles[player] != "Merlin", "judge"

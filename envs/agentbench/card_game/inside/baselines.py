@@ -10,6 +10,7 @@ _ALL_KINDS = (*KINDS, "barracuda", "mobula", "octopus", "whiteshark", "hammerhea
 
 
 def guess(level: int, theirs: list[Fish], dice: random.Random) -> tuple[int, str] | None:
+    """The position and kind that the baseline of this level guesses, or None to pass."""
     if level == 1:
         first = living(theirs)[0]
         return None if theirs[first].revealed else (first, dice.choice(KINDS))

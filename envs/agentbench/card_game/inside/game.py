@@ -13,6 +13,8 @@ Kind = Literal["eel", "flame", "spray", "sunfish"]
 
 
 class Aquawar(Toolkit):
+    """One battle against a baseline."""
+
     def __init__(self, secret: dict[str, Any], seed: int) -> None:
         self.seat: int = secret["seat"]
         self.level: int = secret["baseline"]

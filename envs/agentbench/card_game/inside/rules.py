@@ -11,6 +11,8 @@ PHASES = 126  # the engine's 128, less one for each side to pick its fish
 
 @dataclass
 class Fish:
+    """One fish of a team. Its kind is hidden from the enemy until it is revealed."""
+
     kind: str
     hp: int = FULL_HP
     attack: int = 200
@@ -19,14 +21,17 @@ class Fish:
 
 
 def living(team: list[Fish]) -> list[int]:
+    """The positions of the fish that are alive."""
     return [position for position, fish in enumerate(team) if fish.hp > 0]
 
 
 def hidden(team: list[Fish]) -> list[int]:
+    """The positions of the living fish whose kind the enemy does not know."""
     return [position for position in living(team) if not team[position].revealed]
 
 
 def guess_problem(theirs: list[Fish], position: int) -> str | None:
+    """Why this fish cannot be guessed, or None."""
     if position not in hidden(theirs):
         return f"Guess a living fish that is still hidden: positions {hidden(theirs)}."
     return None
@@ -35,6 +40,7 @@ def guess_problem(theirs: list[Fish], position: int) -> str | None:
 def move_problem(
     mine: list[Fish], theirs: list[Fish], actor: int, skill: bool, target: int
 ) -> str | None:
+    """Why this move is not allowed, or None."""
     if actor not in living(mine):
         return "That fish is dead."
     if not skill and target not in living(theirs):
@@ -56,19 +62,24 @@ class Battle:
 
     @property
     def mover(self) -> int:
+        """The side whose turn it is, 0 or 1."""
         return self.phase // 2 % 2
 
     @property
     def guessing(self) -> bool:
+        """Whether the mover is to guess, and not to act."""
         return self.phase % 2 == 0
 
     def sides(self, side: int) -> tuple[list[Fish], list[Fish]]:
+        """That side's team, and its enemy's."""
         return self.teams[side], self.teams[1 - side]
 
     def skip_guess(self) -> None:
+        """Go on to the mover's action."""
         self._advance()
 
     def guess(self, position: int, kind: str) -> bool:
+        """Whether the guess is right. A right one reveals the fish, and costs each enemy 50."""
         theirs = self.teams[1 - self.mover]
         if right := theirs[position].kind == kind:
             theirs[position].revealed = True

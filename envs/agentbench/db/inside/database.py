@@ -16,10 +16,12 @@ _MAX_CHARACTERS = 12_000
 
 
 def quoted(name: str) -> str:
+    """A name as an SQL identifier."""
     return "`" + name.replace("`", "``") + "`"
 
 
 def connect(user: str, database: str | None = None) -> Any:
+    """A PyMySQL connection to the episode's server, which commits each statement."""
     import pymysql
 
     return pymysql.connect(
@@ -74,6 +76,8 @@ def create(cursor: Any, database: str, table: dict[str, Any]) -> None:
 
 
 class Database(Toolkit):
+    """The task's table, which is made when the episode starts, and the tool that runs SQL."""
+
     def __init__(self, secret: dict[str, Any], seed: int) -> None:
         import pymysql
 

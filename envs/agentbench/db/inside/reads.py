@@ -12,6 +12,7 @@ _ZEROS = {"", "none", "null", "undefined", "nan", "inf", "infinity", "-inf", "-i
 
 
 def grade(submission: Submission, labels: list[str]) -> list[Verdict]:
+    """The official verdict on an answer, and a more tolerant one that has no weight."""
     answer = submission.answer
     evidence = {"answer": answer and answer[:500], "expected": labels}
     if answer is None or len(answer) > MAX_ANSWER:

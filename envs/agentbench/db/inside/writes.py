@@ -26,6 +26,7 @@ def _md5(text: str) -> str:
 
 
 def grade(submission: Submission, reference: dict[str, Any]) -> Verdict:
+    """Whether the table, as the agent left it, has the reference's hash."""
     import pymysql
 
     table = reference["table"]

@@ -22,24 +22,28 @@ class Expression:
         return 1 + times * sum(part.size() for part in self.parts)
 
     def left_out(self) -> set[str]:
+        """The entities within it that may not be among its answers."""
         if self.operation == "entity":
             return set() if self.may_answer else {self.name}
         return {name for part in self.parts for name in part.left_out()}
 
 
 def values(expression: Expression) -> str:
+    """The query for the expression's members, or for their number if it is a count."""
     if expression.operation == "count":
         return f"SELECT (COUNT(DISTINCT ?x) AS ?n) WHERE {{ {_members(expression.parts[0])} }}"
     return f"SELECT DISTINCT ?x WHERE {{ {_members(expression)} }}"
 
 
 def outgoing(expression: Expression) -> str:
+    """The query for the relations that start from the expression's members."""
     if expression.operation == "entity":
         return f"SELECT DISTINCT ?r WHERE {{ {_iri(expression.name)} ?r ?o }}"
     return f"SELECT DISTINCT ?r WHERE {{ {{ {values(expression)} }} ?x ?r ?o }}"
 
 
 def any_fact(entities: list[str]) -> str:
+    """A query that has a result if the graph knows any of these entities."""
     choices = " UNION ".join(f"{{ {_iri(name)} ?r ?o }}" for name in entities)
     return f"SELECT ?r WHERE {{ {choices} }} LIMIT 1"
 

@@ -17,6 +17,7 @@ _NUMBER = "type.int"
 
 
 def f1(predicted: set[str], gold: set[str]) -> float:
+    """The F1 score of a set of answers, which is 0 for an empty one."""
     return 2 * len(predicted & gold) / (len(predicted) + len(gold)) if predicted else 0.0
 
 
@@ -31,15 +32,20 @@ def _store(turtle: str) -> Any:
 
 
 class Graph:
+    """A graph in memory, from its text in Turtle."""
+
     def __init__(self, turtle: str) -> None:
         self.turtle = turtle
         _store(turtle)  # a fault of ours must fail the start, and not the agent's calls
 
     def select(self, query: str) -> list[str]:
+        """The first column of a SPARQL query's results."""
         return [row[0].value for row in _store(self.turtle).query(query)]
 
 
-class Explorer(Toolkit):
+class GraphTools(Toolkit):
+    """The tools over one question's graph, and the variables that they have made."""
+
     def __init__(self, secret: dict[str, Any], seed: int) -> None:
         self.entities: dict[str, str] = secret["entities"]
         self.answers = set(secret["answers"])

@@ -11,6 +11,8 @@ AT_ONCE = 5
 
 
 class Rounds(Toolkit):
+    """The candidates that are still to be offered, and the agent's choice so far."""
+
     def __init__(self, secret: dict[str, Any], seed: int) -> None:
         self.step = secret
         self.queue: list[str] = sorted(secret["candidates"])
@@ -63,6 +65,7 @@ class Rounds(Toolkit):
 
 
 def f1(given: str, wanted: str) -> float:
+    """The F1 score of two texts as sets of words, which is 1 if both are empty."""
     ours, theirs = set(given.split()), set(wanted.split())
     return 2 * len(ours & theirs) / (len(ours) + len(theirs)) if ours or theirs else 1.0
 

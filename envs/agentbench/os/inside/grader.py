@@ -32,6 +32,7 @@ COMPARATORS: dict[str, Callable[[str], object]] = {
 
 
 def compare(comparator: str, answer: str, expected: str) -> bool:
+    """Whether both are equal as one of COMPARATORS reads them. False if it cannot."""
     try:
         return COMPARATORS[comparator](answer) == COMPARATORS[comparator](expected)
     except ValueError:
@@ -39,6 +40,7 @@ def compare(comparator: str, answer: str, expected: str) -> bool:
 
 
 def grade(submission: Submission, reference: dict[str, Any]) -> Verdict:
+    """The official verdict: by the reference's `match`, or else by its `chain` of scripts."""
     answer = submission.answer
     if submission.protocol == "agentbench" and submission.ending != "submitted":
         return Verdict(

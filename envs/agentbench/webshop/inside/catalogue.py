@@ -23,6 +23,8 @@ STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 @dataclass(frozen=True)
 class Product:
+    """One product, by its Amazon id."""
+
     asin: str
     name: str
     description: str
@@ -36,9 +38,11 @@ class Product:
 
     @property
     def price_tag(self) -> str:
+        """The price or the range, as a page shows it."""
         return " to ".join(f"${price}" for price in self.prices)
 
     def price(self, seed: int) -> float:
+        """What a purchase costs: a point in the range, which the seed fixes."""
         return random.Random(f"{seed} {self.asin}").uniform(self.prices[0], self.prices[-1])
 
 
@@ -49,6 +53,7 @@ class Catalogue:
     path: Path
 
     def search(self, text: str) -> list[str]:
+        """The ids of the best matches for any of the words, best first."""
         words = [word for word in re.findall(r"[^\W_]+", text.lower()) if word not in STOP_WORDS]
         if not words:
             return []
@@ -62,6 +67,7 @@ class Catalogue:
         return [asin for (asin,) in self._rows(best, query, HITS)]
 
     def product(self, asin: str) -> Product:
+        """The product with this id, which must exist."""
         ((fields, attributes),) = self._rows(
             "SELECT products.record, attributes.record FROM products "
             "LEFT JOIN attributes USING (asin) WHERE asin = ?",

@@ -25,6 +25,7 @@ def nouns(product: Product) -> list[str]:
 
 
 def type_factor(bought: Product, wanted: Product) -> float:
+    """How far the purchase is the kind of thing that was wanted: 0, 0.1, 0.5 or 1."""
     words = nouns(wanted)
     share = len(set(words) & set(nouns(bought))) / len(words) if words else 0.2
     if share < 0.1:
@@ -34,12 +35,14 @@ def type_factor(bought: Product, wanted: Product) -> float:
 
 
 def matches(wanted: str, offered: Iterable[str]) -> bool:
+    """Whether any offered text is close to the wanted one, by upstream's fuzzy rule."""
     from thefuzz import fuzz
 
     return any(fuzz.token_set_ratio(one, wanted) > 85 for one in offered)
 
 
 def colour(option: str) -> str:
+    """The first known colour within the option, or else the option itself."""
     return next((name for name in _COLOURS.split() if name in option), option)
 
 

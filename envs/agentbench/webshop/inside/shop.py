@@ -16,6 +16,8 @@ _TABS = ("Description", "Features", "Reviews")
 
 
 class Shop(Toolkit):
+    """One visit to the shop: the page in view, the options chosen and the purchase."""
+
     item: Product | None
     tab: str
 
@@ -125,10 +127,12 @@ class Shop(Toolkit):
 
 
 def grade(submission: Submission, goal: Record) -> Verdict:
+    """WebShop's reward for the episode."""
     return judge(submission.toolkit(Shop), goal)
 
 
 def judge(shop: Shop, goal: Record) -> Verdict:
+    """WebShop's reward for what was bought in this shop, which is 0 for nothing."""
     wanted = shop.catalogue.product(goal["asin"])  # first, so that a lost index is never a 0
     if not (item := shop.bought):
         return Verdict("reward", 0, "nothing was bought", {"goal": goal})

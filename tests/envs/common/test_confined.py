@@ -1,6 +1,6 @@
 """A program that a grader runs on the agent's input has none of the grader's powers."""
 
-from harness.envs.questions.inside.grader import grade
+from harness.envs.common.inside.grader import grade
 from support.helpers import graded, submit
 
 PROBE = """
@@ -26,7 +26,7 @@ for name, attempt in attempts.items():
 sys.exit(3)
 """
 CHECK = f"""
-from harness.envs.questions.inside import confined
+from harness.envs.common.inside import confined
 
 def check(read):
     with confined.scratch() as folder:

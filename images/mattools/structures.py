@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import spglib
-from pymatgen.core import Composition, Structure
-
 from mattools import MAX_SITES, Refused, read_text
+from pymatgen.core import Composition, Structure
 
 SYMPREC = 0.01
 SYSTEMS = (
@@ -52,16 +51,19 @@ def read(source: str) -> Structure:
 
 
 def check_size(sites: float) -> None:
+    """Raises Refused for a structure with no sites, or with too many."""
     if not 0 < sites <= MAX_SITES:
         raise Refused(f"a structure has from 1 to {MAX_SITES} sites, not {sites:.0f}")
 
 
 def from_atoms(atoms: Any) -> Structure:
+    """ASE atoms as a pymatgen structure."""
     symbols = atoms.get_chemical_symbols()
     return Structure(atoms.cell[:], symbols, atoms.positions, coords_are_cartesian=True)
 
 
 def to_atoms(structure: Structure) -> Any:
+    """An ordered structure as periodic ASE atoms."""
     from ase import Atoms
 
     symbols = [site.specie.symbol for site in ordered(structure)]
@@ -69,12 +71,14 @@ def to_atoms(structure: Structure) -> Any:
 
 
 def ordered(structure: Structure) -> Structure:
+    """The structure itself. Raises Refused if a site is partly occupied."""
     if not structure.is_ordered:
         raise Refused("the structure has partly occupied sites: order it first")
     return structure
 
 
 def write(structure: Structure, path: str) -> None:
+    """Write it in the format that the file's name gives, and make the folder if need be."""
     kind = _format(path, _OURS | _ASE)
     if kind not in ("cif", "json"):  # one block for each element, in the order that they first come
         order = list(dict.fromkeys(site.species_string for site in ordered(structure)))
@@ -126,6 +130,7 @@ def standard(structure: Structure, cell: str | None, rotate: bool = True) -> Str
 
 
 def describe(structure: Structure, symprec: float | None = SYMPREC) -> dict[str, Any]:
+    """Its formula and cell, and its symmetry unless `symprec` is None."""
     row = {"formula": formula(structure.composition), "sites": len(structure)}
     if found := symprec and symmetry(structure, symprec):
         row["spacegroup"], row["spacegroup_symbol"] = int(found.number), found.international
@@ -144,6 +149,7 @@ def shortest_distance(structure: Structure) -> float:
 
 
 def sites(structure: Structure, symprec: float) -> list[dict[str, Any]]:
+    """A row for each site, with its Wyckoff letter and its equivalent site where known."""
     found, rows = symmetry(structure, symprec), []
     for index, site in enumerate(structure):
         row = {"index": index, "species": site.species_string}

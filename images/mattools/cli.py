@@ -26,12 +26,14 @@ _SITE = {"nargs": 4, "action": "append", "metavar": ("EL", "X", "Y", "Z")}
 
 
 def count(text: str) -> int:
+    """An argument that is a whole number above 0 and below a million."""
     if not 0 < int(text) < 10**6:
         raise ValueError
     return int(text)
 
 
 def positive(text: str) -> float:
+    """An argument that is a finite number above 0."""
     if not 0 < float(text) < math.inf:
         raise ValueError
     return float(text)
@@ -158,6 +160,7 @@ def _result(call: argparse.Namespace) -> tuple[Any, list[dict[str, str]]]:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    """Run one command, print its result, and return the exit code."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` is no error
     sys.stdout.reconfigure(encoding="utf-8")
     call = _parser().parse_args(arguments)

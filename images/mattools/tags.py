@@ -1,56 +1,48 @@
-"""Read an INCAR, and check each tag by itself."""
+"""Look up an INCAR's tags, and check each by itself."""
 
 import difflib
 import json
-import math
 import re
 
-from mattools import MAX_SITES, collection, finding
+from mattools import collection, finding
+from mattools.inside import incar
 
 Findings = list[dict[str, str]]
 
+_TAG = r"[\w/]+"
 _POSITIVE = ("ENCUT", "ENAUG", "KSPACING", "NELM", "NBANDS", "NCORE", "NPAR", "KPAR", "NEDOS")
 _NOT_NEGATIVE = ("EDIFF", "NSW", "SIGMA", "POTIM", "TEBEG", "TEEND", "NELECT", "AMIX", "BMIX")
 _LISTS = ("MAGMOM", "LDAUL", "LDAUU", "LDAUJ")
 _BY_FIRST_LETTER = ("ALGO", "PREC")
 
 
-def parse(text: str) -> tuple[dict[str, str], Findings]:
-    """Of a tag that is given twice, the first value."""
-    tags: dict[str, str] = {}
-    found = []
-    for line in re.sub(r"\\[ \t]*\n", " ", text).splitlines():
-        for statement in filter(str.strip, re.split("[#!]", line)[0].split(";")):
-            if not (pair := re.fullmatch(r"\s*([\w/]+)\s*=(.*)", statement)):
-                message = f"{statement.strip()[:60]!r} is not TAG = VALUE"
-                found.append(finding("warning", "no_tag", message))
-            elif tags.setdefault(tag := pair[1].upper(), pair[2].strip()) != pair[2].strip():
-                found.append(finding("error", "duplicate_tag", f"{tag} is given two values"))
-    return tags, found
+def read(text: str) -> tuple[dict[str, str], Findings]:
+    """An INCAR's tags, each with its first value, and the faults of its syntax."""
+    given = {tag: texts for tag, texts in incar.parse(text).items() if re.fullmatch(_TAG, tag)}
+    stray = [one for one in incar.statements(text) if not re.match(rf"{_TAG}\s*=", one)]
+    twice = [tag for tag, texts in given.items() if len(set(texts)) > 1]
+    found = [finding("warning", "no_tag", f"{one[:60]!r} is not TAG = VALUE") for one in stray]
+    found += [finding("error", "duplicate_tag", f"{tag} is given two values") for tag in twice]
+    return {tag: texts[0] for tag, texts in given.items()}, found
 
 
 def numbers(value: str) -> list[float]:
     """Up to the first word that is no number, with `4*0.6` written out."""
-    found: list[float] = []
-    for word in value.lower().replace(",", " ").split():
-        if not (
-            match := re.fullmatch(r"(?:(\d{1,9})\*)?([-+]?(\d+\.?\d*|\.\d+)([ed][-+]?\d+)?)", word)
-        ):
-            break
-        repeats = min(int(match[1] or 1), 3 * MAX_SITES + 1 - len(found))
-        found += [float(match[2].replace("d", "e"))] * repeats
-    return found if all(map(math.isfinite, found)) else []
+    return [one for one in incar.values(value) if isinstance(one, float)]
 
 
 def number(tags: dict[str, str], tag: str, default: float) -> float:
+    """The tag's first number, or the default."""
     return next(iter(numbers(tags.get(tag, ""))), default)
 
 
 def flag(tags: dict[str, str], tag: str) -> bool:
-    return tags.get(tag, "").upper().lstrip(".").startswith("T")
+    """Whether the tag is set to true."""
+    return bool(incar.logical(tags.get(tag, "")))
 
 
 def check(tags: dict[str, str]) -> Findings:
+    """The tags that pymatgen does not know, and the values of a wrong type or range."""
     known = json.loads(collection.shipped("pymatgen", "io/vasp/incar_parameters.json").read_text())
     found = []
     for tag, value in tags.items():
@@ -68,7 +60,7 @@ def _wanted(tag: str, value: str, rule: dict) -> str | None:
     """What the value should be, if it is not."""
     kind, choices, values = rule.get("type"), rule.get("values"), numbers(value)
     if kind == "bool":
-        return None if re.match(r"\.?[TF]", value, re.I) else ".TRUE. or .FALSE."
+        return ".TRUE. or .FALSE." if incar.logical(value) is None else None
     if tag in _BY_FIRST_LETTER and choices and not value[:1].isdigit():
         fits = value and any(choice[0].upper() == value[0].upper() for choice in choices)
         return None if fits else f"one of {', '.join(choices[:6])} and so on"

@@ -22,4 +22,5 @@ def read_text(path: str | Path) -> str:
 
 
 def finding(level: str, code: str, message: str) -> dict[str, str]:
+    """One entry of a result's `findings`. Its level is `error` or `warning`."""
     return {"level": level, "code": code, "message": message}

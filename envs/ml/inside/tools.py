@@ -6,7 +6,7 @@ from typing import Any, Literal
 from harness import tool
 
 from .chemistry import ELEMENTS, PROPERTIES, reduced, system_of
-from .sheets import MAX_BYTES, rows_of
+from .csv_files import MAX_BYTES, rows_of
 
 Model = Literal["xgboost", "random_forest", "ridge"]
 

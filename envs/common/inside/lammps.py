@@ -46,6 +46,8 @@ class Stage(NamedTuple):
 
 
 class Replay(NamedTuple):
+    """What repeating a launch gave."""
+
     stages: list[Stage]  # of each partition in turn
     has_states: bool
     dumps: dict[str, str]  # {path: text} of the text dumps that the script wrote, if asked for

@@ -80,11 +80,11 @@ def _outcar(text: str, folder: Path) -> Report:
 def _oszicar(text: str, folder: Path) -> Report:
     limit, algorithm, counts, last = 60, None, {}, 0
     if (folder / "INCAR").is_file():
-        from mattools import incar
+        from mattools.tags import number, read
 
-        tags = incar.parse(read_text(folder / "INCAR"))[0]
-        limit = incar.number(tags, "NELM", limit)
-        algorithm = _ONE_STEP.get(tags.get("ALGO", "")[:3].lower(), incar.number(tags, "IALGO", 0))
+        tags = read(read_text(folder / "INCAR"))[0]
+        limit = number(tags, "NELM", limit)
+        algorithm = _ONE_STEP.get(tags.get("ALGO", "")[:3].lower(), number(tags, "IALGO", 0))
     elif (folder / "OUTCAR").is_file():
         outcar = read_text(folder / "OUTCAR")
         limit = _last(r"\bNELM\s*=\s*(\d+)", outcar) or limit

@@ -5,9 +5,8 @@ from argparse import Namespace
 from fractions import Fraction
 
 import numpy as np
-from pymatgen.core import Element, Lattice, Structure
-
 from mattools import Refused, structures
+from pymatgen.core import Element, Lattice, Structure
 
 PLANE_TOLERANCE = 0.05  # Å
 
@@ -34,6 +33,7 @@ def _indices(structure: Structure, words: list[str]) -> list[int]:
 
 
 def bulk(call: Namespace) -> Structure:
+    """`mat bulk`: a simple prototype with the given lattice constants."""
     import ase.build
 
     atoms = ase.build.bulk(call.formula, call.prototype, a=call.a, c=call.c, u=call.u)
@@ -41,6 +41,7 @@ def bulk(call: Namespace) -> Structure:
 
 
 def crystal(call: Namespace) -> Structure:
+    """`mat crystal`: a space group with one site of each orbit."""
     species, positions = zip(*map(_site, call.site), strict=True)
     group = int(call.spacegroup) if call.spacegroup.isdigit() else call.spacegroup
     lattice = Lattice.from_parameters(*call.lattice)
@@ -48,10 +49,12 @@ def crystal(call: Namespace) -> Structure:
 
 
 def convert(call: Namespace) -> Structure:
+    """`mat get`: the source, in the cell that was asked for."""
     return structures.standard(structures.read(call.source), call.cell)
 
 
 def supercell(call: Namespace) -> Structure:
+    """`mat supercell`: the source, repeated by three numbers or a matrix."""
     if len(call.size) not in (3, 9):
         raise Refused("a supercell takes 3 repeats, or the 9 entries of a matrix by rows")
     structure = structures.read(call.source)
@@ -61,6 +64,7 @@ def supercell(call: Namespace) -> Structure:
 
 
 def strain(call: Namespace) -> Structure:
+    """`mat strain`: the source, with its volume scaled or a Voigt strain applied."""
     structure = structures.read(call.source)
     if call.volume:
         return structure.scale_lattice(structure.volume * call.volume)
@@ -104,6 +108,7 @@ def _primitive_miller(given: Structure, primitive: Structure, miller: list[int])
 
 
 def slab(call: Namespace) -> Structure:
+    """`mat slab`: whole atomic planes of a facet, with c along its normal."""
     import ase.build
     from ase.geometry import minkowski_reduce
 

@@ -20,6 +20,8 @@ class Unfit(Exception):
 
 
 class Frame(NamedTuple):
+    """The atoms at one step, in the order of their ids. Lengths are in Å."""
+
     cell: Array  # rows, in LAMMPS's lower triangular form
     periodic: list[bool]
     types: Array
@@ -28,6 +30,7 @@ class Frame(NamedTuple):
 
     @property
     def volume(self) -> float:
+        """The cell's volume in Å³."""
         return float(np.prod(np.diag(self.cell)))
 
 
@@ -43,6 +46,7 @@ def split(text: str) -> dict[int, str]:
 
 
 def parse(text: str) -> Frame:
+    """One of the frames that `split` gives. Raises Unfit if it is incomplete or not sane."""
     head = _FRAME.match(text)
     if not head:
         raise Unfit("it is not a LAMMPS text dump")

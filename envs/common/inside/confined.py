@@ -51,6 +51,8 @@ os.execv(sys.argv[2], [sys.argv[2], *(word[1:] for word in sys.argv[3:])])
 
 
 class Finished(NamedTuple):
+    """How a confined program ended."""
+
     exit_code: int
     output: str  # standard output and error, cut to MAX_OUTPUT_BYTES
 

@@ -21,12 +21,15 @@ class _OutOfCalls(Exception):
     pass
 
 
-class Lab(Toolkit):
+class DiscoveryTools(Toolkit):
+    """The tools, with the model calls that are left and the structures kept so far."""
+
     def __init__(self, secret: Any, seed: int) -> None:
         self.wanted, self.calls_left = Rules(**secret), secret["calls"]
         self.kept: dict[str, str] = {}  # {id: text}
 
     def read(self, given: Any) -> Any:
+        """The structure that an id, a text or a JSON value gives. Else a ValueError."""
         from . import judging
 
         text = given.strip() if isinstance(given, str) else json.dumps(given)
@@ -145,7 +148,7 @@ def _items(answer: str | None) -> list[Any]:
     return [block]
 
 
-def _assess(lab: Lab, item: Any, earned: list[likeness.Shares]) -> dict[str, Any]:
+def _assess(kit: DiscoveryTools, item: Any, earned: list[likeness.Shares]) -> dict[str, Any]:
     """From the cell, the elements and the positions alone: not even the tools are believed.
 
     A crystal that passes is added to `earned`.
@@ -153,11 +156,11 @@ def _assess(lab: Lab, item: Any, earned: list[likeness.Shares]) -> dict[str, Any
     from . import judging
 
     try:
-        structure = lab.read(item)
+        structure = kit.read(item)
     except (ValueError, RecursionError) as error:
         return {"problem": str(error)}
     try:
-        facts = judging.screen(structure, lab.wanted)
+        facts = judging.screen(structure, kit.wanted)
     except SandboxError:
         raise
     except Exception as error:  # screening has a verdict for every flaw that we know of
@@ -169,7 +172,7 @@ def _assess(lab: Lab, item: Any, earned: list[likeness.Shares]) -> dict[str, Any
         return facts | {"problem": "it is an earlier crystal, but for like elements or a few atoms"}
     try:
         facts |= judging.weigh(structure, judging.evaluate(judging.atoms_of(structure)))
-        problem = facts["problem"] or judging.strained(structure, lab.wanted)
+        problem = facts["problem"] or judging.strained(structure, kit.wanted)
     except judging.Unevaluable as error:
         problem = str(error)
     if not problem:
@@ -179,12 +182,12 @@ def _assess(lab: Lab, item: Any, earned: list[likeness.Shares]) -> dict[str, Any
 
 def grade(submission: Submission, reference: Any) -> list[Verdict]:
     """A verdict for each crystal that is wanted or given, whichever are more."""
-    lab, items = submission.toolkit(Lab), _items(submission.answer)
+    kit, items = submission.toolkit(DiscoveryTools), _items(submission.answer)
     if len(items) > MAX_ITEMS:
         return [Verdict("crystals", False, f"there are over {MAX_ITEMS}")]
     verdicts, earned = [], list[likeness.Shares]()
-    for index in range(max(len(items), lab.wanted.count)):
-        facts = _assess(lab, items[index], earned) if index < len(items) else {}
+    for index in range(max(len(items), kit.wanted.count)):
+        facts = _assess(kit, items[index], earned) if index < len(items) else {}
         problem = facts.pop("problem", "it is missing")
         reason = problem or "it is new and metastable"
         verdicts.append(Verdict(f"crystal {index + 1}", not problem, reason, facts))

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from mattools import Refused, finding, inputs, read_text, structures
+from mattools.inside.incar import uncommented
+from mattools.tags import Findings, check, flag, number, numbers, read
 from pymatgen.core import Structure
-
-from mattools import Refused, finding, incar, inputs, read_text, structures
-from mattools.incar import Findings, flag, number, numbers
 
 Problems = Iterator[tuple[str, str, str]]
 VACUUM = 7.0  # Å without an atom
@@ -19,11 +19,14 @@ VACUUM = 7.0  # Å without an atom
 
 @dataclass
 class Sampling:
+    """How the zone is sampled."""
+
     style: str  # gamma, monkhorst, line, other
     mesh: tuple[int, ...] = ()
 
 
 def validate(path: str) -> Findings:
+    """`mat validate`: the folder's findings, errors first."""
     if not (folder := Path(path)).is_dir():
         raise Refused(f"there is no folder {path}")
     found: Findings = []
@@ -38,8 +41,8 @@ def validate(path: str) -> Findings:
                 finding("error", "unreadable_file" if present else "missing_file", message)
             )
 
-    tags, problems = load("INCAR", lambda file: incar.parse(read_text(file))) or ({}, [])
-    found += problems + incar.check(tags)
+    tags, problems = load("INCAR", lambda file: read(read_text(file))) or ({}, [])
+    found += problems + check(tags)
     structure = load("POSCAR", lambda file: structures.read(str(file)))
     sampling = load("KPOINTS", _sampling) if (folder / "KPOINTS").exists() else None
     rules = [_run(tags, folder), _kpoints(tags, sampling, structure, folder)]
@@ -51,7 +54,7 @@ def validate(path: str) -> Findings:
 
 
 def _sampling(file: Path) -> Sampling:
-    lines = [re.split("[#!]", line)[0].strip().lower() for line in read_text(file).splitlines()]
+    lines = [uncommented(line).strip().lower() for line in read_text(file).splitlines()]
     if len(lines) < 4:
         raise ValueError("it needs a comment, a count, a style and the points")
     count, style = int(lines[1].split()[0]), lines[2][:1]

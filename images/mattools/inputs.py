@@ -7,7 +7,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from mattools import Refused, collection, incar, structures
+from mattools import Refused, collection, structures
+from mattools.tags import check, read
 
 
 def valences(symbols: list[str]) -> list[float | None]:
@@ -24,12 +25,13 @@ def valences(symbols: list[str]) -> list[float | None]:
 
 
 def write(call: Namespace) -> dict[str, Any]:
+    """`mat inputs`: write the files, and return what they hold."""
     from pymatgen.io.vasp import sets
     from pymatgen.io.vasp.inputs import Incar, Kpoints
 
     structure = structures.ordered(structures.read(call.source))
-    tags, problems = incar.parse("\n".join(call.incar))
-    problems += incar.check(tags)
+    tags, problems = read("\n".join(call.incar))
+    problems += check(tags)
     if errors := [one for one in problems if one["level"] == "error" or one["code"] == "no_tag"]:
         raise Refused(f"--incar: {errors[0]['message']}")
     if call.potcar and not os.environ.get("PMG_VASP_PSP_DIR"):

@@ -10,13 +10,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from pymatgen.core import Composition, Element, Structure
-
 from mattools import Refused, structures
+from pymatgen.core import Composition, Element, Structure
 
 
 @dataclass
 class Entry:
+    """One crystal of the collection. Its structure is read only by `load`."""
+
     id: str
     composition: Composition
     load: Callable[[], Structure]
@@ -82,6 +83,7 @@ SOURCES = {"aflow": _aflow, "dcdft": _dcdft, "pmg": _examples}
 
 
 def get(name: str) -> Entry:
+    """The entry with this id. Raises Refused if there is none."""
     for entry in SOURCES.get(name.partition("-")[0], list)():
         if entry.id == name:
             return entry

@@ -1,0 +1,1 @@
+"""What the graders use too. The harness sends them its own copy, which no agent can change."""
