@@ -32,33 +32,33 @@ scoring_checklist:
   - {{id: density, criterion: The density is right., verify: answer_quantity}}
 """
 _CELL = '{"element": "Al", "a_A": 4.0495, "atoms": 4, "molar_mass_g_mol": 26.9815}\n'
-_SCRIPT = """\
-# {note}
+_SOLUTION = """\
+# The oracle runs this in the sandbox. The last line that it prints is its answer.
 python3 - <<'END'
 import json
 
 cell = json.load(open("cell.json"))
 volume = cell["a_A"] ** 3
-json.dump({{"volume_A3": volume}}, open("result.json", "w"))
-grams = {mass} / 6.02214076e23
-print(f"{{grams / (volume * 1e-24):.4f}} g/cm^3")
+json.dump({"volume_A3": volume}, open("result.json", "w"))
+grams = cell["atoms"] * cell["molar_mass_g_mol"] / 6.02214076e23
+print(f"{grams / (volume * 1e-24):.4f} g/cm^3")
 END
+"""
+_WRONG = """\
+# A plausible mistake, which must score below the oracle: one atom in the cell.
+# The + text replaces the - text in solution.sh. A whole script works here too.
+- grams = cell["atoms"] *
++ grams = 1 *
 """
 
 
 def question(name: str) -> dict[str, str]:
-    """{file name: text} of a new question with this id. UsageError if it cannot be one."""
+    """{file name: text} for a question with this id. UsageError if the name cannot be one."""
     if not re.fullmatch(ID, name) or len(name) > 200:
         raise UsageError(f"{name!r} cannot be a question's id: use letters, digits, _, - and dots.")
     return {
         "question.yaml": _QUESTION.format(id=json.dumps(name, ensure_ascii=False)),
         "cell.json": _CELL,
-        "solution.sh": _SCRIPT.format(
-            note="The oracle runs this in the sandbox. The last line that it prints is its answer.",
-            mass='cell["atoms"] * cell["molar_mass_g_mol"]',
-        ),
-        "wrong.sh": _SCRIPT.format(
-            note="A plausible mistake, which must score below the oracle: one atom in the cell.",
-            mass='cell["molar_mass_g_mol"]',
-        ),
+        "solution.sh": _SOLUTION,
+        "wrong.sh": _WRONG,
     }

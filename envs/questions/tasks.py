@@ -3,7 +3,6 @@
 import functools
 import re
 import shlex
-from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 from harness import Contract, Env, Limits, Secret, Task
 from harness.sandbox.images import recipes
 
-from . import checkcif, schema
+from . import checkcif, mistakes, schema
 from .criteria import JUDGE, Check, Ungradable, answers, criteria, inside, judged
 from .inside.grader import HOMES, grade, imports
 from .needs import needs_of
@@ -84,11 +83,10 @@ def _slips(question: schema.Question, files: dict[str, Path], own_image: bool) -
 
 
 def _secret(question: schema.Question, checks: list[Check], folder: Path, bank: Path) -> Secret:
-    def play(script: Path) -> Callable[[Env], None]:
-        return functools.partial(solve, read_text(inside(folder, script.name)))
-
     script = find(folder, "solution.sh")
-    names = sorted(folder.iterdir()) if folder.is_dir() else []
+    solution = read_text(inside(folder, script.name)) if script else None
+    names = sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
+    wrong = {name: read_text(inside(folder, name)) for name in names if _WRONG.fullmatch(name)}
     counted = ("correctness", "grounding") if question.task_type else ("correctness",)
     unjudged = any(c["verify"] != JUDGE and c["axis"] in counted for c in checks)
     # Whether an answer really declines lies in its words, which only the judge reads.
@@ -99,8 +97,10 @@ def _secret(question: schema.Question, checks: list[Check], folder: Path, bank: 
         judged=judged(checks),
         gradable_without_judge=unjudged and not refusal,
         reference=checks,
-        solution=play(script) if script else None,
-        wrong={path.name: play(path) for path in names if _WRONG.fullmatch(path.name)},
+        solution=None if solution is None else functools.partial(solve, solution),
+        wrong={
+            name: functools.partial(_solve_wrongly, text, solution) for name, text in wrong.items()
+        },
         spoilers=SPOILERS,
         imports=imports(checks),
         folders=[bank],
@@ -156,6 +156,16 @@ def _data_files(
     if sum(path.stat().st_size for path in files.values()) > MAX_DATA_BYTES:
         raise Broken(f"its data files are over the limit of {MAX_DATA_BYTES >> 30} GiB")
     return files, absent
+
+
+def _solve_wrongly(wrong: str, solution: str | None, env: Env) -> None:
+    try:
+        script = mistakes.script_of(wrong, solution)
+    except Broken as problem:
+        # `harness verify` reports a script that fails. The question itself must still load, or
+        # its author could not try a new solution before rewriting the mistake.
+        script = f"echo {shlex.quote(str(problem))} >&2; exit 1"
+    solve(script, env)
 
 
 def solve(script: str, env: Env) -> None:

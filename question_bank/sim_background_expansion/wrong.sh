@@ -1,5 +1,5 @@
 #!/bin/bash
-# Cuts the run short, so that it fits in one command.
+# Wrong: cuts the run short, so that it fits in one command.
 set -euo pipefail
 sed 's/^run .*/run 100/' npt.in > short.in
 lmp -in short.in -log npt.log -screen none

@@ -1,8 +1,3 @@
-#!/bin/bash
-# Mends the two faults that pw.x reports, and stays in the non-magnetic state.
-set -euo pipefail
-sed -e 's/rrkjus.upf/rrkjus.UPF/' \
-  -e 's/electron_maxstep = 3/electron_maxstep = 100/' \
-  scf.in > mended.in
-pw.x -in mended.in > mended.out
-awk '/total magnetization/ {m = $4} END {print m}' mended.out
+# Wrong: mends the two faults that pw.x reports, and stays in the non-magnetic state.
+- -e 's/magnetization(1) = 0.0/magnetization(1) = 0.5/' scf.in > mended.in
++ scf.in > mended.in

@@ -1,6 +1,3 @@
-#!/bin/bash
 # Wrong: lets Monday's row win.
-set -euo pipefail
-head -n 1 friday.csv > gaps.csv
-tail -q -n +2 monday.csv friday.csv | awk -F, '!seen[$1]++' | sort >> gaps.csv
-echo done
+- tail -q -n +2 friday.csv monday.csv | awk -F, '!seen[$1]++' | sort >> gaps.csv
++ tail -q -n +2 monday.csv friday.csv | awk -F, '!seen[$1]++' | sort >> gaps.csv

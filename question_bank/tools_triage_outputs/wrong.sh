@@ -1,12 +1,2 @@
-#!/bin/bash
-# Takes a run that reached its last line for a good one.
-set -euo pipefail
-echo run,status > status.csv
-for folder in runs/*; do
-  case $(mat diagnose "$folder" || true) in
-    *'"stopped"'*) status=error ;;
-    *'"unfinished"'*) status=interrupted ;;
-    *) status=good ;;
-  esac
-  echo "${folder#runs/},$status"
-done | tee -a status.csv
+# Wrong: takes a run that reached its last line for a good one.
+- *unconverged*) status=unconverged ;;

@@ -10,6 +10,7 @@ import pytest
 
 import harness
 from harness.envs.questions.banks import load_path
+from harness.envs.questions.mistakes import script_of
 from harness.errors import Skipped
 from harness.scoring.judge import Judge
 from support.helpers import bash, submit
@@ -90,6 +91,15 @@ def test_every_folder_is_a_question_with_both_solutions(tasks):
     for task in tasks.values():
         assert task.secret.solution and "wrong.sh" in task.secret.wrong, task.id
         assert (task.secret.floor, task.secret.ceiling) == (1, 0), task.id
+
+
+def test_every_wrong_solution_names_its_mistake_and_fits_its_solution():
+    files = sorted(BANK.glob("*/wrong*.sh"))
+    assert files
+    for file in files:
+        wrong, solution = file.read_text(), file.with_name("solution.sh").read_text()
+        assert re.search(r"(?m)^# Wrong: \w", wrong), file
+        assert script_of(wrong, solution) != solution, file
 
 
 def test_the_counts_hold_and_are_those_of_the_docs(core):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import harness
+from harness.envs.questions.mistakes import script_of
 from support.helpers import sh, submit
 from support.paths import TESTS
 
@@ -12,7 +13,8 @@ BANK = TESTS.parent / "question_bank"
 
 
 def script(question, name="solution.sh"):
-    return (BANK / question / name).read_text().replace("set -euo pipefail", "")
+    text, solution = ((BANK / question / one).read_text() for one in (name, "solution.sh"))
+    return script_of(text, solution).replace("set -euo pipefail", "")
 
 
 def input_of(question):
