@@ -14,7 +14,7 @@ import typer
 from fastapi.testclient import TestClient
 
 import harness
-from harness.reports import digest
+from harness.reports import run_cache
 from harness.runs.store import Store
 from harness.server.ui.viewer import create_app
 from harness.trajectory import Trajectory
@@ -47,9 +47,9 @@ def measure(folder: Path, real: list[Trajectory], size: int, repeats: int) -> di
 
             return {
                 "episode page": timed(
-                    f"{run}/episodes/{size - size % len(real)}", digest._digests.clear
+                    f"{run}/episodes/{size - size % len(real)}", run_cache._states.clear
                 ),
-                "run page, first visit": timed(run, digest._digests.clear),
+                "run page, first visit": timed(run, run_cache._states.clear),
                 "run page, again": timed(run),
                 "run page, after one more episode": timed(
                     run, lambda: add(store, real, next(more))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from harness.reports import totals
 from harness.runs.rows import is_missing, reward
 
 Row = dict[str, Any]
@@ -48,7 +49,7 @@ def section(run: Row, episodes: list[Row]) -> Row | None:
         own = [
             row for row in (*episodes, *run.get("unfinished_episodes", ())) if row["env"] == name
         ]
-        for split, rows in sorted(_grouped(own, _split).items()):
+        for split, rows in sorted(totals.grouped(own, lambda row: [_split(row)]).items()):
             if split in (*member.sizes, "demo"):
                 found[f"{name}:{split}"] = _result(name, split, rows, run)
     if not found:
@@ -79,22 +80,15 @@ def _split(row: Row) -> str:
     return str(row["labels"].get("split", guess))
 
 
-def _grouped(rows: list[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[key(row)].append(row)
-    return groups
-
-
 def _percent(rows: list[Row], value: Callable[[Row], float]) -> float:
-    """Every task weighs the same, however many of its trials were scored."""
-    tasks = _grouped(rows, lambda row: row["task"]).values()
-    return 100 * fmean(fmean(map(value, trials)) for trials in tasks)
+    return 100 * float(totals.mean(totals.by_task(rows, value).values())["mean_score"])
 
 
 def _rates(name: str, rows: list[Row], missing: float) -> dict[str, float]:
     """Only the database has categories, and each counts the same."""
-    parts = _grouped(rows, lambda row: row["labels"].get("category", "") if name == "db" else "")
+    parts = totals.grouped(
+        rows, lambda r: [r["labels"].get("category", "") if name == "db" else ""]
+    )
     if len(parts) > 1 and all(map(is_missing, unknown := parts.get("", []))):  # it could be in any
         parts = {part: some + unknown for part, some in parts.items() if part}
     return {

@@ -1,8 +1,8 @@
 """Large files that the user supplies. They are read once, as a stream, into the cache."""
 
-import codecs
 import contextlib
 import hashlib
+import itertools
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -58,14 +58,15 @@ def stream(path: Path, kind: type[list[Any]] | type[dict[str, Any]]) -> Iterator
     """The items of a JSON list, or the pairs of a JSON object."""
     import ijson
 
-    with reading(path), open(path, "rb") as file:
-        if file.read(3) != codecs.BOM_UTF8:
-            file.seek(0)
-        if not file.peek().lstrip().startswith(b"[" if kind is list else b"{"):
+    with reading(path), open(path, encoding="utf-8-sig", newline="") as file:
+        chunks = iter(lambda: file.read(1 << 16).encode(), b"")
+        if not (first := next(chunks, b"")).lstrip().startswith(b"[" if kind is list else b"{"):
             raise ValueError(f"it must hold one JSON {'list' if kind is list else 'object'}")
         try:
             items, prefix = (ijson.items, "item") if kind is list else (ijson.kvitems, "")
-            yield from items(file, prefix, use_float=True)
+            yield from items(
+                ijson.from_iter(itertools.chain([first], chunks)), prefix, use_float=True
+            )
         except ijson.JSONError as error:
             raise ValueError(f"it is cut short or is not JSON: {error}") from None
 

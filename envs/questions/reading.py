@@ -1,7 +1,7 @@
 """Read YAML and scripts as people really save them."""
 
-import codecs
 import contextlib
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -41,9 +41,8 @@ def read_text(path: Path) -> str:
         raise Broken(f"cannot read {path.name}: {error.strerror}") from None
     if len(raw) > MAX_BYTES:
         raise Broken(f"{path.name} is over the limit of {MAX_BYTES >> 20} MiB")
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
+        text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise Broken(f"line {line} of {path.name} is not UTF-8: save it as UTF-8") from None

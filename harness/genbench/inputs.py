@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import itertools
+import json
 import os
 import re
 import zlib
@@ -69,7 +70,7 @@ class Input:
             raise ValueError(_UNPACK)
         if len(data := _bytes(self.content, MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
             raise ValueError(f"it is over {MAX_FILE_BYTES >> 20} MiB: split it")
-        return data.decode(_encoding(data), "replace")
+        return data.decode(json.detect_encoding(data), "replace")
 
     def separated(self) -> "list[Input]":
         """An input for each of its structures."""
@@ -102,10 +103,6 @@ def _bytes(path: Path, limit: int) -> bytes:
         raise ValueError(f"it cannot be opened: {error}") from None
 
 
-def _encoding(start: bytes) -> str:
-    return "utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-
-
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[io.TextIOWrapper]:
     try:
@@ -114,7 +111,7 @@ def _opened(path: Path) -> Iterator[io.TextIOWrapper]:
         with open(path, "rb") as file:
             if (start := file.peek(4)).startswith((b"\x1f\x8b", b"PK\x03\x04")):
                 raise UsageError(f"{path} is compressed, or a workbook: unpack it, or save as CSV.")
-            encoding = _encoding(start)
+            encoding = json.detect_encoding(start)
             yield io.TextIOWrapper(file, encoding, errors="replace", newline="")
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
@@ -139,7 +136,7 @@ def _is_structure(path: Path) -> bool:
         start = _bytes(path, _SNIFFED_BYTES)
     except ValueError:
         return False
-    return texts.is_structure(start.decode(_encoding(start), "replace"))
+    return texts.is_structure(start.decode(json.detect_encoding(start), "replace"))
 
 
 def _from_folder(root: Path) -> Found:

@@ -9,7 +9,7 @@ from typing import Any
 from harness import files
 from harness.errors import HarnessError, UsageError
 from harness.messages import one_line
-from harness.reports import bounds
+from harness.reports import totals
 
 Row = dict[str, Any]
 
@@ -43,7 +43,7 @@ def as_text(value: Any) -> Any:
 
 def _cells(row: Row) -> list[Any]:
     """The means of `score_low` and `score_high` are the range that missing episodes leave open."""
-    low, high = bounds.of_task([{"score": None} | row]) or (None, None)
+    low, high = totals.Tally([{"score": None} | row]).range or (None, None)
     row = row | {"capabilities": " ".join(row["capabilities"]), "score_low": low}
     return [high if name == "score_high" else row.get(name) for name in COLUMNS]
 

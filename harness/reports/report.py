@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -11,15 +11,15 @@ from statistics import fmean
 from typing import Any
 
 from harness.errors import UsageError
-from harness.reports import bounds, statistics
+from harness.reports import statistics, totals
 from harness.reports.changes import agent_changes
+from harness.reports.totals import grouped
 from harness.runs.rows import is_missing, reward, unfinished
 from harness.runs.store import FILE, Store
 from harness.tasks import catalog
 
 Row = dict[str, Any]
 
-_SUMMED = ("tokens", "prompt_tokens", "completion_tokens", "unpriced_calls", "steps", "tool_errors")
 _BREAKDOWNS: dict[str, Callable[[Row], Iterable[str]]] = {
     "by_env": lambda row: [row["env"]] if row["env"] else [],
     "by_capability": lambda row: row["capabilities"],
@@ -119,33 +119,6 @@ def _section_makers() -> dict[str, Any]:
     return {name: catalog.plugin("harness.reports", name) for name in names}
 
 
-def grouped(rows: list[Row], names: Callable[[Row], Iterable[str]]) -> dict[str, list[Row]]:
-    groups = defaultdict(list)
-    for row in rows:
-        for name in names(row):
-            groups[name].append(row)
-    return groups
-
-
-def _by_task(rows: list[Row]) -> dict[str, list[Row]]:
-    return grouped(rows, lambda row: [row["task"]])
-
-
-def _task_means(rows: list[Row]) -> dict[str, float]:
-    counted = _by_task([row for row in rows if reward(row) is not None])
-    return {task: fmean(bounds.filled(trials, 0.0)) for task, trials in counted.items()}
-
-
-def _task_bounds(rows: list[Row]) -> dict[str, bounds.Bounds]:
-    return {task: one for task, some in _by_task(rows).items() if (one := bounds.of_task(some))}
-
-
-def estimate(scores: Sequence[float], ranges: Sequence[bounds.Bounds] | None = None) -> Row:
-    """The mean of one score for each task. `ranges` also has the tasks with missing episodes."""
-    ranges = [(score, score) for score in scores] if ranges is None else ranges
-    return {"tasks": len(scores), **bounds.figures("mean_score", scores, ranges)}
-
-
 def _described(rows: list[Row], ks: Sequence[int]) -> Row:
     return _totals(rows, ks) | {
         title: {name: _totals(group, ks) for name, group in grouped(rows, names).items()}
@@ -153,39 +126,30 @@ def _described(rows: list[Row], ks: Sequence[int]) -> Row:
     }
 
 
-def _totals(everything: list[Row], ks: Sequence[int]) -> Row:
-    """Every task weighs the same, however many of its trials were scored."""
-    statuses, rows = Counter(row["status"] for row in everything), _finished(everything)
-    scores = list(_task_means(rows).values())
-    cost = math.fsum(row["cost"] or 0 for row in rows)
-    tasks = list(_by_task(everything).values())
-    by_k = {str(k): bounds.pass_figures(tasks, k) for k in ks}
-    passes = [
-        {key: row[key] for key in ("task", "status", "undecided")}
-        | {"score": row["score"] and float(row["score"] == 1)}
-        for row in everything
-    ]
-    successes = list(_task_means(passes).values()), list(_task_bounds(passes).values())
+def _totals(rows: list[Row], ks: Sequence[int]) -> Row:
+    tasks, finished = totals.by_task(rows).values(), _finished(rows)
+    overall = totals.overall(tasks)
+    by_k = {str(k): totals.pass_rates(tasks, k) for k in ks}
+    unpriced = not overall["cost"] and any(row["cost"] is None for row in finished)
     return {
-        "episodes": len(rows),
-        "scored": statuses["scored"],
-        "errors": statuses["error"],
-        "undecided": sum(row["undecided"] for row in rows),
-        "skipped": statuses["skipped"],
-        "unfinished": statuses["unfinished"],
-        "missing": sum(map(is_missing, everything)),
-        "passed": sum(row["score"] == 1 for row in rows),
-        **estimate(scores, list(_task_bounds(everything).values())),
-        "standard_error": statistics.standard_error(scores),
-        **bounds.figures("success_rate", *successes),
+        **overall,
+        "standard_error": statistics.standard_error([t.mean for t in tasks if t.mean is not None]),
+        **totals.mean(totals.by_task(rows, _passed).values(), "success_rate"),
         **{name: {k: one[name] for k, one in by_k.items()} for name in by_k[str(ks[0])]},
-        "independent_trials": not any(row["dependent"] for row in rows),
-        **{name: sum(row[name] for row in rows) for name in _SUMMED},
-        "cost": None if not cost and any(row["cost"] is None for row in rows) else cost,
+        "cost": None if unpriced else overall["cost"],
         "endings": dict(Counter(row["ending"] for row in rows if row["status"] == "scored")),
-        "seconds": round(math.fsum(row["seconds"] for row in rows), 3),
-        "unofficial": sorted({row["unofficial"] for row in rows if row["unofficial"]}),
+        "seconds": round(math.fsum(row["seconds"] for row in finished), 3),
     }
+
+
+def _passed(row: Row) -> float | None:
+    return None if is_missing(row) else float(reward(row) == 1)
+
+
+def _means_and_ranges(rows: list[Row]) -> tuple[dict[str, float], dict[str, totals.Range]]:
+    tasks = totals.by_task(rows).items()
+    means = {task: one.mean for task, one in tasks if one.mean is not None}
+    return means, {task: one.range for task, one in tasks if one.range}
 
 
 def _mean(values: Sequence[float]) -> float | None:
@@ -197,11 +161,10 @@ def compare(a: list[Row], b: list[Row], a_hashes: dict[str, str], b_hashes: dict
 
     The ranges, the interval and `closest_p_value` allow for any score of each missing episode.
     """
-    left, right = _task_means(a), _task_means(b)
+    (left, of_a), (right, of_b) = _means_and_ranges(a), _means_and_ranges(b)
     shared = [task for task in left if task in right]
     paired = [task for task in shared if a_hashes[task] == b_hashes[task]]
     differences = [right[task] - left[task] for task in paired]
-    of_a, of_b = _task_bounds(a), _task_bounds(b)
     both = [task for task in of_a if task in of_b and a_hashes[task] == b_hashes[task]]
     least = [of_b[task][0] - of_a[task][1] for task in both]
     most = [of_b[task][1] - of_a[task][0] for task in both]
@@ -209,7 +172,7 @@ def compare(a: list[Row], b: list[Row], a_hashes: dict[str, str], b_hashes: dict
     interval = statistics.difference_interval(least)[0], statistics.difference_interval(most)[1]
     tasks = set(both)
 
-    def span(of: Mapping[str, bounds.Bounds]) -> list[float] | None:
+    def span(of: Mapping[str, totals.Range]) -> list[float] | None:
         return [fmean(of[task][end] for task in both) for end in (0, 1)] if both else None
 
     return {

@@ -1,4 +1,4 @@
-"""What the pages are made from: the digest, the explanation, the ranking and the pictures."""
+"""What the pages are made from: the cached run, the explanation, the ranking and the pictures."""
 
 import io
 import json
@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.reports import report
-from harness.reports.digest import digest
+from harness.reports.run_cache import current
 from harness.runs import paging
 from harness.runs.store import Store
 from harness.scoring.formula import combine
@@ -40,7 +40,7 @@ def episode(task="a", trial=0, score=1, **fields):
         st.tuples(st.sampled_from("ba"), st.integers(0, 1), st.none() | SCORES) | st.integers(0, 9)
     )
 )
-def test_the_digest_keeps_up_with_attempts_that_finish_in_any_order(tmp_path_factory, moves):
+def test_the_cache_keeps_up_with_attempts_that_finish_in_any_order(tmp_path_factory, moves):
     folder, begun = tmp_path_factory.mktemp("run"), []
     with Store(folder, write=True) as store:
         store.plan({}, [], {"b": "h", "a": "h"}, 2)
@@ -49,13 +49,13 @@ def test_the_digest_keeps_up_with_attempts_that_finish_in_any_order(tmp_path_fac
                 begun.append((store.begin(episode(*move)), episode(*move)))
             elif begun:
                 store.finish(*begun.pop(move % len(begun)))
-            now, whole = digest(folder), store.episodes()
+            now, whole = current(folder), store.episodes()
             assert [[row[key] for key in ("task", "trial", "score")] for row in whole] == [
                 [row[key] for key in ("task", "trial", "score")] for row in now.episodes
             ]
             assert [row["attempt"] for row in now.waiting] == [number for number, _ in begun]
-            assert digest(folder) is now
-    totals, summary = digest(folder).totals, report.report([folder], [2])["summary"]
+            assert current(folder) is now
+    totals, summary = current(folder).totals, report.report([folder], [2])["summary"]
     for name in totals.keys() - {"k"}:
         if not isinstance(summary[name], dict):
             assert totals[name] == summary[name]
@@ -64,14 +64,14 @@ def test_the_digest_keeps_up_with_attempts_that_finish_in_any_order(tmp_path_fac
 
 
 def test_a_run_at_rest_is_not_opened_until_it_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr("harness.reports.digest._SETTLED_SECONDS", 0.05)
+    monkeypatch.setattr("harness.reports.run_cache._SETTLED_SECONDS", 0.05)
     for trials in (1, 2):
         with Store(tmp_path, write=True) as store:
             store.plan({}, [], {"a": "h"}, trials)
         time.sleep(0.1)
-        assert digest(tmp_path).planned == trials
-    monkeypatch.delattr("harness.reports.digest.Reader")
-    assert digest(tmp_path).planned == 2
+        assert current(tmp_path).planned == trials
+    monkeypatch.delattr("harness.reports.run_cache.Reader")
+    assert current(tmp_path).planned == 2
 
 
 def test_a_run_can_be_read_while_its_writer_comes_and_goes(tmp_path):
@@ -85,9 +85,9 @@ def test_a_run_can_be_read_while_its_writer_comes_and_goes(tmp_path):
     (writer := threading.Thread(target=write, args=[range(1, 30)])).start()
     seen = []
     while writer.is_alive() and len(seen) < 2000:
-        seen.append(len(digest(tmp_path).episodes))
+        seen.append(len(current(tmp_path).episodes))
     writer.join()
-    assert seen == sorted(seen) and len(digest(tmp_path).episodes) == 30
+    assert seen == sorted(seen) and len(current(tmp_path).episodes) == 30
 
 
 def test_a_long_run_with_trials_a_benchmarks_table_and_a_damaged_neighbour(tmp_path):

@@ -1,6 +1,7 @@
 """Read a CSV file of formulas and numbers, as programs and spreadsheets save it."""
 
 import csv
+import json
 import math
 import re
 import unicodedata
@@ -66,8 +67,7 @@ def rows_of(
     """
     if len(data) > MAX_BYTES:
         raise ValueError(f"{path} is over {MAX_BYTES >> 20} MiB")
-    wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    lines = data.decode("utf-16" if wide else "utf-8-sig", "replace").splitlines()
+    lines = data.decode(json.detect_encoding(data), "replace").splitlines()
     if len(lines) > MAX_ROWS:
         raise ValueError(f"{path} has over {MAX_ROWS} lines")
     if max(map(len, lines), default=0) > MAX_LINE:

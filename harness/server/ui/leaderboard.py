@@ -72,13 +72,13 @@ def _attempts(
     """Every attempt at one of these tasks, replaced ones too. Unreadable runs go to `damaged`."""
     registered = server.accounts.self_registered()
     for run in server.runs.all():
-        if not (digest := readable(as_listed(run))):
+        if not (state := readable(as_listed(run))):
             damaged.append(run.id)
             continue
         # Whoever registered can name any number of agents. Other tokens come from an operator.
         party = run.user if run.user in registered else (run.user, run.agent)
         anonymous = bool(_ANONYMOUS.fullmatch(run.owner))
         who = ranking.Entrant(run.owner, run.agent, run.model, run.self_reported, party, anonymous)
-        for row in digest.attempts:
+        for row in state.attempts:
             if row["status"] != "skipped" and (task := tasks.get(row["task"])):
-                yield ranking.Try(who, row, digest.hashes.get(task.id) == server.banks.hash(task))
+                yield ranking.Try(who, row, state.hashes.get(task.id) == server.banks.hash(task))

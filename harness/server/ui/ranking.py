@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.reports import report
+from harness.reports import totals
 from harness.runs.rows import Row, reward
 
 
@@ -68,7 +68,7 @@ def table(
             (scores.get(task, 0.0), scores.get(task, 1.0 if task in failed else 0.0))
             for task in some
         ]
-        return report.estimate([low for low, _ in ranges], ranges)
+        return {"tasks": len(some)} | totals.figures("mean_score", [r[0] for r in ranges], ranges)
 
     rows: list[Row] = [
         over(one.counted, tasks, one.failed)

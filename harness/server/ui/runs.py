@@ -5,8 +5,7 @@ from typing import Literal
 from fastapi import HTTPException, Request, Response
 
 from harness.errors import HarnessError
-from harness.reports import digest as digests
-from harness.reports import report
+from harness.reports import report, run_cache
 from harness.server.ui import formats
 from harness.server.ui.pages import Listed, Page, PageNumber, listed, render, router, visitor
 
@@ -23,10 +22,10 @@ def run_list(request: Request, page: PageNumber = 1) -> Response:
     return render(request, "runs.html", runs=shown, page=stretch)
 
 
-def readable(run: Listed) -> digests.Digest | None:
+def readable(run: Listed) -> run_cache.RunState | None:
     """One damaged run must not take a list of them down."""
     try:
-        return digests.digest(run.folder)
+        return run_cache.current(run.folder)
     except HarnessError:
         return None
 
@@ -41,8 +40,8 @@ def run_page(
     order: Order = "",
 ) -> Response:
     run = listed(request, run_id)
-    digest = digests.digest(run.folder)
-    rows = digest.episodes
+    state = run_cache.current(run.folder)
+    rows = state.episodes
     if wanted := q.strip().lower():
         rows = [row for row in rows if wanted in row["task"].lower()]
     if outcome:
@@ -56,7 +55,7 @@ def run_page(
         request,
         "run.html",
         run=run,
-        digest=digest,
+        state=state,
         rows=rows[stretch.start : stretch.end],
         page=stretch,
         chosen={"q": q, "outcome": outcome, "order": order},
@@ -69,7 +68,7 @@ def compare(request: Request, page: PageNumber = 1) -> Response:
     if len(run) != 2:
         raise HTTPException(400, f"Choose two runs to compare, not {len(run)}.")
     runs = [listed(request, one) for one in run]
-    a, b = both = [digests.digest(one.folder) for one in runs]
+    a, b = both = [run_cache.current(one.folder) for one in runs]
     left, right = ({k: v for k, v in one.tasks.items() if v.mean is not None} for one in both)
     a_tasks, b_tasks = report.versions(a.identities, b.identities)
     differences = {
@@ -83,9 +82,9 @@ def compare(request: Request, page: PageNumber = 1) -> Response:
         request,
         "compare.html",
         runs=runs,
-        digests=both,
+        states=both,
         pair=report.compare(a.everything, b.everything, a_tasks, b_tasks),
-        groups=[digests.breakdowns(one.tasks[task] for task in differences) for one in both],
+        groups=[run_cache.breakdowns(one.tasks[task] for task in differences) for one in both],
         tasks=[
             (task, [left.get(task), right.get(task)], differences.get(task))
             for task in tasks[stretch.start : stretch.end]

@@ -1,6 +1,5 @@
 """A picture of a crystal or a molecule, as SVG."""
 
-import codecs
 import contextlib
 import functools
 import itertools
@@ -30,12 +29,12 @@ _BY_SUFFIX = {
     ".xsf": "xsf",
 }
 _BY_CONTENT = {
-    "cif": rb"(?im)^[ \t]*_cell_length_a\s",
-    "espresso-in": rb"(?is)\bibrav\s*=\s*0\b.*\bATOMIC_SPECIES\b",  # ASE reads no other lattice
-    "vasp": rb"\A.*\n[ \t]*[-\d.]+\s*\n(?:[-\d.eE+ \t]{5,200}\r?\n){3}[ \t]*[A-Z].*\n[ \t]*\d",
-    "json": rb'(?s)\A\s*\{(?=.*"lattice")(?=.*"(?:species|sites)")',
-    "lammps-dump-text": rb"\AITEM: TIMESTEP(?s:.*)ITEM: ATOMS[^\n]* element\b",
-    "lammps-data": rb"(?m)^[ \t]*\d+ atoms\s(?s:.*)^Masses\b",
+    "cif": r"(?im)^[ \t]*_cell_length_a\s",
+    "espresso-in": r"(?is)\bibrav\s*=\s*0\b.*\bATOMIC_SPECIES\b",  # ASE reads no other lattice
+    "vasp": r"\A.*\n[ \t]*[-\d.]+\s*\n(?:[-\d.eE+ \t]{5,200}\r?\n){3}[ \t]*[A-Z].*\n[ \t]*\d",
+    "json": r'(?s)\A\s*\{(?=.*"lattice")(?=.*"(?:species|sites)")',
+    "lammps-dump-text": r"\AITEM: TIMESTEP(?s:.*)ITEM: ATOMS[^\n]* element\b",
+    "lammps-data": r"(?m)^[ \t]*\d+ atoms\s(?s:.*)^Masses\b",
 }
 # One parse at a time: each takes a process, and requests for the same file find it cached.
 _parsing = threading.Lock()
@@ -53,8 +52,8 @@ def format_of(path: str, content: bytes) -> str | None:
         return "vasp-xdatcar" if name.name.startswith("x") else "vasp"
     if name.suffix in (".py", ".sh", ".md", ".log", ".out"):  # these only quote one
         return None
-    start = content[:4096].removeprefix(codecs.BOM_UTF8)
-    return next((form for form, mark in _BY_CONTENT.items() if re.search(mark, start)), None)
+    start = content[:4096].decode("utf-8-sig", "replace")
+    return next((form for form, mark in _BY_CONTENT.items() if re.search(mark, start, re.A)), None)
 
 
 def in_text(text: object) -> tuple[bytes, str] | None:

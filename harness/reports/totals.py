@@ -1,0 +1,137 @@
+"""From episodes to figures. Reports, pages, the leaderboard and benchmarks' tables all use this.
+
+Every task weighs the same. An undecided episode counts as 0, and a skipped one is left out.
+A missing one leaves a range open, from all of them scoring 0 to all scoring 1: long or failing
+episodes meet more errors, so the mean of the others can be far from the run's.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property
+from statistics import fmean
+
+from harness.reports import statistics
+from harness.runs.rows import Row, reward
+
+Range = tuple[float, float]
+_USAGE = ("tokens", "prompt_tokens", "completion_tokens", "unpriced_calls", "steps", "tool_errors")
+_STATUSES = {"scored": "scored", "errors": "error", "skipped": "skipped"}
+_COUNTS = ("episodes", *_STATUSES, "undecided", "unfinished", "missing", "passed", *_USAGE)
+
+
+class Tally:
+    """One task's episodes in the order of trials, the unfinished ones too.
+
+    `value` gives what an episode counts as, or None if it is missing.
+    """
+
+    def __init__(self, rows: list[Row], value: Callable[[Row], float | None] = reward) -> None:
+        self.rows = rows
+        self.finished = [row for row in rows if row["status"] != "unfinished"]
+        self._values = [value(row) for row in rows if row["status"] != "skipped"]
+        self._known = [one for one in self._values if one is not None]
+        self.missing = len(self._values) - len(self._known)
+        total, size = math.fsum(self._known), len(self._values)
+        self.mean = total / len(self._known) if self._known else None
+        self.range = (total / size, (total + self.missing) / size) if size else None
+
+    @cached_property
+    def unofficial(self) -> set[str]:
+        """Why its scores cannot be compared with published ones."""
+        return {row["unofficial"] for row in self.finished if row["unofficial"]}
+
+    @cached_property
+    def dependent(self) -> bool:
+        """Whether a trial read an earlier one."""
+        return any(row["dependent"] for row in self.finished)
+
+    @cached_property
+    def counts(self) -> Row:
+        """Its episodes by outcome, and the sums of their usage."""
+        rows, statuses = self.finished, Counter(row["status"] for row in self.finished)
+        return {
+            "episodes": len(rows),
+            **{name: statuses[status] for name, status in _STATUSES.items()},
+            **{name: sum(row[name] for row in rows) for name in ("undecided", *_USAGE)},
+            "unfinished": len(self.rows) - len(rows),
+            "missing": self.missing,
+            "passed": self._known.count(1),
+            "cost": math.fsum(row["cost"] or 0 for row in rows),
+        }
+
+    def chances(self, k: int, missing: float | None = None) -> tuple[float, float] | None:
+        """pass@k and pass^k, if it has k trials. Missing ones score `missing`, or are left out."""
+        scores = [missing if one is None else one for one in self._values]
+        passes = [score == 1 for score in scores if score is not None]
+        if len(passes) < k:
+            return None
+        if self.dependent:  # a later trial had help, so only the order counts
+            return float(any(passes[:k])), float(all(passes[:k]))
+        counts = len(passes), sum(passes), k
+        return statistics.pass_at_k(*counts), statistics.pass_hat_k(*counts)
+
+
+def grouped(rows: Iterable[Row], names: Callable[[Row], Iterable[str]]) -> dict[str, list[Row]]:
+    """The rows under each of their `names`, in order."""
+    groups = defaultdict(list)
+    for row in rows:
+        for name in names(row):
+            groups[name].append(row)
+    return groups
+
+
+def by_task(rows: Iterable[Row], value: Callable[[Row], float | None] = reward) -> dict[str, Tally]:
+    """A `Tally` for each task that has a row."""
+    tasks = grouped(rows, lambda row: [row["task"]])
+    return {task: Tally(some, value) for task, some in tasks.items()}
+
+
+def figures(name: str, known: Sequence[float], ranges: Sequence[Range]) -> Row:
+    """A mean over tasks: of what is `known`, its range, and a 95% interval around that range."""
+    lows, highs = [low for low, _ in ranges], [high for _, high in ranges]
+    interval = [statistics.interval(lows)[0], statistics.interval(highs)[1]] if known else None
+    return {
+        name: fmean(known) if known else None,
+        f"{name}_range": [fmean(lows), fmean(highs)] if ranges else None,
+        f"{name}_interval": interval,
+    }
+
+
+def mean(tallies: Collection[Tally], name: str = "mean_score") -> Row:
+    """`figures` of the tasks' means, and how many tasks have one."""
+    known = [one.mean for one in tallies if one.mean is not None]
+    return {"tasks": len(known)} | figures(name, known, [one.range for one in tallies if one.range])
+
+
+def unofficial(tallies: Iterable[Tally]) -> list[str]:
+    """Every reason why a score cannot be compared with published ones."""
+    return sorted({reason for one in tallies for reason in one.unofficial})
+
+
+def overall(tallies: Collection[Tally]) -> Row:
+    """The counts of episodes, their usage, and the mean score."""
+    counts = [one.counts for one in tallies]
+    return {
+        **{name: sum(one[name] for one in counts) for name in _COUNTS},
+        **mean(tallies),
+        "cost": math.fsum(one["cost"] for one in counts),
+        "independent_trials": not any(one.dependent for one in tallies),
+        "unofficial": unofficial(tallies),
+    }
+
+
+def pass_rates(tallies: Iterable[Tally], k: int) -> Row:
+    """`figures` of pass@k and pass^k."""
+    known, ends = [], []
+    for one in tallies:
+        if found := one.chances(k):
+            known.append(found)
+        low, high = (one.chances(k, 0), one.chances(k, 1)) if one.missing else (found, found)
+        if low and high:
+            ends.append((low, high))
+    result: Row = {"tasks_with_k": len(known)}
+    for n, name in enumerate(("pass_at_k", "pass_hat_k")):
+        ranges = [(low[n], high[n]) for low, high in ends]
+        result |= figures(name, [one[n] for one in known], ranges)
+    return result
