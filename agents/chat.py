@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from harness import Model, UsageError
-from harness.models.model import ContextOverflow
+from harness.models.provider import ContextOverflow
 from harness.trajectory import ModelCall
 
 Message = dict[str, Any]

@@ -71,7 +71,7 @@ def server():
 @pytest.fixture
 def no_waits(monkeypatch):
     monkeypatch.setattr("harness.runs.run.RETRY_SECONDS", (0, 0))
-    monkeypatch.setattr("harness.models.provider.RETRY_SECONDS", (0, 0))
+    monkeypatch.setattr("harness.models.client.RETRY_SECONDS", (0, 0))
 
 
 @pytest.fixture

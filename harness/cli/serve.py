@@ -103,13 +103,14 @@ def serve(
 
 
 def _announce(server: "Server", address: str) -> None:
+    from harness.models.model import Connection
     from harness.scoring import judge
     from harness.server import guard
     from harness.server.bench import catalog
 
     settings = server.settings
     for task in (one for one in settings.tasks if not one.skip):
-        judge.require(task)  # a judge with no key would fail every submission
+        judge.require(task, Connection())  # a judge with no key would fail every submission
     say(f"Serving {len(server.tasks)} tasks at {address} ({settings.sandbox} sandbox).")
     say(f"{len(catalog.hosted(server))} of them can be answered by upload: {address}/bench/docs")
     folder = "" if settings.store == _STORE.resolve() else f" --store-dir {settings.store}"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from harness.errors import UsageError
+from harness.models.settings import Host, Judge
 
 if TYPE_CHECKING:
     from harness.scoring.judge import Choice
@@ -43,10 +44,10 @@ class TaskOptions:
         bool, Option("--skip-judged", help="Grade what needs no judge, for a partial score.")
     ] = False
     host_model: Annotated[
-        str | None, Option(metavar="MODEL", help="The model that hosts a puzzle.")
+        str | None, Option(metavar="MODEL", help="The model that tools consult, as in a puzzle.")
     ] = None
     host_api_base: Annotated[
-        str | None, Option(metavar="URL", help="The host model's OpenAI-style server.")
+        str | None, Option(metavar="URL", help="That model's OpenAI-style server.")
     ] = None
     tool_verbosity: Annotated[
         str | None,
@@ -75,23 +76,20 @@ class TaskOptions:
         extra = mounts.parse(self.mount or ())
         kept = filters.first(filters.apply(tasks, include, exclude), self.limit)
         tasks = with_verbosity(chains.completed(kept, tasks), self.tool_verbosity)
-        tasks = hosted.attach(tasks, hosted.configured(self.host_model, self.host_api_base))
+        tasks = hosted.attach(tasks, Host.configured(self.host_model, self.host_api_base))
         return judge.attach((preparation.with_mounts(extra, task) for task in tasks), self._judge())
 
     def fixed(self) -> dict[str, Any]:
         """What a run stores of these, and must be resumed with. Filters may change."""
         from harness.runs.plan import grading
         from harness.sandbox import mounts
-        from harness.tasks import hosted
 
-        host = hosted.configured(self.host_model, self.host_api_base)
+        host = Host.configured(self.host_model, self.host_api_base)
         extra = sorted(mounts.parse(self.mount or ()).items())
         shown = [f"{source}:{inside}" for inside, source in extra] or None
         return grading(self._judge(), host, self.tool_verbosity) | {"mount": shown}
 
     def _judge(self) -> "Choice":
-        from harness.scoring import judge
-
         if self.llm_judge and self.skip_judged:
             raise UsageError("Pass --llm-judge or --skip-judged, not both.")
-        return "skip" if self.skip_judged else judge.configured(self.llm_judge)
+        return "skip" if self.skip_judged else Judge.configured(self.llm_judge)

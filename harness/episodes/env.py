@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from harness import sandbox
 from harness.episodes.base import BaseEnv, Info, Outcome, ResetNeeded, check_fork_count
 from harness.episodes.episode import Episode, Listener
+from harness.models.model import Connection
 from harness.sandbox.base import Message
 from harness.sandbox.pool import Pool, pool_for
-from harness.tasks import hosted
 from harness.tasks.task import Task, content_hash
 from harness.trajectory import ModelCall, Trajectory
 
@@ -75,7 +75,7 @@ class Env(BaseEnv):
     Attributes:
         tasks: Every task by id, with its references and grader.
         listener: Hears of an episode's start and of each event, as it happens.
-        permit: Called before each call of the task's own models. It raises to forbid the call.
+        connection: The provider of the judge and the tool model, and what permits their calls.
         protocol: The name of the text protocol in use, which tools and graders are told.
         hashes: A cache of each task's content hash by id, which envs may share.
     """
@@ -84,7 +84,7 @@ class Env(BaseEnv):
         self.tasks = {task.id: task for task in tasks}
         super().__init__(self.tasks)
         self.listener: Listener | None = None
-        self.permit: hosted.Permit | None = None
+        self.connection = Connection()
         self.protocol: str | None = None
         self.hashes: dict[str, str] = {}
         self._lease = _Lease(_pool(sandbox))
@@ -190,9 +190,9 @@ class Env(BaseEnv):
         )
         trajectory.inputs = inputs
         instance = instance_of(task, seed)
-        oracle = partial(_play_oracle, self._lease.pool, trajectory, self.permit)
+        oracle = partial(_play_oracle, self._lease.pool, trajectory, self.connection)
         episode = Episode(instance, trajectory, self._lease.pool, self.listener, oracle)
-        episode.permit = self.permit
+        episode.connection = self.connection
         self._lease.begin(episode)
         self._guarded(episode.start)
         return trajectory.prompt, self.info() | {"seed": seed}
@@ -224,11 +224,11 @@ class Env(BaseEnv):
 
 
 def _play_oracle(
-    pool: Pool, like: Trajectory, permit: hosted.Permit | None, task: Task, solution: Solution
+    pool: Pool, like: Trajectory, connection: Connection, task: Task, solution: Solution
 ) -> Trajectory:
     """An unrecorded episode of `task`, which starts as `like` did."""
     with Env([replace(task, instance=None)], pool.backend.name) as env:
-        env.protocol, env.permit = like.protocol, permit
+        env.protocol, env.connection = like.protocol, connection
         env.reset(seed=like.seed, options={"task": task.id, "inputs": like.inputs})
         solution(env)
         if not env.trajectory.status:

@@ -15,6 +15,8 @@ from harness.episodes import tool_sandboxes
 from harness.episodes.toolbox import Malformed, Toolbox, bash, submit
 from harness.errors import HarnessError, SandboxError, Skipped, Undecided, Unloadable
 from harness.guest.output import Output
+from harness.models import consult
+from harness.models.model import Connection
 from harness.sandbox.base import ChannelLost, Message, Sandbox
 from harness.sandbox.pool import Pool, machine_slots
 from harness.sandbox.stopwatch import Stopwatch, waiting
@@ -46,7 +48,7 @@ class Episode:
         self.toolbox = Toolbox(task)
         self.sandbox: Sandbox | None = None
         self.paid = 0.0  # reward that the env has handed out
-        self.permit: hosted.Permit | None = None
+        self.connection = Connection()  # of the judge and the tool model
         self._pool, self.listener = pool, listener
         self._steps = self._tokens = 0
         self.clock = Stopwatch()
@@ -64,11 +66,12 @@ class Episode:
         trajectory.limits = dataclasses.asdict(task.limits)
         trajectory.labels = dict(task.labels)
         trajectory.versions = {"harness": harness.__version__, "python": platform.python_version()}
-        hosted.require(task)
+        if task.host:
+            consult.check(task.host, self.connection)
         with contextlib.suppress(Skipped):  # a judge with no key is a wrong call, not a fault
-            judge.require(task)
+            judge.require(task, self.connection)
         with waiting(), self._recording_faults():
-            judge.require(task)
+            judge.require(task, self.connection)
             needs = preparation.check(task, self._pool.backend)
             tool_sandboxes.require(task, self._pool)
             self.sandbox = self._pool.take(spec_of(task))
@@ -162,7 +165,7 @@ class Episode:
                         trajectory,
                         self.control,
                         self._oracle,
-                        self.record,
+                        self._recorded(),
                     )
             except grade.Wrecked as error:
                 trajectory.score = grade.score_of(self.task, [], [error.clause])
@@ -256,7 +259,10 @@ class Episode:
         tools = LiveTools(
             items, self.task.secret.state, self.trajectory.seed, state, self.trajectory.protocol
         )
-        return hosted.connect(tools, self.task, self.record, self.permit)
+        return hosted.connect(tools, self.task.host, self._recorded())
+
+    def _recorded(self) -> Connection:
+        return dataclasses.replace(self.connection, record=self.record)
 
     def _opening(self) -> str:
         text = self._host_tools.opening()

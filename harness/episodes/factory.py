@@ -8,7 +8,8 @@ from harness.episodes.env import Env
 from harness.episodes.protocol import TextProtocol
 from harness.episodes.vector import ThreadedVectorEnv
 from harness.errors import UsageError
-from harness.scoring.judge import Judge, attach
+from harness.models.settings import Host, Judge
+from harness.scoring.judge import attach
 from harness.tasks import catalog, hosted
 from harness.tasks.task import Task, with_verbosity
 
@@ -22,7 +23,7 @@ def make(
     *,
     protocol: None = None,
     judge: Judge | str | None = None,
-    host: hosted.Host | str | None = None,
+    host: Host | str | None = None,
     tool_verbosity: str | None = None,
 ) -> Env: ...
 @overload
@@ -32,7 +33,7 @@ def make(
     *,
     protocol: str,
     judge: Judge | str | None = None,
-    host: hosted.Host | str | None = None,
+    host: Host | str | None = None,
     tool_verbosity: str | None = None,
 ) -> TextProtocol: ...
 def make(
@@ -41,7 +42,7 @@ def make(
     *,
     protocol: str | None = None,
     judge: Judge | str | None = None,
-    host: hosted.Host | str | None = None,
+    host: Host | str | None = None,
     tool_verbosity: str | None = None,
 ) -> Any:
     """An env over the selected tasks. With `protocol`, its actions are a model's plain replies.
@@ -62,7 +63,7 @@ def make_vec(
     *,
     protocol: str | None = None,
     judge: Judge | str | None = None,
-    host: hosted.Host | str | None = None,
+    host: Host | str | None = None,
     tool_verbosity: str | None = None,
 ) -> ThreadedVectorEnv:
     """`n` envs that step side by side. The other arguments are those of `make`."""
@@ -75,7 +76,7 @@ def make_vec(
 def tasks_of(
     selector: Selector,
     judge: Judge | str | None = None,
-    host: hosted.Host | str | None = None,
+    host: Host | str | None = None,
     verbosity: str | None = None,
 ) -> list[Task]:
     chosen = [selector] if isinstance(selector, str | PathLike | Task) else selector

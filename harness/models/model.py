@@ -2,21 +2,40 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, Self
 
-from harness.models import provider
-from harness.models.provider import ContextOverflow, Refused
+from harness.models.client import LiteLLM
+from harness.models.provider import Endpoint, Provider, Request
 from harness.sandbox import stopwatch
 from harness.trajectory import ModelCall, Role
 
-__all__ = ["ContextOverflow", "Model", "Refused"]
+
+@dataclass(frozen=True)
+class Connection:
+    """Who answers a model's calls, who allows them, and who is told of them."""
+
+    provider: Provider = field(default_factory=LiteLLM)
+    permit: Callable[[], None] | None = None  # raises if the run may spend no more
+    record: Callable[[ModelCall], None] | None = None
+
+    @stopwatch.waiting()
+    def ask(self, request: Request) -> ModelCall:
+        """Make the call if it is permitted, and record it. The wait is not the agent's time."""
+        if self.permit:
+            self.permit()
+        call = self.provider.ask(request)
+        if self.record:
+            self.record(call)
+        return call
 
 
 class Model:
-    """`name` is litellm's. With `api_base`, a bare name is an OpenAI-style server's."""
+    """The model that an agent asks.
 
-    # On a Ray node this is the driver, so that keys and model servers need reach no further.
-    _provider: Any = provider
+    `name` is litellm's. With `api_base`, a bare name is an OpenAI-style server's. `record` is given
+    each finished call.
+    """
 
     def __init__(
         self,
@@ -28,26 +47,26 @@ class Model:
         record: Callable[[ModelCall], None] | None = None,
     ) -> None:
         self.name, self.api_base, self.role = name, api_base, role
-        self._api_key, self._record = api_key, record
-        self._permit: Callable[[], None] | None = None  # raises if the run may spend no more
+        self.connection, self._api_key = Connection(record=record), api_key
+
+    @property
+    def _endpoint(self) -> Endpoint:
+        return Endpoint(self.name, self.api_base, self._api_key)
 
     @stopwatch.waiting()
     def check(self) -> None:
         """Raise UsageError if the name or the key is missing. Sends nothing."""
-        self._provider.check(self.name, self.api_base, self._api_key)
+        self.connection.provider.check(self._endpoint)
 
-    @stopwatch.waiting()
     def complete(self, messages: list[dict[str, Any]], **settings: Any) -> ModelCall:
         """Ask the model. `settings` go to litellm: temperature, max_tokens, tools and so on."""
-        if self._permit:
-            self._permit()
-        body = {"messages": messages} | settings
-        call: ModelCall = self._provider.ask(
-            self.name, self.api_base, self._api_key, self.role, body
-        )
-        if self._record:
-            self._record(call)
-        return call
+        body = {"messages": list(messages)} | settings  # a copy, as agents append to theirs
+        return self.connection.ask(Request(self._endpoint, self.role, body))
+
+    @stopwatch.waiting()
+    def sees_images(self) -> bool:
+        """Whether it is known to take images."""
+        return self.connection.provider.sees_images(self._endpoint)
 
     def using(self, name: str, api_base: str | None = None) -> Self:
         """Another model, recorded as this one is. `api_base=""` leaves this one's server."""
@@ -57,7 +76,8 @@ class Model:
             other.api_base, other._api_key = api_base or None, None
         return other
 
-    @stopwatch.waiting()
-    def sees_images(self) -> bool:
-        """Whether litellm knows it to take images."""
-        return bool(self._provider.sees_images(self.name, self.api_base))
+    def through(self, connection: Connection) -> Self:
+        """A copy of this model, whose calls go through `connection`."""
+        other = copy.copy(self)
+        other.connection = connection
+        return other

@@ -17,13 +17,12 @@ from harness import keys
 from harness.episodes.factory import Selector, tasks_of
 from harness.errors import UsageError
 from harness.models.model import Model
+from harness.models.settings import Host, Judge
 from harness.reports import report
 from harness.runs import agent as agents
 from harness.runs import fingerprint
 from harness.runs.agent import Agent, AgentSource
 from harness.runs.plan import Plan, grading
-from harness.scoring import judge as judges
-from harness.tasks import hosted
 from harness.tasks.task import Task
 
 
@@ -69,8 +68,8 @@ def evaluate(
     max_cost: float | None = None,
     protocol: str | None = None,
     tool_verbosity: str | None = None,
-    judge: judges.Judge | str | None = None,
-    host: hosted.Host | str | None = None,
+    judge: Judge | str | None = None,
+    host: Host | str | None = None,
 ) -> Results:
     """Do what `harness eval` does. The same `out` resumes; `k` is 1 and `trials` by default.
 
@@ -88,9 +87,9 @@ def evaluate(
     policy = model if isinstance(model, Model) else Model(model, api_base, api_key=key)
     if source.needs_model or model:
         policy.check()
-    if not isinstance(judge, judges.Judge) and judge != "skip":
-        judge = judges.configured(judge)
-    host = host if isinstance(host, hosted.Host) else hosted.configured(host)
+    if not isinstance(judge, Judge) and judge != "skip":
+        judge = Judge.configured(judge)
+    host = host if isinstance(host, Host) else Host.configured(host)
     selectors = [tasks] if isinstance(tasks, str | PathLike | Task) else list(tasks)
     plan = Plan(
         tasks=tasks_of(selectors, judge, host, tool_verbosity),

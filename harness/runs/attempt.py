@@ -1,19 +1,20 @@
 """One agent's go at one task, from `reset` to a trajectory with a status."""
 
-import copy
 import errno
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 
 from harness import keys
 from harness.episodes.env import Env
 from harness.errors import HarnessError, ModelError, SandboxError, Skipped, Undecided, UsageError
 from harness.messages import one_line
-from harness.models.model import ContextOverflow, Model, Refused
+from harness.models.diagnosis import DiagnosingProvider
+from harness.models.model import Model
+from harness.models.provider import ContextOverflow, Refused
 from harness.runs import agent, reading
 from harness.runs.agent import Agent, Context
 from harness.runs.agent_env import AgentEnv
-from harness.runs.blame import Witness
 from harness.runs.budget import OutOfBudget
 from harness.runs.store import StoreError
 from harness.tasks.task import Task, content_hash
@@ -32,9 +33,8 @@ def attempt(
     inner = env.unwrapped
     assert isinstance(inner, Env)
     earlier = inner.episode
-    recorded = copy.copy(model)
-    recorded._record = env.record
-    recorded._provider = witness = Witness(model._provider, env.record)
+    provider = DiagnosingProvider(model.connection.provider, env.record)
+    recorded = model.through(replace(model.connection, provider=provider, record=env.record))
     ending, failure, files = "stopped", None, {}
     try:
         if task.skip:
@@ -44,7 +44,7 @@ def attempt(
                 agent.run(make_agent(), env, recorded, context)
         except (ModelError, Refused) as error:
             over = inner.episode is not earlier and inner.trajectory.status
-            raise error if over else witness.explain(error) from None
+            raise error if over else provider.explain(error) from None
     except ContextOverflow:
         ending = "context"
     except (StoreError, OutOfBudget, Refused):

@@ -8,12 +8,13 @@ import socket
 import sys
 import threading
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any, Self
 
 from harness.errors import HarnessError, UsageError
 from harness.messages import one_line
-from harness.models import provider
+from harness.models.client import LiteLLM
 from harness.runs import node
 from harness.runs.agent import AgentSource
 from harness.runs.job import Desk, Job
@@ -55,10 +56,11 @@ class Cluster:
         if job.task.skip or (gpus and not self._has("GPU")):
             reason = job.task.skip or "It needs a GPU, and no node of the Ray cluster has one."
             return job.unplayed(digest, "skipped", reason), False
-        handlers: dict[str, Callable[..., Any]] = {
-            **{name: getattr(desk, name) for name in ("begin", "append", "permit", "earlier")},
-            **{name: getattr(provider, name) for name in ("ask", "check", "sees_images")},
-            "files": lambda: node.pack(job.task),
+        served = {
+            "desk": desk,
+            "policy": job.model.connection.provider,
+            "environment": LiteLLM(),
+            "files": SimpleNamespace(pack=lambda: node.pack(job.task)),
         }
         key, errors = uuid.uuid4().hex, self._ray.exceptions
         try:
@@ -67,7 +69,7 @@ class Cluster:
         except (TypeError, AttributeError) as error:
             raise UsageError(one_line(f"{job.task.id} cannot be sent to Ray: {error}")) from None
         try:
-            outcome = self._serve(key, result, handlers, "GPU" if gpus else "CPU")
+            outcome = self._serve(key, result, served, "GPU" if gpus else "CPU")
         except errors.ActorDiedError as error:
             raise HarnessError(one_line(f"Lost the Ray cluster's head: {error}")) from None
         except (errors.RaySystemError, errors.RayTaskError) as error:
@@ -80,9 +82,7 @@ class Cluster:
         trajectory, retry = outcome
         return trajectory, retry
 
-    def _serve(
-        self, key: str, result: Any, handlers: Mapping[str, Callable[..., Any]], needs: str
-    ) -> Any:
+    def _serve(self, key: str, result: Any, served: Mapping[str, object], needs: str) -> Any:
         """Answer the task's requests until it ends. It waits for each answer, so none is lost."""
         ray, letter, strikes = self._ray, self._mailbox.request.remote(key), 0
         try:
@@ -91,8 +91,7 @@ class Cluster:
                 if result in ready:
                     return ray.get(result)
                 if ready:
-                    name, arguments = ray.get(letter)
-                    letter = self._mailbox.reply.remote(key, _answer(handlers[name], arguments))
+                    letter = self._mailbox.reply.remote(key, _answer(served, *ray.get(letter)))
                 # Ray would hold the task for ever, waiting for a node that can run it.
                 elif (strikes := 0 if self._has(needs) else strikes + 1) > 2:
                     ray.cancel(result)
@@ -106,9 +105,9 @@ class Cluster:
         return float(self._ray.cluster_resources().get(resource, 0))
 
 
-def _answer(handler: Callable[..., Any], arguments: tuple[Any, ...]) -> node.Answer:
+def _answer(served: Mapping[str, object], name: str, method: str, *arguments: Any) -> node.Answer:
     try:
-        return node.Answer(handler(*arguments))
+        return node.Answer(getattr(served[name], method)(*arguments))
     except HarnessError as error:
         return node.Answer(error=error)
 

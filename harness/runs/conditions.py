@@ -8,23 +8,19 @@ import contextlib
 import functools
 import hashlib
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from harness import keys
-from harness.models import provider
+from harness.models.address import address, from_variables
 from harness.models.model import Model
+from harness.models.settings import Judge
 from harness.runs import fingerprint, reading
 from harness.runs.agent import AgentSource
 from harness.sandbox.images import recipes
-from harness.scoring.judge import Judge
 from harness.tasks.task import Task, annexes, content_hash
 
 Conditions = dict[str, str]
 
-_ADDRESS_VARIABLE = r"_(\w+_)?(API_BASE|BASE_URL|ENDPOINT)"
 _MAX_HASHED_BYTES = 256 << 20  # of one mount
 
 
@@ -36,7 +32,7 @@ def of_player(agent: AgentSource, model: Model) -> Conditions:
     if model.name:
         found["api_base for the model"] = address(model.name, model.api_base)
     elif agent.identity.keys() & {"source", "command"}:  # it may well bring a client of its own
-        found["api_base in the environment"] = _from_variables("(OPENAI|ANTHROPIC)") or "none"
+        found["api_base in the environment"] = from_variables("(OPENAI|ANTHROPIC)") or "none"
     arguments = agent.make.keywords
     for key, name in arguments.items():
         if key.endswith("_model") and isinstance(name, str):
@@ -126,42 +122,3 @@ def _contents(run: Path, top: Path) -> str:
             mark = (status.st_size, status.st_mtime_ns) if quick else reading.digest(path)
             digest.update(repr((str(path.relative_to(top)), mark)).encode(errors="replace"))
     return digest.hexdigest()[:12]
-
-
-def address(model: str, api_base: str | None) -> str:
-    """Where litellm sends this model's requests, without anything that could be a key."""
-    if api_base:
-        return _public(api_base)
-    litellm = provider.library()
-    try:
-        _, company, _, base = litellm.get_llm_provider(model)
-    except litellm.BadRequestError:  # it is refused when it is first needed
-        return "unknown"
-    if base := litellm.api_base or base:
-        return _public(base)
-    prefix = company.removeprefix("text-completion-").partition("_")[0].upper()
-    return _from_variables(re.escape(prefix)) or "the provider's own"
-
-
-def _from_variables(prefix: str) -> str:
-    names = sorted(name for name in os.environ if re.fullmatch(prefix + _ADDRESS_VARIABLE, name))
-    # Of two spellings that are both set, litellm takes ..._BASE_URL for OpenAI.
-    if "OPENAI_API_BASE" in names and os.environ.get("OPENAI_BASE_URL"):
-        names.remove("OPENAI_API_BASE")
-    return " and ".join(dict.fromkeys(_public(os.environ[n]) for n in names if os.environ[n]))
-
-
-def _public(url: str) -> str:
-    """A gateway may take its key in the query or in the path, so a long part is only a digest."""
-    try:
-        parts = urlsplit(keys.scrub(url.strip(), {}))
-    except ValueError:
-        return "unreadable"
-    path = re.sub(r"[^/]{12,}", lambda part: _short(part[0]), parts.path.rstrip("/"))
-    query = sorted(p for p in parts.query.split("&") if p and not keys.is_secret(p.split("=")[0]))
-    tail = f"?{_short('&'.join(query))}" if query else ""
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{path}{tail}"
-
-
-def _short(text: str) -> str:
-    return f"[{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:8]}]"

@@ -1,8 +1,7 @@
 """One attempt at an episode, in a form that runs alike in a thread and on another machine."""
 
-import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from harness.episodes.env import Env
@@ -41,7 +40,7 @@ class Job:
 
     def play(self, env: Env, desk: Desk | None = None) -> tuple[Trajectory, bool]:
         """The trajectory, and whether its fault, if any, is worth a retry."""
-        model, dependent = copy.copy(self.model), False
+        model, dependent = self.model, False
 
         def write(trajectory: Trajectory, event: ModelCall | Step | None) -> None:
             trajectory.trial = self.trial
@@ -55,7 +54,8 @@ class Job:
 
         env.listener = write
         if desk:
-            env.permit = model._permit = desk.permit
+            env.connection = replace(env.connection, permit=desk.permit)
+            model = model.through(replace(model.connection, permit=desk.permit))
         wrapped = catalog.protocol_of([self.task], self.protocol)(env) if self.protocol else env
         context = Context(self.task.id, self.trial, earlier)
         own = AgentEnv(wrapped, self.task, self.seed, self.inputs)

@@ -14,7 +14,7 @@ from typing import Any
 
 from harness.episodes.env import Env
 from harness.errors import HarnessError, SandboxError, UsageError
-from harness.models.model import Model
+from harness.models.model import Connection
 from harness.runs.job import Job
 from harness.sandbox.images import recipes
 from harness.tasks.task import Task, content_hash
@@ -44,7 +44,7 @@ class Mailbox:
         self._requests: dict[str, asyncio.Queue[Any]] = collections.defaultdict(asyncio.Queue)
         self._answers: dict[str, asyncio.Queue[Answer]] = collections.defaultdict(asyncio.Queue)
 
-    async def ask(self, key: str, request: tuple[str, tuple[Any, ...]]) -> Answer:
+    async def ask(self, key: str, request: tuple[Any, ...]) -> Answer:
         self._requests[key].put_nowait(request)
         return await self._answers[key].get()
 
@@ -63,20 +63,20 @@ class Mailbox:
         self._answers.pop(key, asyncio.Queue()).put_nowait(gone)
 
 
-class _Driver:
-    """The run's desk and the models' provider, at the other end of the mailbox."""
+class _OnDriver:
+    """Stands in for the object that the driver serves under `name`, such as a model's provider."""
 
-    def __init__(self, call: Call) -> None:
-        self._call, self._lock = call, threading.Lock()
+    def __init__(self, call: Call, lock: threading.Lock, name: str) -> None:
+        self._call, self._lock, self._name = call, lock, name
 
-    def __getattr__(self, name: str) -> Any:
-        return functools.partial(self._ask, name)
+    def __getattr__(self, method: str) -> Any:
+        return functools.partial(self._ask, self._name, method)
 
-    def _ask(self, name: str, *arguments: Any) -> Any:
+    def _ask(self, *request: Any) -> Any:
         import ray
 
-        with self._lock:
-            answer = ray.get(self._call.mailbox.ask.remote(self._call.key, (name, arguments)))
+        with self._lock:  # an answer does not say which request it is for
+            answer = ray.get(self._call.mailbox.ask.remote(self._call.key, request))
         if answer.error:
             raise answer.error
         return answer.value
@@ -86,14 +86,14 @@ def play(call: Call, job: Job) -> tuple[Trajectory, bool] | HarnessError:
     """An error that is to stop the run is returned, as Ray would wrap a raised one."""
     import ray
 
-    driver: Any = _Driver(call)
-    Model._provider = driver  # a Ray worker runs one task at a time
+    on_driver: Any = functools.partial(_OnDriver, call, threading.Lock())
+    model = job.model.through(Connection(on_driver("policy")))
     os.environ["HARNESS_POOL"] = "0"  # the next episode may land on another worker
     try:
         with tempfile.TemporaryDirectory(prefix="mat-harness-task-") as folder:
             task = job.task
             if not _is_whole(task, call.task_hash):
-                inputs, context = driver.files()
+                inputs, context = on_driver("files").pack()
                 task = _unpack(task, inputs, context, Path(folder))
             if not _is_whole(task, call.task_hash):
                 raise UsageError(
@@ -101,7 +101,9 @@ def play(call: Call, job: Job) -> tuple[Trajectory, bool] | HarnessError:
                     "the same versions on every node."
                 )
             with Env([task], call.sandbox) as env:
-                trajectory, retry = dataclasses.replace(job, task=task).play(env, driver)
+                env.connection = Connection(on_driver("environment"))
+                here = dataclasses.replace(job, task=task, model=model)
+                trajectory, retry = here.play(env, on_driver("desk"))
     except SandboxError as error:  # this node has no sandbox
         return job.unplayed(call.task_hash, "error", f"{socket.gethostname()}: {error}"), True
     except HarnessError as error:

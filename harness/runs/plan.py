@@ -11,14 +11,14 @@ from typing import Any
 
 from harness.errors import UsageError
 from harness.models.model import Model
+from harness.models.settings import Host, Judge
 from harness.runs import conditions, rows, runner
 from harness.runs.agent import AgentSource
 from harness.runs.cluster import Cluster
 from harness.runs.run import Run
 from harness.runs.store import Store
-from harness.scoring.judge import Choice, Judge
+from harness.scoring.judge import Choice
 from harness.tasks import catalog, chains, docstrings
-from harness.tasks.hosted import Host
 from harness.tasks.task import Task, content_hash
 
 

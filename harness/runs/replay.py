@@ -7,6 +7,9 @@ from typing import Any
 
 from harness.episodes.env import Env
 from harness.errors import SandboxError, Skipped
+from harness.models.model import Connection
+from harness.models.settings import Host
+from harness.models.stored import StoredReplies
 from harness.runs import conditions, runner
 from harness.runs.store import Store
 from harness.sandbox import mounts
@@ -86,10 +89,11 @@ def _row(
 
 
 def _act(env: Env, stored: Trajectory) -> None:
-    """The model's calls are copied and the clock is set, so that limits and budgets act alike."""
-    env.tasks[stored.task] = hosted.as_stored(
-        judge.as_stored(env.tasks[stored.task], stored), stored
-    )
+    """The policy's calls are copied and the clock is set, so that limits and budgets act alike."""
+    task = judge.as_stored(env.tasks[stored.task], stored)
+    if name := stored.labels.get("host_model"):
+        (task,) = hosted.attach([task], Host(name))
+    env.tasks[stored.task], env.connection = task, Connection(StoredReplies(stored.model_calls))
     env.protocol = stored.protocol
     env.reset(seed=stored.seed, options={"task": stored.task, "inputs": stored.inputs})
     episode, began = env.running(), stored.started + stored.timings["reset"]
@@ -97,8 +101,9 @@ def _act(env: Env, stored: Trajectory) -> None:
         if env.trajectory.status:
             return
         if isinstance(event, ModelCall):
-            if event.role in ("policy", "host"):  # a judge's rulings are copied instead
+            if event.role == "policy":
                 env.record(event)
+            if event.role in ("policy", "host"):
                 began += event.waited
         else:
             episode.set_clock(event.started - began if event.elapsed is None else event.elapsed)

@@ -6,11 +6,12 @@ from typing import Any
 
 from harness.errors import Undecided
 from harness.guest import frames
+from harness.models.model import Connection
 from harness.sandbox.base import Message, Sandbox
 from harness.scoring import contract, formula, graders, judge, restore
 from harness.tasks import preparation
 from harness.tasks.task import Task
-from harness.trajectory import Criterion, ModelCall, ProducedFile, Score, Trajectory
+from harness.trajectory import Criterion, ProducedFile, Score, Trajectory
 
 Control = Callable[[], AbstractContextManager[Sandbox]]
 _MAX_ARGUMENT_TEXT = frames.MAX_BYTES // 16
@@ -39,7 +40,7 @@ def grade(
     trajectory: Trajectory,
     control: Control,
     oracle: graders.Oracle,
-    record: Callable[[ModelCall], None],
+    connection: Connection,
 ) -> Score:
     """End the agent's processes, keep its files in `trajectory`, and run graders and judge."""
     seen, contents = sandbox.call("finish", seconds=task.limits.grading_seconds)
@@ -57,7 +58,7 @@ def grade(
         if all(clause.passed for clause in clauses):
             raise
         return score_of(task, [], clauses)  # 0, whatever the grader would have said
-    return score_of(task, criteria + judge.rule(task, trajectory, record), clauses)
+    return score_of(task, criteria + judge.rule(task, trajectory, connection), clauses)
 
 
 def _produced(records: list[Message], contents: bytes) -> list[ProducedFile]:

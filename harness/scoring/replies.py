@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from harness.tasks.hosted import without_thoughts
+from harness.models.quirks import without_thoughts
 
 _MAX_REPLY, _MAX_REASON = 100_000, 2000
 _NOT_PASS = r"(?:does[ _]?)?not?[ _*-]{0,3}pass(?:ed)?"

@@ -18,8 +18,8 @@ from harness.tasks.tools import Tool, Toolkit, members
 if TYPE_CHECKING:
     from harness.episodes.env import Env
     from harness.episodes.protocol import TextProtocol
+    from harness.models.settings import Host
     from harness.scoring.judge import Choice
-    from harness.tasks.hosted import Host
     from harness.trajectory import Trajectory
 
 Grader = Callable[[Submission, Any], float | Verdict | Sequence[Verdict]]

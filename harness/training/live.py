@@ -10,10 +10,10 @@ from harness.episodes.factory import Selector, tasks_of
 from harness.errors import UsageError
 from harness.messages import suggest
 from harness.models.model import Model
+from harness.models.settings import Judge
 from harness.runs import agent as agents
 from harness.runs import runner
 from harness.runs.job import Desk, Job
-from harness.scoring.judge import Judge
 from harness.tasks import catalog
 from harness.tasks.task import Task
 from harness.trajectory import Trajectory

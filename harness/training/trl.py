@@ -10,8 +10,9 @@ from typing import Any
 
 from harness.errors import HarnessError, ModelError, UsageError
 from harness.messages import say
-from harness.models import provider
-from harness.models.model import ContextOverflow, Model, Refused
+from harness.models.client import LiteLLM
+from harness.models.model import Connection, Model
+from harness.models.provider import ContextOverflow, Endpoint, Refused, Request
 from harness.training.live import Rollouts
 from harness.training.sequences import Message, sequences
 from harness.trajectory import ModelCall, Trajectory
@@ -20,7 +21,7 @@ _NAME = "trainer"
 
 
 @dataclass
-class _Request:
+class _Turn:
     prompt: list[int]
     reply: "Future[tuple[list[int], list[float] | None]]" = field(default_factory=Future)
 
@@ -60,12 +61,12 @@ class TrlRollouts(Rollouts):
 
     def _batch(self, prompts: list[str], trainer: Any) -> list[Trajectory]:
         """Each agent has a thread. Once all that still run are waiting, one batch answers them."""
-        inbox: queue.SimpleQueue[tuple[int, _Request | Trajectory | BaseException]]
+        inbox: queue.SimpleQueue[tuple[int, _Turn | Trajectory | BaseException]]
         inbox = queue.SimpleQueue()
 
         def play(place: int, task: Any, seed: int) -> None:
-            policy = Model(_NAME)
-            policy._provider = _Sampler(trainer, lambda request: inbox.put((place, request)))
+            sampler = _Sampler(trainer, lambda turn: inbox.put((place, turn)))
+            policy = Model(_NAME).through(Connection(sampler))
             try:
                 inbox.put((place, self._play(task, seed, policy)))
             except BaseException as error:
@@ -75,19 +76,17 @@ class TrlRollouts(Rollouts):
             threading.Thread(target=play, args=(place, *row), daemon=True).start()
         ended: dict[int, Any] = {}
         failure: BaseException | None = None
-        waiting: list[tuple[int, _Request]] = []
+        waiting: list[tuple[int, _Turn]] = []
         while len(ended) < len(prompts):
             try:
                 place, item = inbox.get()
-                if isinstance(item, _Request):
+                if isinstance(item, _Turn):
                     waiting.append((place, item))
                 else:
                     ended[place] = item
                     failure = failure or (item if isinstance(item, BaseException) else None)
                 if not failure and waiting and len(waiting) + len(ended) >= len(prompts):
-                    _sample(
-                        trainer, [request for _, request in sorted(waiting, key=lambda w: w[0])]
-                    )
+                    _sample(trainer, [turn for _, turn in sorted(waiting, key=lambda w: w[0])])
                     waiting = []
             except BaseException as error:  # out of memory, or Ctrl-C: end the episodes first
                 if failure:
@@ -108,11 +107,11 @@ class TrlRollouts(Rollouts):
             raise UsageError("The trainer's data set must come from TrlRollouts.dataset.") from None
 
 
-def _sample(trainer: Any, requests: list[_Request]) -> None:
+def _sample(trainer: Any, turns: list[_Turn]) -> None:
     """By the trainer's own sampling, so that its temperature and its engine apply."""
-    ids, logprobs, _ = trainer._generate_single_turn([r.prompt for r in requests], None, {}, 1)
-    for place, request in enumerate(requests):
-        request.reply.set_result((ids[place], logprobs[place] if logprobs else None))
+    ids, logprobs, _ = trainer._generate_single_turn([t.prompt for t in turns], None, {}, 1)
+    for place, turn in enumerate(turns):
+        turn.reply.set_result((ids[place], logprobs[place] if logprobs else None))
 
 
 def _row(trajectory: Trajectory, filler: int) -> dict[str, Any]:
@@ -129,9 +128,9 @@ def _row(trajectory: Trajectory, filler: int) -> dict[str, Any]:
     }
 
 
-class _Sampler:
-    """Stands in for the provider in one episode. A reply's ids go into the next prompt as they
-    were sampled; only the text after them is tokenised."""
+class _Sampler(LiteLLM):
+    """The provider of one episode's policy. A reply's ids go into the next prompt as they were
+    sampled; only the text after them is tokenised."""
 
     _tokenising = threading.Lock()  # a fast tokenizer cannot be shared between threads
 
@@ -141,12 +140,17 @@ class _Sampler:
         self._text = ""  # of those ids, less an end token
         self._end = ""
 
-    def sees_images(self, name: str, api_base: str | None) -> bool:
+    def sees_images(self, endpoint: Endpoint) -> bool:
         return False
 
-    def ask(self, name: str, api_base: Any, api_key: Any, role: Any, body: Message) -> ModelCall:
-        if name != _NAME:  # the agent's other models are real ones
-            return provider.ask(name, api_base, api_key, role, body)
+    def check(self, endpoint: Endpoint) -> None:
+        if endpoint.name != _NAME:
+            super().check(endpoint)
+
+    def ask(self, request: Request) -> ModelCall:
+        if request.endpoint.name != _NAME:  # the agent's other models are real ones
+            return super().ask(request)
+        body = request.body
         if extra := body.keys() - {"messages"}:
             raise Refused(
                 f"TrlRollouts cannot pass {min(extra)} on: sampling is set in GRPOConfig, and the "
@@ -163,8 +167,8 @@ class _Sampler:
                     f"of {room} in all: lower it."
                 )
             raise ContextOverflow(f"The prompt has {len(prompt)} tokens, of {room} in all.")
-        self._send(request := _Request(prompt))
-        ids, logprobs = request.reply.result()
+        self._send(turn := _Turn(prompt))
+        ids, logprobs = turn.reply.result()
         with self._tokenising:
             ended = ids[-1] in self._trainer.eos_token_ids
             reply = self._tokenizer.decode(ids[:-1] if ended else ids)
@@ -173,7 +177,7 @@ class _Sampler:
         message = {"role": "assistant", "content": reply}
         choice = {"message": message, "finish_reason": "stop" if ended else "length"}
         return ModelCall(
-            role=role,
+            role=request.role,
             request={"model": _NAME, **json.loads(json.dumps(body))},
             response={"choices": [choice]},
             text=reply,

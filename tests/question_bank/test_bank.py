@@ -12,7 +12,7 @@ import harness
 from harness.envs.questions.banks import load_path
 from harness.envs.questions.mistakes import script_of
 from harness.errors import Skipped
-from harness.scoring.judge import Judge
+from harness.models.settings import Judge
 from support.helpers import bash, submit
 from support.needs import available
 from support.paths import TOP

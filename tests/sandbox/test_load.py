@@ -200,7 +200,7 @@ def test_a_models_time_is_not_the_agents_even_if_the_call_fails(start, monkeypat
         time.sleep(1.1)
         raise harness.ModelError("down")
 
-    monkeypatch.setattr("harness.models.provider.ask", slow_provider)
+    monkeypatch.setattr("harness.models.client.LiteLLM.ask", slow_provider)
     env = start(limits=Limits(seconds=1), secret=graded(seconds))
     with pytest.raises(harness.ModelError):
         harness.Model("m").complete([])

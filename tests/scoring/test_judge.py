@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 import harness
 from harness.envs.questions import checkcif
 from harness.errors import Undecided
+from harness.models.consult import Unavailable
+from harness.models.settings import Judge
 from harness.scoring import evidence, judge, replies
-from harness.scoring.judge import Judge, JudgeError
 from harness.tasks import catalog
 from harness.tasks.task import Judged, content_hash
 from harness.trajectory import ProducedFile, Trajectory
@@ -88,7 +89,7 @@ def test_an_empty_submission_fails_unasked(env, server):
 )
 def test_a_failure_on_the_agents_text_alone_is_undecided(env, server, failure):
     server.replies = [lambda request: failure if "poison" in str(request) else PASS]
-    with pytest.raises(Undecided, match="rules on a blank submission"):
+    with pytest.raises(Undecided, match="fails only on requests with the agent's text"):
         submit(env, "poison")
     assert env.trajectory.undecided
 
@@ -127,11 +128,11 @@ def test_a_judge_that_recovers_is_asked_again(env, server):
 
 @pytest.mark.parametrize(
     ("failure", "message"),
-    [((503, "down"), "is unavailable"), ("Hm.", "gives no verdict.*no clear PASS"), ("", "empty")],
+    [((503, "down"), "is unavailable"), ("Hm.", "no usable reply.*no clear PASS"), ("", "empty")],
 )
 def test_an_outage_is_an_error(env, server, failure, message):
     server.replies = [failure]
-    with pytest.raises(JudgeError, match=message):
+    with pytest.raises(Unavailable, match=message):
         submit(env, "42")
     assert (env.trajectory.status, env.trajectory.score) == ("error", None)
 
@@ -331,7 +332,7 @@ def test_a_judge_from_dot_env(folder, server, tmp_path, monkeypatch):
     assert cli("replay", "run", "--json").json["summary"]["same"] == 1 and len(server.requests) == 1
     assert evaluate(folder).code == 2
     monkeypatch.setenv("MAT_BENCH_LLM_MODEL", "exported")
-    assert judge.configured().model == "exported"
+    assert Judge.configured().model == "exported"
     monkeypatch.setenv("MAT_BENCH_LLM_TIMEOUT", "soon")
     assert "MAT_BENCH_LLM_TIMEOUT must be" in evaluate(folder).err
 

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from typing import Any
 
-from harness import ToolResult, tool
-from harness.tasks.hosted import Hosted, Messages
+from harness import Hosted, ToolResult, tool
+from harness.models.consult import Messages
 
 from . import heuristic, prompts
 

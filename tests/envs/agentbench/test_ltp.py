@@ -39,7 +39,7 @@ def hosted(agentbench, server):
     server.replies, envs = [host], []
 
     def make(protocol=None):
-        chosen = hosts.Host("scripted", api_base=server.url)
+        chosen = harness.Host("scripted", api_base=server.url)
         envs.append(env := harness.make(named(STAIRS), protocol=protocol, host=chosen))
         env.reset(seed=0)
         return env
@@ -199,7 +199,7 @@ def test_a_question_that_the_host_refuses_is_undecided(hosted, server, no_waits,
     server.replies = [lambda sent: (status, "no") if "poison" in str(sent) else host(sent)]
     ask(env := hosted(), "steps " * 100_000)
     assert max(len(str(request)) for request in server.requests) < 10_000
-    with pytest.raises(Undecided, match="twice failed on the agent's"):
+    with pytest.raises(Undecided, match="fails only on requests with the agent's text"):
         ask(env, "Is it poison?")
     assert env.trajectory.undecided
 
@@ -211,7 +211,7 @@ def test_a_hosts_thoughts_are_neither_its_reply_nor_shown(hosted, server):
 
 def test_a_host_that_is_down_is_an_error(hosted, server, no_waits):
     server.replies = [(503, "down")]
-    with pytest.raises(harness.ModelError, match="The host is unavailable"):
+    with pytest.raises(harness.ModelError, match="The tool model is unavailable"):
         ask(env := hosted(), COUNTING)
     assert env.trajectory.status == "error"
 
@@ -225,14 +225,14 @@ def test_an_outage_that_passes_costs_the_agent_nothing(hosted, server, no_waits)
 @pytest.mark.parametrize("status", [400, 403])
 def test_a_host_that_refuses_the_puzzle_itself_is_an_error(hosted, server, status):
     server.replies = [lambda sent: (status, "no") if "The truth:" in str(sent) else "ready"]
-    with pytest.raises(harness.ModelError, match="The host is unavailable"):
+    with pytest.raises(harness.ModelError, match="The tool model is unavailable"):
         ask(hosted(), COUNTING)
 
 
 @pytest.mark.parametrize(("sign", "reply"), [("\nFinding: ", (400, "no")), ("The truth:", "")])
 def test_a_host_that_fails_one_kind_of_request_is_an_error(hosted, server, sign, reply):
     server.replies = [lambda sent: reply if sign in sent["messages"][0]["content"] else host(sent)]
-    with pytest.raises(harness.ModelError, match="The host is unavailable"):
+    with pytest.raises(harness.ModelError, match="The tool model is unavailable"):
         ask(hosted(), COUNTING)
 
 
@@ -247,7 +247,7 @@ def test_a_notice_in_place_of_a_reply_is_never_scored(hosted, server, sign):
     env = hosted()
     assert ask(env, COUNTING)[:2] == ("Yes.", 0.2) and not notices
     notices += ["No healthy upstream"] * 2
-    with pytest.raises(harness.ModelError, match="gives no ruling"):
+    with pytest.raises(harness.ModelError, match="gives no usable reply"):
         ask(env, COUNTING)
 
 
@@ -277,7 +277,7 @@ def test_a_slow_host_takes_none_of_the_agents_time(hosted, server):
 
 
 def test_the_hosts_calls_stop_at_max_cost(agentbench, server, tmp_path, monkeypatch):
-    monkeypatch.setattr("harness.models.provider._cost", lambda *call: 1.0)
+    monkeypatch.setattr("harness.models.quirks.cost", lambda *call: 1.0)
     server.replies = [host]
     flags = ["--host-model", "scripted", "--host-api-base", server.url, "--max-cost", 2]
     cli("eval", *only(STAIRS), "--agent", "oracle", "--out", tmp_path, *flags)
@@ -311,4 +311,4 @@ def test_a_host_is_checked_before_the_agent_runs(agentbench, monkeypatch, tmp_pa
         result = cli(*command, *flags)
         assert result.code == 2 and message in result.err
     (task,) = hosts.attach(named(STAIRS), "some/model")
-    assert pickle.loads(pickle.dumps(task)).host == hosts.Host("some/model")
+    assert pickle.loads(pickle.dumps(task)).host == harness.Host("some/model")

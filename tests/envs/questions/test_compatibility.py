@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 import harness
-from harness.scoring.judge import Judge
+from harness.models.settings import Judge
 from harness.tasks import catalog
 from support.checking import load, verdicts
 from support.helpers import checklist, cli, question, sh, submit
