@@ -152,7 +152,7 @@ def _adapt_threading(threading: Any) -> None:
                 return
 
     threading.Thread.join = join
-    threading._allocate_lock, threading._time = _Waiter, time.monotonic  # noqa: SLF001
+    threading._allocate_lock, threading._time = _Waiter, time.monotonic
 
 
 def _adapt_queue(queue: Any) -> None:

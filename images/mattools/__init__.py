@@ -1,5 +1,6 @@
 """The `mat` command of the vasp and simulation images. It needs no licence and no network."""
 
+import json
 from pathlib import Path
 
 MAX_FILE_BYTES = 256 << 20
@@ -17,8 +18,8 @@ def read_text(path: str | Path) -> str:
     if Path(path).stat().st_size > MAX_FILE_BYTES:
         raise Refused(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
     data = Path(path).read_bytes()
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
+    text = data.decode(json.detect_encoding(data), "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def finding(level: str, code: str, message: str) -> dict[str, str]:

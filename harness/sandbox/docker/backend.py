@@ -200,7 +200,7 @@ class DockerSandbox(Sandbox):
     def _destroy(self) -> None:
         if self._stream:
             with contextlib.suppress(AttributeError, OSError, ValueError):
-                self._stream._response.close()  # noqa: SLF001  (docker has no public way)
+                self._stream._response.close()
             self._stream.close()
             self._socket.close()
         with engine.failing_as(f"remove {self._name}"), contextlib.suppress(docker.errors.NotFound):
