@@ -28,7 +28,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy --strict harness envs agents
 	@# On the wheel's layout: in the checkout's, the linter cannot see harness.envs.
 	rm -rf build/layout && mkdir -p build/layout && cp -r harness build/layout
-	cp -r envs agents build/layout/harness
+	cp -r envs agents images build/layout/harness
 	cd build/layout && ../../$(BIN)/lint-imports --no-cache ../../pyproject.toml
 
 bench: .venv/installed

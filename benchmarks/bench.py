@@ -25,6 +25,7 @@ from harness.runs.plan import Plan
 from harness.sandbox import engine
 from harness.sandbox.images import builder
 from harness.tasks import catalog
+from harness.tasks.options import Options
 
 AT_ONCE, EPISODES, ROUNDS = 4, 48, 3
 SANDBOXES = ("docker", "embedded")
@@ -166,11 +167,9 @@ def grading() -> None:
 def evaluate(tasks: list[harness.Task], name: str, trials: int) -> Iterator[None]:
     """What `harness eval --agent oracle` does, store included. Yields after each episode."""
     with tempfile.TemporaryDirectory() as folder:
-        settings = {"agent": agent.load("oracle"), "model": harness.Model(None), "settings": {}}
-        settings |= {"seed": 0, "protocol": None, "max_cost": None}
-        plan = Plan(
-            tasks=tasks, selectors=[], sandbox=name, trials=trials, out=Path(folder), **settings
-        )
+        settings = {"agent": agent.load("oracle"), "model": harness.Model(None)}
+        settings |= {"seed": 0, "options": Options(sandbox=name), "max_cost": None}
+        plan = Plan(tasks=tasks, selectors=[], trials=trials, out=Path(folder), **settings)
         with plan.open() as run:
             for trajectory in run.episodes(AT_ONCE):
                 require(trajectory.score and trajectory.score.score == 1, trajectory.task)

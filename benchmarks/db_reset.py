@@ -18,7 +18,7 @@ def cold_reset(task: harness.Task) -> float:
     began = time.perf_counter()
     box = backend.start(spec_of(task))
     try:
-        preparation.stage(box, task, 0, needs)
+        preparation.set_up(box, task, 0, needs)
         return time.perf_counter() - began
     finally:
         box.close()

@@ -1,9 +1,11 @@
-"""What a release has made public stays. `python tests/test_surface.py` prints today's surface:
+"""What a release's docs show stays. `python tests/test_surface.py` prints what they show today:
 save it as tests/samples/surface-VERSION.txt when releasing."""
 
 import importlib
 import inspect
+import re
 import tempfile
+import typing
 from importlib.metadata import entry_points
 from pathlib import Path
 
@@ -21,6 +23,10 @@ def signature(name, thing):
         parameters = inspect.signature(thing).parameters.values()
     except (TypeError, ValueError):
         return
+    for one in parameters:
+        if typing.get_origin(one.annotation) is typing.Unpack:
+            for key in typing.get_args(one.annotation)[0].__annotations__:
+                yield from (f"{name}({key})", f"{name}({key} is optional)")
     named = (p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
     for place, one in enumerate(p for p in named if not p.name.startswith("_")):
         yield f"{name}({one.name})"
@@ -72,11 +78,30 @@ def surface():
     return {*python(), *flags("$ harness", typer.main.get_command(app)), *routes(), *names}
 
 
+def documented(lines, root):
+    """Every name, flag and route is promised. A member or an argument is if a page shows it in
+    code along with its owner, and an argument's place is if it must be given or comes early."""
+    pages = [path.read_text() for path in (root / "README.md", *root.glob("docs/**/*.md"))]
+    code = (" ".join(re.findall(r"(?s)```.*?```|`[^`]+`", page)) for page in pages)
+    words = [set(re.findall(r"\w+", text)) for text in code]
+    for line in lines:
+        inner = re.fullmatch(r"harness\.(?:agents\.|training\.|genbench\.)?(\w+)[.(](.*)", line)
+        if not inner or inner[1] in ("agents", "training", "genbench"):
+            yield line
+        elif not line.startswith("harness.Env(") and not re.search(r" at [2-9]", line):
+            names = {inner[1], *re.findall(r"\w+", re.sub(r" (at|is) .*", "", inner[2]))} - {
+                "self",
+                "Env",
+            }
+            if "(self" not in line and any(names <= page for page in words):
+                yield line
+
+
 def test_no_released_name_argument_flag_or_route_is_gone():
     samples = Path(__file__).parent.glob("samples/surface-*.txt")
     released = {line for path in samples for line in path.read_text().splitlines()}
-    assert len(released) > 500 and not sorted(released - surface())
+    assert len(released) > 300 and not sorted(released - surface())
 
 
 if __name__ == "__main__":
-    print(*sorted(surface()), sep="\n")
+    print(*sorted(documented(surface(), Path(__file__).parents[1])), sep="\n")

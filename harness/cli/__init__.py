@@ -6,6 +6,9 @@ import sys
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. A wrong call exits with 2, and any other failure with 1."""
+    if sys.platform == "win32":
+        sys.exit("harness: this needs Linux. On Windows, install it in WSL 2.")
     # Each adds commands.
     from harness.cli import commands, genbench, mcp, new, runs, serve, view  # noqa: F401
     from harness.cli.app import app

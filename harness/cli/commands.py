@@ -59,7 +59,8 @@ def verify(
 
     chosen = None if seeds is None else parse_seeds(seeds)
     with contextlib.redirect_stdout(sys.stderr):
-        document = gate.verify(choice.select(selectors), sandbox, workers, display.progress, chosen)
+        tasks, options = choice.select(selectors), choice.options(sandbox)
+        document = gate.verify(tasks, options, workers, display.progress, chosen)
     display.show(document, as_json, display.verdicts)
     raise typer.Exit(not all(task["ok"] for task in document["tasks"]))
 
@@ -76,9 +77,9 @@ def list_tasks(
     from harness.cli import display
     from harness.tasks import catalog
 
-    tasks = choice.select(selectors or [])
+    tasks, skip = choice.select(selectors or []), choice.options().skip
     rows = [
-        {"id": t.id, "env": t.env, "image": t.image, "skip": t.skip, "labels": dict(t.labels)}
+        {"id": t.id, "env": t.env, "image": t.image, "skip": skip(t), "labels": dict(t.labels)}
         for t in tasks
     ]
     display.show(rows, as_json, display.tasks)

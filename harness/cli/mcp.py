@@ -20,6 +20,7 @@ from harness.messages import say
 if TYPE_CHECKING:
     from harness.runs.store import Store
     from harness.server.recorded import Recorded
+    from harness.tasks.options import Options
     from harness.tasks.task import Task
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -56,19 +57,19 @@ def mcp(
     with contextlib.ExitStack() as held:
         with contextlib.redirect_stdout(sys.stderr):  # standard output is the protocol's
             tasks = choice.select(selectors)
-            sandbox = runner.prepare([], sandbox)
+            options = runner.prepare([], choice.options(sandbox))
             store = held.enter_context(Store(out or new_folder("mcp"), write=True, check=True))
             fixed = {"agent": {"name": name}, "model": None, "protocol": None, "seed": seed}
             hashes = {task.id: content_hash(task) for task in tasks}
             portable = [catalog.portable(one) for one in selectors]
-            given = conditions.of_tasks(tasks, seed, None, store.folder)
+            given = conditions.of_tasks(tasks, seed, options, store.folder)
             topics = {task.id: rows.topics(task.env, task.labels) for task in tasks}
-            store.plan(fixed | choice.fixed(), portable, hashes, 1, given, topics)
-            episode = _start(tasks, store, sandbox, seed)
+            store.plan(fixed | options.stored(), portable, hashes, 1, given, topics)
+            episode = _start(tasks, store, options, seed)
         _play(episode, port if http else None, store.folder)
 
 
-def _start(tasks: "Sequence[Task]", store: "Store", sandbox: str, seed: int) -> "Recorded":
+def _start(tasks: "Sequence[Task]", store: "Store", options: "Options", seed: int) -> "Recorded":
     """The first episode without a score, trial by trial. Those that cannot run here are passed."""
     from harness.episodes.env import Env
     from harness.errors import Skipped
@@ -93,7 +94,7 @@ def _start(tasks: "Sequence[Task]", store: "Store", sandbox: str, seed: int) -> 
 
         earlier = (one for name in task.after for one in store.trajectories(name, files=False))
         inputs = dict.fromkeys(task.after) | {t.task: t.answer for t in earlier if t.trial == trial}
-        episode = Recorded(Env([task], sandbox), store, enrol)
+        episode = Recorded(Env([task], options), store, enrol)
         try:
             episode.reset(seed, {"task": task.id, "inputs": inputs})
             return episode

@@ -127,11 +127,9 @@ def evaluate(
             selectors=selectors,
             agent=source,
             model=policy,
-            settings=choice.fixed(),
-            sandbox=sandbox,
+            options=choice.options(sandbox, protocol),
             trials=trials,
             seed=seed,
-            protocol=protocol,
             max_cost=max_cost,
             out=out,
             ray=ray,
@@ -145,7 +143,7 @@ def _follow(run: "Run", workers: int | None) -> None:
     from harness.cli import display
 
     done, folder = len(run.tasks) * run.trials - len(run.jobs), run.store.folder
-    where = f"{run.sandbox} sandbox" + ", on Ray" * bool(run.cluster)
+    where = f"{run.options.sandbox} sandbox" + (", on Ray" if run.cluster else "")
     resumed = f", after {done} already scored" if done else ""
     say(f"Running {len(run.jobs)} episodes ({where}){resumed}, into {folder}.")
     try:

@@ -90,9 +90,7 @@ def serve(
             tasks=hosting.select(selectors, choice),
             selectors=[catalog.portable(one) for one in selectors],
             host=host,
-            sandbox=sandboxes.backend(sandbox).name,
-            judge=choice._judge(),
-            fixed=choice.fixed(),
+            options=choice.options(sandboxes.backend(sandbox).name),
             hosts=allow_host or (() if guard.is_loopback(host) else None),
             **vars(rules),
         )
@@ -103,15 +101,15 @@ def serve(
 
 
 def _announce(server: "Server", address: str) -> None:
+    from harness.episodes.episode import check_models
     from harness.models.model import Connection
-    from harness.scoring import judge
     from harness.server import guard
     from harness.server.bench import catalog
 
     settings = server.settings
-    for task in (one for one in settings.tasks if not one.skip):
-        judge.require(task, Connection())  # a judge with no key would fail every submission
-    say(f"Serving {len(server.tasks)} tasks at {address} ({settings.sandbox} sandbox).")
+    for task in (one for one in settings.tasks if not settings.options.skip(one)):
+        check_models(task, settings.options, Connection())  # or every submission would fail
+    say(f"Serving {len(server.tasks)} tasks at {address} ({settings.options.sandbox} sandbox).")
     say(f"{len(catalog.hosted(server))} of them can be answered by upload: {address}/bench/docs")
     folder = "" if settings.store == _STORE.resolve() else f" --store-dir {settings.store}"
     say(f"For a token: harness token{folder}. For a login: harness operator NAME{folder}.")

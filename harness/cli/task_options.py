@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from harness.errors import UsageError
-from harness.models.settings import Host, Judge
+from harness.models.settings import Host
 
 if TYPE_CHECKING:
-    from harness.scoring.judge import Choice
+    from harness.tasks.options import Options
     from harness.tasks.task import Task
 
 Values = list[str] | None
@@ -63,33 +63,29 @@ class TaskOptions:
 
     def select(self, selectors: Sequence[str]) -> "list[Task]":
         """Without a selector, from every task whose data is here."""
-        from harness.sandbox import mounts
-        from harness.scoring import judge
-        from harness.tasks import catalog, chains, filters, hosted, preparation
-        from harness.tasks.task import with_verbosity
+        from harness.tasks import catalog, chains, filters
 
         tasks = catalog.select(selectors) if selectors else catalog.everything()
         include, exclude = (
             {name: getattr(self, prefix + name) or () for name in filters.FIELDS}
             for prefix in ("", "exclude_")
         )
-        extra = mounts.parse(self.mount or ())
-        kept = filters.first(filters.apply(tasks, include, exclude), self.limit)
-        tasks = with_verbosity(chains.completed(kept, tasks), self.tool_verbosity)
-        tasks = hosted.attach(tasks, Host.configured(self.host_model, self.host_api_base))
-        return judge.attach((preparation.with_mounts(extra, task) for task in tasks), self._judge())
+        return chains.completed(
+            filters.first(filters.apply(tasks, include, exclude), self.limit), tasks
+        )
 
-    def fixed(self) -> dict[str, Any]:
-        """What a run stores of these, and must be resumed with. Filters may change."""
-        from harness.runs.plan import grading
-        from harness.sandbox import mounts
+    def options(self, sandbox: str = "auto", protocol: str | None = None) -> "Options":
+        """The run's options, with these two that each command has flags of its own for."""
+        from harness.tasks.options import Options
 
-        host = Host.configured(self.host_model, self.host_api_base)
-        extra = sorted(mounts.parse(self.mount or ()).items())
-        shown = [f"{source}:{inside}" for inside, source in extra] or None
-        return grading(self._judge(), host, self.tool_verbosity) | {"mount": shown}
-
-    def _judge(self) -> "Choice":
         if self.llm_judge and self.skip_judged:
             raise UsageError("Pass --llm-judge or --skip-judged, not both.")
-        return "skip" if self.skip_judged else Judge.configured(self.llm_judge)
+        named = self.host_model or self.host_api_base
+        return Options.resolve(
+            sandbox=sandbox,
+            protocol=protocol,
+            judge="skip" if self.skip_judged else self.llm_judge,
+            host=Host.configured(self.host_model, self.host_api_base) if named else None,
+            tool_verbosity=self.tool_verbosity,
+            mounts=self.mount or (),
+        )

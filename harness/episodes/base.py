@@ -13,6 +13,7 @@ from harness.episodes import spaces
 from harness.errors import Skipped, UsageError
 from harness.messages import suggest
 from harness.tasks import chains
+from harness.tasks.options import Options
 from harness.tasks.task import Task
 
 Info = dict[str, Any]
@@ -51,7 +52,8 @@ class Asynchronous:
 class BaseEnv(gymnasium.Env[str, Any], Asynchronous, ABC):
     """An env over `tasks`, by id. A seed picks the same task in every subclass."""
 
-    def __init__(self, tasks: dict[str, Task]) -> None:
+    def __init__(self, tasks: dict[str, Task], options: Options) -> None:
+        self.options = options
         self.observation_space, self.action_space = spaces.AnyText(), spaces.ToolCall()
         self._tasks, self._memory = tasks, chains.Memory(tasks.values())
 
@@ -100,7 +102,7 @@ class BaseEnv(gymnasium.Env[str, Any], Asynchronous, ABC):
         if (name := options.get("task")) is None:
             # No subtask, or a seed would not fix the draw. With only subtasks, `recall` explains.
             tasks = [t for t in self._tasks.values() if not t.after] or [*self._tasks.values()][:1]
-            runnable = [task for task in tasks if not task.skip] or tasks
+            runnable = [task for task in tasks if not self.options.skip(task)] or tasks
             count = min(len(runnable), _MAX_DRAWS)
             return [runnable[n] for n in self.np_random.choice(len(runnable), count, replace=False)]
         if name not in self._tasks:

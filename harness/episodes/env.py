@@ -13,19 +13,13 @@ from harness.episodes.episode import Episode, Listener
 from harness.models.model import Connection
 from harness.sandbox.base import Message
 from harness.sandbox.pool import Pool, pool_for
-from harness.tasks.task import Task, content_hash
+from harness.tasks.options import Options
+from harness.tasks.task import Solution, Task, content_hash
 from harness.trajectory import ModelCall, Trajectory
 
-Solution = Callable[["Env"], None]
 T = TypeVar("T")
 
 _TERMINAL = ("submitted", "ended", "wrecked", "invalid_reply")  # any other ending truncates
-
-
-def instance_of(task: Task, seed: int) -> Task:
-    """What an episode of `task` with this seed plays."""
-    chosen: Info = {name: getattr(task, name) for name in ("judge", "host", "verbosity")}
-    return replace(task.instance(seed), **chosen) if task.instance else task
 
 
 class _Lease:
@@ -74,20 +68,21 @@ class Env(BaseEnv):
 
     Attributes:
         tasks: Every task by id, with its references and grader.
+        options: The run's choices, such as its judge.
         listener: Hears of an episode's start and of each event, as it happens.
         connection: The provider of the judge and the tool model, and what permits their calls.
         protocol: The name of the text protocol in use, which tools and graders are told.
         hashes: A cache of each task's content hash by id, which envs may share.
     """
 
-    def __init__(self, tasks: Sequence[Task], sandbox: str = "auto") -> None:
+    def __init__(self, tasks: Sequence[Task], options: Options) -> None:
         self.tasks = {task.id: task for task in tasks}
-        super().__init__(self.tasks)
+        super().__init__(self.tasks, options)
         self.listener: Listener | None = None
         self.connection = Connection()
         self.protocol: str | None = None
         self.hashes: dict[str, str] = {}
-        self._lease = _Lease(_pool(sandbox))
+        self._lease = _Lease(pool_for(sandbox.backend(options.sandbox)))
         weakref.finalize(self, self._lease.close, wait=False).atexit = False
 
     @property
@@ -144,7 +139,7 @@ class Env(BaseEnv):
         episode = self.running()
         envs = []
         for branch in self._guarded(lambda: episode.fork(n)):
-            env = Env(list(self.tasks.values()), self._lease.pool.backend.name)
+            env = Env(list(self.tasks.values()), self._pinned())
             env.protocol, env.hashes = self.protocol, self.hashes
             env._memory.answers.update(self._memory.answers)
             env._lease.begin(branch)
@@ -189,13 +184,17 @@ class Env(BaseEnv):
             task=task.id, env=task.env, task_hash=digest, seed=seed, protocol=self.protocol
         )
         trajectory.inputs = inputs
-        instance = instance_of(task, seed)
-        oracle = partial(_play_oracle, self._lease.pool, trajectory, self.connection)
-        episode = Episode(instance, trajectory, self._lease.pool, self.listener, oracle)
+        instance, options = self.options.instance(task, seed), self._pinned()
+        oracle = partial(_play_oracle, options, trajectory, self.connection)
+        episode = Episode(instance, options, trajectory, self._lease.pool, self.listener, oracle)
         episode.connection = self.connection
         self._lease.begin(episode)
         self._guarded(episode.start)
         return trajectory.prompt, self.info() | {"seed": seed}
+
+    def _pinned(self) -> Options:
+        """The options for another env, which must have this kind of sandbox."""
+        return replace(self.options, sandbox=self._lease.pool.backend.name)
 
     def _latest(self) -> Episode:
         if not self.episode:
@@ -224,17 +223,13 @@ class Env(BaseEnv):
 
 
 def _play_oracle(
-    pool: Pool, like: Trajectory, connection: Connection, task: Task, solution: Solution
+    options: Options, like: Trajectory, connection: Connection, task: Task, solution: Solution
 ) -> Trajectory:
     """An unrecorded episode of `task`, which starts as `like` did."""
-    with Env([replace(task, instance=None)], pool.backend.name) as env:
+    with Env([replace(task, instance=None)], options) as env:
         env.protocol, env.connection = like.protocol, connection
         env.reset(seed=like.seed, options={"task": task.id, "inputs": like.inputs})
         solution(env)
         if not env.trajectory.status:
             env.finish()
     return env.trajectory
-
-
-def _pool(name: str) -> Pool:
-    return pool_for(sandbox.backend(name))

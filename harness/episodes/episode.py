@@ -17,11 +17,13 @@ from harness.errors import HarnessError, SandboxError, Skipped, Undecided, Unloa
 from harness.guest.output import Output
 from harness.models import consult
 from harness.models.model import Connection
+from harness.models.settings import EnvironmentModel
 from harness.sandbox.base import ChannelLost, Message, Sandbox
 from harness.sandbox.pool import Pool, machine_slots
 from harness.sandbox.stopwatch import Stopwatch, waiting
-from harness.scoring import contract, grade, graders, judge
+from harness.scoring import contract, formula, grade, graders
 from harness.tasks import chains, hosted, preparation
+from harness.tasks.options import Options
 from harness.tasks.task import Task, spec_of
 from harness.tasks.tools import LiveTools, Tool, Toolkit
 from harness.trajectory import ModelCall, Step, Trajectory
@@ -39,13 +41,15 @@ class Episode:
     def __init__(
         self,
         task: Task,
+        options: Options,
         trajectory: Trajectory,
         pool: Pool,
         listener: Listener | None,
         oracle: graders.Oracle,
     ) -> None:
         self.task, self.trajectory, self._oracle = task, trajectory, oracle
-        self.toolbox = Toolbox(task)
+        self.options = options.for_task(task)
+        self.toolbox = Toolbox(task, self.options.verbosity)
         self.sandbox: Sandbox | None = None
         self.paid = 0.0  # reward that the env has handed out
         self.connection = Connection()  # of the judge and the tool model
@@ -66,17 +70,17 @@ class Episode:
         trajectory.limits = dataclasses.asdict(task.limits)
         trajectory.labels = dict(task.labels)
         trajectory.versions = {"harness": harness.__version__, "python": platform.python_version()}
-        if task.host:
-            consult.check(task.host, self.connection)
-        with contextlib.suppress(Skipped):  # a judge with no key is a wrong call, not a fault
-            judge.require(task, self.connection)
+        if self.options.host:
+            trajectory.labels["host_model"] = self.options.host.model
+        check_models(task, self.options, self.connection)  # a wrong call, and no fault
         with waiting(), self._recording_faults():
-            judge.require(task, self.connection)
+            if reason := self.options.skip(task):
+                raise Skipped(reason)
             needs = preparation.check(task, self._pool.backend)
             tool_sandboxes.require(task, self._pool)
             self.sandbox = self._pool.take(spec_of(task))
             trajectory.sandbox = dict(self.sandbox.facts)
-            preparation.stage(self.sandbox, task, trajectory.seed, needs, trajectory.protocol)
+            preparation.set_up(self.sandbox, task, trajectory.seed, needs, trajectory.protocol)
             self._host_tools = self._load_host_tools(b"")
             trajectory.prompt += self._opening()
             graders.try_loading(task, self.live_sandbox(), self.control)
@@ -159,8 +163,9 @@ class Episode:
                 if ending == "surrendered":
                     raise grade.Wrecked("the agent surrendered", name="attempted")
                 with self._blaming_memory():
-                    trajectory.score = grade.grade(
+                    found = grade.grade(
                         self.task,
+                        self.options.judge,
                         self.live_sandbox(),
                         trajectory,
                         self.control,
@@ -168,7 +173,9 @@ class Episode:
                         self._recorded(),
                     )
             except grade.Wrecked as error:
-                trajectory.score = grade.score_of(self.task, [], [error.clause])
+                found = [], [error.clause]
+            label = self.options.unofficial(self.task)
+            trajectory.score = formula.combine(*found, self.task.formula, label)
         trajectory.status, trajectory.timings["grading"] = "scored", time.monotonic() - now
 
     def fail(self, error: BaseException) -> None:
@@ -242,7 +249,7 @@ class Episode:
         """A second sandbox in this episode's starting state, which no agent touches."""
         with contextlib.closing(self._pool.take(spec_of(self.task))) as sandbox:
             try:
-                preparation.stage(
+                preparation.set_up(
                     sandbox, self.task, self.trajectory.seed, [], self.trajectory.protocol
                 )
                 yield sandbox
@@ -259,7 +266,7 @@ class Episode:
         tools = LiveTools(
             items, self.task.secret.state, self.trajectory.seed, state, self.trajectory.protocol
         )
-        return hosted.connect(tools, self.task.host, self._recorded())
+        return hosted.connect(tools, self.options.host, self._recorded())
 
     def _recorded(self) -> Connection:
         return dataclasses.replace(self.connection, record=self.record)
@@ -304,7 +311,7 @@ class Episode:
             began = time.thread_time()  # whatever it waits for, a model or a server, is ours
             reply = self._host_tools.call(name, arguments, ours=HarnessError)
             self.clock.seconds += time.thread_time() - began
-        elif chosen.annex:
+        elif chosen.own_sandbox:
             reply, facts = tool_sandboxes.call(self.task, self._pool, name, arguments, seconds)
             known = self.trajectory.sandbox  # which forks share, so it is not edited
             self.trajectory.sandbox = known | {"tools": known.get("tools", {}) | {name: facts}}
@@ -341,6 +348,14 @@ class Episode:
         except BaseException as error:  # after Ctrl-C too, the channel is out of step
             self.fail(error)
             raise
+
+
+def check_models(task: Task, options: Options, connection: Connection) -> None:
+    """Raise UsageError if the task's judge or tool model lacks a key, before an agent is paid."""
+    own = options.for_task(task)
+    for model in (own.judge, own.host):
+        if isinstance(model, EnvironmentModel):
+            consult.check(model, connection)
 
 
 def _shell_result(reply: Message, seconds: float) -> Message:

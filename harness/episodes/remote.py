@@ -19,6 +19,7 @@ from harness.episodes.base import BaseEnv, Info, Outcome, ResetNeeded, check_for
 from harness.episodes.toolbox import MAX_ACTION_BYTES
 from harness.errors import HarnessError, ModelError, SandboxError, Skipped, Undecided, UsageError
 from harness.messages import one_line
+from harness.tasks.options import Options
 from harness.tasks.task import Task
 
 RETRY_SECONDS = (0.1, 0.5, 2, 8)  # before each repeat of a request whose reply was lost
@@ -139,7 +140,7 @@ class RemoteEnv(BaseEnv):
     run_id: str | None = None  # of the server's run, once an episode has started
 
     def __init__(self, link: _Link, tasks: dict[str, Task], settings: Info) -> None:
-        super().__init__(tasks)
+        super().__init__(tasks, Options())
         self.tasks, self._link, self._settings = list(tasks), link, settings
         if settings["protocol"]:
             self.action_space = spaces.AnyText()

@@ -11,24 +11,24 @@ from harness.errors import SandboxError
 from harness.sandbox.base import ChannelLost, Message, Sandbox
 from harness.sandbox.pool import Pool
 from harness.tasks import preparation
-from harness.tasks.task import Task, annexes, spec_of
+from harness.tasks.task import Task, spec_of, tool_tasks
 
 
 def require(task: Task, pool: Pool) -> None:
     """Raise Skipped now, and not after the agent has been paid for half an episode."""
-    for own in annexes(task).values():
+    for own in tool_tasks(task).values():
         if needs := preparation.check(own, pool.backend):
             with _sandbox(own, pool) as sandbox:
-                preparation.stage(sandbox, replace(own, tools=()), 0, needs)
+                preparation.set_up(sandbox, replace(own, tools=()), 0, needs)
 
 
 def call(
     task: Task, pool: Pool, name: str, arguments: dict[str, Any], seconds: float
 ) -> tuple[Message, Message]:
     """The tool's reply, and the facts of the sandbox that it ran in."""
-    own = annexes(task)[name]
+    own = tool_tasks(task)[name]
     with _sandbox(own, pool) as sandbox:
-        preparation.stage(sandbox, replace(own, tools=()), 0, [])
+        preparation.set_up(sandbox, replace(own, tools=()), 0, [])
         preparation.load_tools(sandbox, own, own.tools, 0)
         try:
             reply = preparation.call_tool(sandbox, name, arguments, seconds)

@@ -1,16 +1,14 @@
 """A task's tools as the agent meets them: their schemas, and the parsing of its actions."""
 
-import functools
-import inspect
 import json
-import typing
 from typing import Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import ValidationError
 
 from harness.errors import UsageError
 from harness.messages import suggest
 from harness.tasks import docstrings
+from harness.tasks.schemas import model, parameters_of, schema
 from harness.tasks.task import Task
 from harness.tasks.tools import Tool, members, tool
 
@@ -43,11 +41,11 @@ class Malformed(Exception):
 
 
 class Toolbox:
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, verbosity: str | None = None) -> None:
         builtins = [one for one, wanted in ((bash, task.bash), (submit, task.submit)) if wanted]
         self.tools: dict[str, Tool] = {}
         self.on_host: set[str] = set()
-        self._verbosity = task.verbosity
+        self._verbosity = verbosity or task.verbosity
         for item in (*builtins, *task.tools):
             for one in members(item):
                 if self.tools.setdefault(one.__name__, one) is not one:
@@ -81,12 +79,12 @@ class Toolbox:
         if chosen is submit and not isinstance(arguments.get("answer"), str | None):
             arguments = arguments | {"answer": json.dumps(arguments["answer"])}
         try:
-            checked = _model(chosen).model_validate(arguments)
+            checked = model(chosen).model_validate(arguments)
         except ValidationError as error:
             problems = (
                 f"{'.'.join(map(str, e['loc']))[:100]}: {e['msg']}" for e in error.errors()[:5]
             )
-            takes = ", ".join(_parameters(chosen)) or "nothing"
+            takes = ", ".join(parameters_of(chosen)) or "nothing"
             raise Malformed(f"{name} takes {takes}. {'; '.join(problems)}.") from None
         arguments = checked.model_dump(mode="json", by_alias=True, exclude_unset=True)
         if chosen is bash and "\0" in arguments["command"]:
@@ -116,49 +114,3 @@ def _as_json(action: object) -> Any:
         if not level:
             return value
     raise Malformed(f"An action can nest at most {MAX_ACTION_DEPTH} deep.")
-
-
-def _parameters(one: Tool) -> dict[str, inspect.Parameter]:
-    parameters = inspect.signature(one.function).parameters
-    return {k: v for k, v in parameters.items() if k != "self" and k not in one.hidden}
-
-
-def _among(choices: list[Any], value: Any) -> Any:
-    if value not in choices:
-        raise ValueError(f"it must be one of {json.dumps(choices)}")
-    return value
-
-
-@functools.cache
-def _model(one: Tool) -> type[BaseModel]:
-    hints = typing.get_type_hints(one.function, include_extras=True)
-    fields: dict[str, Any] = {}
-    for name, parameter in _parameters(one).items():
-        default = ... if parameter.default is parameter.empty else parameter.default
-        hint = hints[name]
-        if choices := list(one.arguments[name].choices):
-            choices += [None] * (default is None)
-            check = AfterValidator(functools.partial(_among, choices))
-            hint = typing.Annotated[hint, check, Field(json_schema_extra={"enum": choices})]
-        # Under an alias, so that a parameter may be called `json`, `copy` or `model_name`.
-        fields[f"field_{name}"] = hint, Field(default, alias=name)
-    config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
-    return create_model(one.__name__, __config__=config, **fields)
-
-
-def schema(one: Tool, verbosity: str) -> dict[str, Any]:
-    """In OpenAI's function format. A new copy each time, since callers may edit it."""
-    return dict(json.loads(_schema(one, verbosity)))
-
-
-@functools.cache
-def _schema(one: Tool, verbosity: str) -> str:
-    parameters = _model(one).model_json_schema()
-    for part in (parameters, *parameters["properties"].values()):
-        part.pop("title", None)
-    for name, part in parameters["properties"].items():
-        if words := one.arguments[name].at(verbosity):
-            part["description"] = words
-    description = one.description.at(verbosity)
-    function = {"name": one.__name__, "description": description, "parameters": parameters}
-    return json.dumps({"type": "function", "function": function})

@@ -23,7 +23,7 @@ _MAX_HOPS = 40  # as in the kernel
 
 
 class Baseline:
-    """A fork passes what its parent's `legacy` gave, and so keeps the parent's starting point."""
+    """A fork passes what its parent's `for_fork` gave, and so keeps the parent's starting point."""
 
     def __init__(self, inherited: Message | None) -> None:
         path = os.environ["PATH"].split(":")
@@ -49,7 +49,7 @@ class Baseline:
         else:
             self._follow_links()
 
-    def legacy(self) -> Message:
+    def for_fork(self) -> Message:
         changed, added = self.differences()
         return {"changed": changed, "added": added, "targets": self.targets, "cached": self.cached}
 

@@ -187,7 +187,10 @@ class Guest:
         shell = self.carryover.save()
         try:
             self.procs.freeze()
-            resume: Message = {"guard": self.guard and self.guard.legacy(), "born_ns": self.born_ns}
+            resume: Message = {
+                "guard": self.guard and self.guard.for_fork(),
+                "born_ns": self.born_ns,
+            }
             resume["workdir"] = copies.describe(self.workdir)
             resume["loose"] = forking.loose_files(self.born_ns)
             resume |= {"links": forking.hard_links(self.born_ns), "last_pid": last_pid()}

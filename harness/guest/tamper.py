@@ -59,7 +59,7 @@ class Guard:
         sys.path[:] = filter(os.path.exists, sys.path)  # or the agent could supply python3X.zip
         loading.watch_imports(base.is_original, self._changed_library)
 
-    def legacy(self) -> Message:
+    def for_fork(self) -> Message:
         """What a fork inherits. Raises if the fork's guest would itself load the agent's files."""
         changed, added = self._differences()
         with open("/proc/self/maps", "rb") as file:
@@ -68,7 +68,7 @@ class Guard:
         loaded += [path for path in added if self._is_hook(path) or self._starts_python(path)]
         if loaded := loaded or ([loading.CACHE] if self._redirected() else []):
             raise RuntimeError(f"the agent has written {loaded[0]}, which a new sandbox would load")
-        return self._base.legacy() | {"rule": self._kept.rule}
+        return self._base.for_fork() | {"rule": self._kept.rule}
 
     def check_programs(self) -> None:
         """Raise if a program that a tool started now might be the agent's, or load its code."""

@@ -1,10 +1,11 @@
 """The provider of a replay, which asks no model."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from harness.errors import ModelError
 from harness.models.provider import Endpoint, Request
-from harness.trajectory import ModelCall
+from harness.trajectory import Criterion, ModelCall
 
 
 class StoredReplies:
@@ -27,3 +28,10 @@ class StoredReplies:
     def sees_images(self, endpoint: Endpoint) -> bool:
         """No image is read."""
         return False
+
+
+@dataclass(frozen=True)
+class StoredVerdicts:
+    """Stands in for the judge in a replay."""
+
+    criteria: tuple[Criterion, ...]

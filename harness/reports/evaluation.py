@@ -11,18 +11,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from harness import keys
-from harness.episodes.factory import Selector, tasks_of
+from harness.episodes.factory import Choices, Selector, options_of, tasks_of
 from harness.errors import UsageError
 from harness.models.model import Model
-from harness.models.settings import Host, Judge
 from harness.reports import report
 from harness.runs import agent as agents
 from harness.runs import fingerprint
 from harness.runs.agent import Agent, AgentSource
-from harness.runs.plan import Plan, grading
+from harness.runs.plan import Plan
 from harness.tasks.task import Task
 
 
@@ -67,9 +66,7 @@ def evaluate(
     out: str | PathLike[str] | None = None,
     max_cost: float | None = None,
     protocol: str | None = None,
-    tool_verbosity: str | None = None,
-    judge: Judge | str | None = None,
-    host: Host | str | None = None,
+    **choices: Unpack[Choices],
 ) -> Results:
     """Do what `harness eval` does. The same `out` resumes; `k` is 1 and `trials` by default.
 
@@ -87,20 +84,15 @@ def evaluate(
     policy = model if isinstance(model, Model) else Model(model, api_base, api_key=key)
     if source.needs_model or model:
         policy.check()
-    if not isinstance(judge, Judge) and judge != "skip":
-        judge = Judge.configured(judge)
-    host = host if isinstance(host, Host) else Host.configured(host)
     selectors = [tasks] if isinstance(tasks, str | PathLike | Task) else list(tasks)
     plan = Plan(
-        tasks=tasks_of(selectors, judge, host, tool_verbosity),
+        tasks=tasks_of(selectors),
         selectors=[fspath(one) for one in selectors if not isinstance(one, Task)],
         agent=source,
         model=policy,
-        settings=grading(judge, host, tool_verbosity) | {"mount": None},
-        sandbox=sandbox,
+        options=options_of(sandbox, protocol, choices),
         trials=trials,
         seed=seed,
-        protocol=protocol,
         max_cost=max_cost,
         out=None if out is None else Path(out),
     )

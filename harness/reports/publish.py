@@ -83,22 +83,22 @@ def log_to_wandb(document: Row, project: str) -> None:
 def _metrics(run: Row) -> Row:
     """Under `unofficial/` wherever a score is not the official one."""
     groups = {"overall": run} | {
-        f"{kind}/{name}": totals
+        f"{kind}/{name}": group
         for kind in ("env", "capability")
-        for name, totals in run[f"by_{kind}"].items()
+        for name, group in run[f"by_{kind}"].items()
     }
     metrics: Row = {}
-    for title, totals in groups.items():
-        found: Row = {key: one for key, one in totals.items() if isinstance(one, int | float)}
-        found |= {f"pass@{k}": one for k, one in totals["pass_at_k"].items()}
-        found |= {f"pass^{k}": one for k, one in totals["pass_hat_k"].items()}
-        low, high = totals["mean_score_interval"] or (None, None)
+    for title, group in groups.items():
+        found: Row = {key: one for key, one in group.items() if isinstance(one, int | float)}
+        found |= {f"pass@{k}": one for k, one in group["pass_at_k"].items()}
+        found |= {f"pass^{k}": one for k, one in group["pass_hat_k"].items()}
+        low, high = group["mean_score_interval"] or (None, None)
         found |= {"mean_score_low": low, "mean_score_high": high}
-        ranges = {name: totals[f"{name}_range"] for name in ("mean_score", "success_rate")}
-        ranges |= {f"pass@{k}": one for k, one in totals["pass_at_k_range"].items()}
-        ranges |= {f"pass^{k}": one for k, one in totals["pass_hat_k_range"].items()}
+        ranges = {name: group[f"{name}_range"] for name in ("mean_score", "success_rate")}
+        ranges |= {f"pass@{k}": one for k, one in group["pass_at_k_range"].items()}
+        ranges |= {f"pass^{k}": one for k, one in group["pass_hat_k_range"].items()}
         for name, (least, most) in ((name, one) for name, one in ranges.items() if one):
             found |= {f"{name}_least": least, f"{name}_most": most}
-        prefix = "unofficial/" * bool(totals["unofficial"]) + title
+        prefix = f"unofficial/{title}" if group["unofficial"] else title
         metrics |= {f"{prefix}/{key}": one for key, one in found.items() if one is not None}
     return metrics

@@ -5,10 +5,11 @@ from typing import Any
 import gymnasium
 
 from harness.episodes.base import Asynchronous, Info, Outcome
-from harness.episodes.env import Env, instance_of
+from harness.episodes.env import Env
 from harness.episodes.protocol import TextProtocol
 from harness.errors import UsageError
 from harness.tasks.chains import Inputs
+from harness.tasks.options import Options
 from harness.tasks.task import Task
 from harness.trajectory import ModelCall
 
@@ -24,17 +25,23 @@ class AgentEnv(gymnasium.Wrapper[str, Any, str, Any], Asynchronous):
     env: Env | TextProtocol
 
     def __init__(
-        self, env: Env | TextProtocol, task: Task, seed: int, inputs: Inputs | None
+        self,
+        env: Env | TextProtocol,
+        options: Options,
+        task: Task,
+        seed: int,
+        inputs: Inputs | None,
     ) -> None:
         super().__init__(env)
         self._template, self._seed, self._inputs = task, seed, inputs
+        self._options = options
         self._started = self._acted = False
         self._first: tuple[str, Info] | None = None
 
     @property
     def task(self) -> Task:
         """The instance of this episode's seed, also before `reset`."""
-        return self.env.task if self._first else instance_of(self._template, self._seed)
+        return self.env.task if self._first else self._options.instance(self._template, self._seed)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
         """The prompt and its info, as often as asked until the agent acts. It ignores arguments."""

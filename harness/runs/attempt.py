@@ -37,8 +37,8 @@ def attempt(
     recorded = model.through(replace(model.connection, provider=provider, record=env.record))
     ending, failure, files = "stopped", None, {}
     try:
-        if task.skip:
-            raise Skipped(task.skip)
+        if reason := inner.options.skip(task):
+            raise Skipped(reason)
         try:
             with reading.watched() as files:
                 agent.run(make_agent(), env, recorded, context)

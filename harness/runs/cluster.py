@@ -17,8 +17,9 @@ from harness.messages import one_line
 from harness.models.client import LiteLLM
 from harness.runs import node
 from harness.runs.agent import AgentSource
-from harness.runs.job import Desk, Job
-from harness.tasks.task import annexes
+from harness.runs.job import Job, Supervisor
+from harness.tasks.options import Options
+from harness.tasks.task import tool_tasks
 from harness.trajectory import Trajectory
 
 CPUS = 0.5  # for each episode: two a core, as in a local run
@@ -28,9 +29,9 @@ _CHECK_SECONDS = 5
 
 class Cluster:
     def __init__(
-        self, address: str, sandbox: str, agent: AgentSource, hashes: Mapping[str, str]
+        self, address: str, options: Options, agent: AgentSource, hashes: Mapping[str, str]
     ) -> None:
-        self._sandbox, self._hashes = sandbox, hashes
+        self._options, self._hashes = options, hashes
         self._closed = threading.Event()
         self._ray = ray = _connect(address)
         if "source" in agent.identity:  # the user's own, which the nodes have not installed
@@ -50,14 +51,15 @@ class Cluster:
     def slots(self) -> int:
         return max(1, min(int(self._has("CPU") / CPUS), _MAX_SLOTS))
 
-    def play(self, job: Job, desk: Desk) -> tuple[Trajectory, bool]:
+    def play(self, job: Job, supervisor: Supervisor) -> tuple[Trajectory, bool]:
         digest = self._hashes[job.task.id]
-        gpus = int(any("gpu" in one.requires for one in (job.task, *annexes(job.task).values())))
-        if job.task.skip or (gpus and not self._has("GPU")):
-            reason = job.task.skip or "It needs a GPU, and no node of the Ray cluster has one."
+        gpus = int(any("gpu" in one.requires for one in (job.task, *tool_tasks(job.task).values())))
+        options = self._options.for_task(job.task)
+        if (skip := options.skip(job.task)) or (gpus and not self._has("GPU")):
+            reason = skip or "It needs a GPU, and no node of the Ray cluster has one."
             return job.unplayed(digest, "skipped", reason), False
         served = {
-            "desk": desk,
+            "supervisor": supervisor,
             "policy": job.model.connection.provider,
             "environment": LiteLLM(),
             "files": SimpleNamespace(pack=lambda: node.pack(job.task)),
@@ -65,7 +67,7 @@ class Cluster:
         key, errors = uuid.uuid4().hex, self._ray.exceptions
         try:
             remote = self._play.options(num_gpus=gpus).remote
-            result = remote(node.Call(self._mailbox, key, self._sandbox, digest), job)
+            result = remote(node.Call(self._mailbox, key, options, digest), job)
         except (TypeError, AttributeError) as error:
             raise UsageError(one_line(f"{job.task.id} cannot be sent to Ray: {error}")) from None
         try:

@@ -17,7 +17,8 @@ from harness.models.settings import Judge
 from harness.runs import fingerprint, reading
 from harness.runs.agent import AgentSource
 from harness.sandbox.images import recipes
-from harness.tasks.task import Task, annexes, content_hash
+from harness.tasks.options import Options
+from harness.tasks.task import Task, content_hash, tool_tasks
 
 Conditions = dict[str, str]
 
@@ -42,7 +43,7 @@ def of_player(agent: AgentSource, model: Model) -> Conditions:
 
 
 def of_tasks(
-    tasks: Sequence[Task], seed: int, protocol: str | None, folder: Path
+    tasks: Sequence[Task], seed: int, options: Options, folder: Path
 ) -> dict[str, Conditions]:
     """By task. `folder` is the run's, which a mount may hold."""
     # Many tasks share these.
@@ -50,15 +51,16 @@ def of_tasks(
     contents = functools.cache(functools.partial(_contents, folder.resolve()))
     where = functools.cache(address)
     found: dict[str, Conditions] = {}
-    for task in (task for task in tasks if not task.skip):
+    for task in (task for task in tasks if not options.skip(task)):
         played, own = instance(task, seed)
+        played, chosen = options.instance(played), options.for_task(task)
         found[task.id] = own
-        own[f"tool verbosity for {task.id}"] = task.verbosity
-        own |= _models(task, where)
+        own[f"tool verbosity for {task.id}"] = str(chosen.verbosity)
+        own |= _models(task, chosen, where)
         own |= _mounts(played, contents)
-        for one in (played, *annexes(played).values()):
+        for one in (played, *tool_tasks(played).values()):
             own[f"build of the image {one.image}"] = image(one.image)
-        if protocol:
+        if protocol := options.protocol:
             for name, value in code(task.protocols[protocol]).items():
                 own[f"{name}, which the protocol {protocol} uses"] = value
             own[f"class for the protocol of {task.id}"] = task.protocols[protocol].__qualname__
@@ -86,13 +88,13 @@ def _image(name: str) -> str:
     return recipes.recipe(name).tag
 
 
-def _models(task: Task, where: Callable[[str, str | None], str]) -> Conditions:
+def _models(task: Task, options: Options, where: Callable[[str, str | None], str]) -> Conditions:
     found = {}
-    if isinstance(judge := task.judge, Judge) and task.secret.judged:
+    if isinstance(judge := options.judge, Judge):
         settings = f"temperature {judge.temperature:g}, max_tokens {judge.max_tokens}"
         found[f"judge for {task.id}"] = f"{judge.model}, {settings}"
         found[f"api_base for the judge {judge.model}"] = where(judge.model, judge.api_base)
-    if host := task.host:
+    if host := options.host:
         found[f"host for {task.id}"] = host.model
         found[f"api_base for the host {host.model}"] = where(host.model, host.api_base)
     return found

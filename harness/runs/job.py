@@ -15,7 +15,7 @@ from harness.tasks.task import Task
 from harness.trajectory import ModelCall, Status, Step, Trajectory
 
 
-class Desk(Protocol):
+class Supervisor(Protocol):
     """What an attempt needs of its run."""
 
     def begin(self, trajectory: Trajectory) -> None: ...
@@ -35,30 +35,30 @@ class Job:
     seed: int
     agent: Callable[[], Agent]
     model: Model
-    protocol: str | None = None
     inputs: Inputs | None = None
 
-    def play(self, env: Env, desk: Desk | None = None) -> tuple[Trajectory, bool]:
+    def play(self, env: Env, supervisor: Supervisor | None = None) -> tuple[Trajectory, bool]:
         """The trajectory, and whether its fault, if any, is worth a retry."""
         model, dependent = self.model, False
 
         def write(trajectory: Trajectory, event: ModelCall | Step | None) -> None:
             trajectory.trial = self.trial
-            if desk:
-                desk.append(event) if event else desk.begin(trajectory)
+            if supervisor:
+                supervisor.append(event) if event else supervisor.begin(trajectory)
 
         def earlier() -> list[Trajectory]:
             nonlocal dependent
             dependent = True
-            return desk.earlier() if desk else []
+            return supervisor.earlier() if supervisor else []
 
         env.listener = write
-        if desk:
-            env.connection = replace(env.connection, permit=desk.permit)
-            model = model.through(replace(model.connection, permit=desk.permit))
-        wrapped = catalog.protocol_of([self.task], self.protocol)(env) if self.protocol else env
+        if supervisor:
+            env.connection = replace(env.connection, permit=supervisor.permit)
+            model = model.through(replace(model.connection, permit=supervisor.permit))
+        protocol = env.options.protocol
+        wrapped = catalog.protocol_of([self.task], protocol)(env) if protocol else env
         context = Context(self.task.id, self.trial, earlier)
-        own = AgentEnv(wrapped, self.task, self.seed, self.inputs)
+        own = AgentEnv(wrapped, env.options, self.task, self.seed, self.inputs)
         trajectory, retry = attempt(own, self.task, self.seed, self.agent, model, context)
         trajectory.dependent = dependent
         return trajectory, retry

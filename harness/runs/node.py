@@ -17,6 +17,7 @@ from harness.errors import HarnessError, SandboxError, UsageError
 from harness.models.model import Connection
 from harness.runs.job import Job
 from harness.sandbox.images import recipes
+from harness.tasks.options import Options
 from harness.tasks.task import Task, content_hash
 from harness.trajectory import Trajectory
 
@@ -33,7 +34,7 @@ class Answer:
 class Call:
     mailbox: Any
     key: str
-    sandbox: str
+    options: Options
     task_hash: str
 
 
@@ -100,10 +101,10 @@ def play(call: Call, job: Job) -> tuple[Trajectory, bool] | HarnessError:
                     f"{task.id} is another task on the Ray node {socket.gethostname()}: install "
                     "the same versions on every node."
                 )
-            with Env([task], call.sandbox) as env:
+            with Env([task], call.options) as env:
                 env.connection = Connection(on_driver("environment"))
                 here = dataclasses.replace(job, task=task, model=model)
-                trajectory, retry = here.play(env, on_driver("desk"))
+                trajectory, retry = here.play(env, on_driver("supervisor"))
     except SandboxError as error:  # this node has no sandbox
         return job.unplayed(call.task_hash, "error", f"{socket.gethostname()}: {error}"), True
     except HarnessError as error:

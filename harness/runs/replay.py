@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,12 @@ from harness.episodes.env import Env
 from harness.errors import SandboxError, Skipped
 from harness.models.model import Connection
 from harness.models.settings import Host
-from harness.models.stored import StoredReplies
+from harness.models.stored import StoredReplies, StoredVerdicts
 from harness.runs import conditions, runner
 from harness.runs.store import Store
 from harness.sandbox import mounts
-from harness.scoring import judge
-from harness.tasks import catalog, hosted, preparation
+from harness.tasks import catalog
+from harness.tasks.options import Options
 from harness.tasks.task import content_hash
 from harness.trajectory import ModelCall, Trajectory
 
@@ -28,21 +29,24 @@ def replay(
         scored = [row for row in store.episodes() if row["status"] == "scored"]
         names = {row["task"] for row in scored}
         run = store.settings()
-        extra = mounts.parse(run.get("mount") or ())
-        chosen = (task for task in catalog.select(run["selectors"]) if task.id in names)
-        tasks = [preparation.with_mounts(extra, task) for task in chosen]
-        sandbox = runner.prepare(
-            tasks, sandbox or (scored[0]["sandbox"]["sandbox"] if scored else "auto")
+        tasks = [task for task in catalog.select(run["selectors"]) if task.id in names]
+        options = Options(
+            sandbox=sandbox or (scored[0]["sandbox"]["sandbox"] if scored else "auto"),
+            judge="skip" if run.get("judge") == "skip" else None,
+            default_judge=StoredVerdicts(()),
+            verbosity=run.get("tool_verbosity"),
+            mounts=mounts.parse(run.get("mount") or ()),
         )
+        options = runner.prepare(tasks, options)
         jobs = (one for one in store.trajectories() if one.status == "scored")
         unseeded: dict[str, str | None] = {}
         given = store.conditions()
         results = runner.in_parallel(
             tasks,
-            sandbox,
+            options,
             workers,
             jobs,
-            lambda env, one: _row(env, one, given.get(one.task, {}), unseeded),
+            lambda env, one: _row(env, options, one, given.get(one.task, {}), unseeded),
         )
         with contextlib.closing(results):
             rows = sorted(
@@ -61,7 +65,11 @@ def replay(
 
 
 def _row(
-    env: Env, stored: Trajectory, given: dict[str, str], unseeded: dict[str, str | None]
+    env: Env,
+    options: Options,
+    stored: Trajectory,
+    given: dict[str, str],
+    unseeded: dict[str, str | None],
 ) -> Row:
     assert stored.score
     row: Row = {"task": stored.task, "trial": stored.trial, "stored_score": stored.score.score}
@@ -69,7 +77,7 @@ def _row(
     try:
         if stored.task not in env.tasks:
             raise Skipped("The task no longer exists.")
-        _act(env, stored)
+        _act(env, options, stored)
         if stored.task not in unseeded:
             unseeded[stored.task] = _unseeded(env, stored)
     except (SandboxError, Skipped) as error:
@@ -88,12 +96,17 @@ def _row(
     return row | found | {"same": not row["differences"]}
 
 
-def _act(env: Env, stored: Trajectory) -> None:
+def _act(env: Env, options: Options, stored: Trajectory) -> None:
     """The policy's calls are copied and the clock is set, so that limits and budgets act alike."""
-    task = judge.as_stored(env.tasks[stored.task], stored)
-    if name := stored.labels.get("host_model"):
-        (task,) = hosted.attach([task], Host(name))
-    env.tasks[stored.task], env.connection = task, Connection(StoredReplies(stored.model_calls))
+    assert stored.score
+    skipped = options.for_task(env.tasks[stored.task]).judge == "skip"
+    host = stored.labels.get("host_model")
+    env.options = replace(
+        options,
+        judge="skip" if skipped else StoredVerdicts(tuple(stored.score.criteria)),
+        host=Host(host) if host else None,
+    )
+    env.connection = Connection(StoredReplies(stored.model_calls))
     env.protocol = stored.protocol
     env.reset(seed=stored.seed, options={"task": stored.task, "inputs": stored.inputs})
     episode, began = env.running(), stored.started + stored.timings["reset"]

@@ -1,4 +1,4 @@
-"""An episode's row: what reports, sheets and pages know of it without reading its events."""
+"""An episode's row: what reports, CSV files and pages know of it without reading its events."""
 
 import hashlib
 import json

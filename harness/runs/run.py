@@ -15,6 +15,7 @@ from harness.runs.runner import in_threads
 from harness.runs.store import Store
 from harness.sandbox.pool import machine_slots
 from harness.tasks import chains
+from harness.tasks.options import Options
 from harness.tasks.task import Task, content_hash
 from harness.trajectory import ModelCall, Status, Step, Trajectory
 
@@ -31,10 +32,9 @@ class Run:
     agent: AgentSource
     model: Model
     store: Store
-    sandbox: str
+    options: Options
     trials: int = 1
     seed: int = 0
-    protocol: str | None = None
     max_cost: float | None = None
     cluster: "Cluster | None" = None
 
@@ -69,7 +69,7 @@ class Run:
 
     def _place(self) -> "contextlib.AbstractContextManager[Env | Cluster]":
         return (
-            contextlib.nullcontext(self.cluster) if self.cluster else Env(self.tasks, self.sandbox)
+            contextlib.nullcontext(self.cluster) if self.cluster else Env(self.tasks, self.options)
         )
 
     def _episode(self, place: "Env | Cluster", which: tuple[Task, int]) -> Trajectory | None:
@@ -91,7 +91,7 @@ class Run:
         self._await([(name, trial) for name in task.after])
         links = {name: self._links[name].get(trial, (None, None)) for name in task.after}
         inputs = {name: answer for name, (_, answer) in links.items()}
-        job = Job(task, trial, self.seed, self.agent.make, self.model, self.protocol, inputs)
+        job = Job(task, trial, self.seed, self.agent.make, self.model, inputs)
         for name, (status, _) in links.items():
             if not status or self._stop.is_set():
                 return None
@@ -107,15 +107,15 @@ class Run:
         return trajectory
 
     def _attempt(self, place: "Env | Cluster", job: Job) -> tuple[Trajectory, bool]:
-        desk = _Desk(self, job)
-        desk.permit()
+        supervisor = _StoreSupervisor(self, job)
+        supervisor.permit()
         trajectory, retry = (
-            job.play(place, desk) if isinstance(place, Env) else place.play(job, desk)
+            job.play(place, supervisor) if isinstance(place, Env) else place.play(job, supervisor)
         )
         trajectory.invocation = self._invocation
         trajectory.agent_inputs = {**self.agent.inputs, **trajectory.agent_inputs}
         if trajectory.status == "scored" or not self._stop.is_set():  # else we broke it off
-            self.store.finish(desk.row or self.store.begin(trajectory), trajectory)
+            self.store.finish(supervisor.row or self.store.begin(trajectory), trajectory)
         return trajectory, retry
 
     def _await(self, episodes: list[tuple[str, int]]) -> None:
@@ -135,7 +135,7 @@ def _link(trajectory: Trajectory) -> tuple[Status | None, str | None]:
 
 
 @dataclass
-class _Desk:
+class _StoreSupervisor:
     run: Run
     job: Job
     row: int = 0

@@ -5,6 +5,7 @@ import queue
 import threading
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from harness import sandbox
@@ -13,7 +14,8 @@ from harness.errors import Skipped
 from harness.sandbox import base
 from harness.sandbox.pool import machine_slots
 from harness.tasks import preparation
-from harness.tasks.task import Task, annexes
+from harness.tasks.options import Options
+from harness.tasks.task import Task, tool_tasks
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -21,26 +23,26 @@ Place = TypeVar("Place")
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]  # passes on items, given their number
 
 
-def prepare(tasks: Sequence[Task], sandbox_name: str) -> str:
+def prepare(tasks: Sequence[Task], options: Options) -> Options:
     """Choose the sandbox and build the images, so that what is wrong shows before any episode."""
-    backend = sandbox.backend(sandbox_name)
-    for task in tasks:
+    backend = sandbox.backend(options.sandbox)
+    for task in (options.instance(task) for task in tasks if not options.skip(task)):
         with contextlib.suppress(Skipped):
-            for one in (task, *annexes(task).values()):
+            for one in (task, *tool_tasks(task).values()):
                 preparation.check(one, backend)
-    return backend.name
+    return replace(options, sandbox=backend.name)
 
 
 def in_parallel(
     tasks: Sequence[Task],
-    sandbox_name: str,
+    options: Options,
     workers: int | None,
     jobs: Iterable[Job],
     work: Callable[[Env, Job], Result],
 ) -> Generator[Result, None, None]:
     """`in_threads`, with an env for each worker."""
     count = workers or machine_slots()
-    return in_threads(lambda: Env(tasks, sandbox_name), count, jobs, work, threading.Event())
+    return in_threads(lambda: Env(tasks, options), count, jobs, work, threading.Event())
 
 
 def in_threads(

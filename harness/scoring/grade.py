@@ -8,10 +8,11 @@ from harness.errors import Undecided
 from harness.guest import frames
 from harness.models.model import Connection
 from harness.sandbox.base import Message, Sandbox
-from harness.scoring import contract, formula, graders, judge, restore
+from harness.scoring import contract, graders, judge, restore
 from harness.tasks import preparation
+from harness.tasks.options import JudgeChoice
 from harness.tasks.task import Task
-from harness.trajectory import Criterion, ProducedFile, Score, Trajectory
+from harness.trajectory import Criterion, ProducedFile, Trajectory
 
 Control = Callable[[], AbstractContextManager[Sandbox]]
 _MAX_ARGUMENT_TEXT = frames.MAX_BYTES // 16
@@ -30,19 +31,19 @@ def check_disk(task: Task, reply: Message) -> None:
     preparation.raise_declared(reply["no_room"] or {}, "A write may have failed")
 
 
-def score_of(task: Task, criteria: list[Criterion], clauses: list[Criterion]) -> Score:
-    return formula.combine(criteria, clauses, task.formula, judge.unofficial(task))
-
-
 def grade(
     task: Task,
+    choice: JudgeChoice,
     sandbox: Sandbox,
     trajectory: Trajectory,
     control: Control,
     oracle: graders.Oracle,
     connection: Connection,
-) -> Score:
-    """End the agent's processes, keep its files in `trajectory`, and run graders and judge."""
+) -> tuple[list[Criterion], list[Criterion]]:
+    """End the agent's processes, keep its files in `trajectory`, and run graders and judge.
+
+    Returns the criteria, and the contract's clauses.
+    """
     seen, contents = sandbox.call("finish", seconds=task.limits.grading_seconds)
     trajectory.files = _produced(seen["produced"], contents)
     clauses = contract.judge(task.contract, seen)
@@ -50,15 +51,15 @@ def grade(
         check_disk(task, seen)
         clauses += restore.put_back(task, sandbox, control, oracle)
         if clauses and clauses[-1].name == restore.CLAUSE and not clauses[-1].passed:
-            return score_of(task, [], clauses)
+            return [], clauses
         criteria = _criteria(task, sandbox, trajectory, seen, oracle)
     except Wrecked as wreck:
-        return score_of(task, [], [*clauses, wreck.clause])
+        return [], [*clauses, wreck.clause]
     except Undecided:
         if all(clause.passed for clause in clauses):
             raise
-        return score_of(task, [], clauses)  # 0, whatever the grader would have said
-    return score_of(task, criteria + judge.rule(task, trajectory, connection), clauses)
+        return [], clauses  # 0, whatever the grader would have said
+    return criteria + judge.rule(task, choice, trajectory, connection), clauses
 
 
 def _produced(records: list[Message], contents: bytes) -> list[ProducedFile]:

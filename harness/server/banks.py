@@ -14,7 +14,6 @@ from pathlib import Path
 
 from harness.errors import UsageError
 from harness.messages import say
-from harness.scoring import judge
 from harness.server import admission, uploads
 from harness.server.accounts import Caller
 from harness.server.errors import Rejected
@@ -172,10 +171,9 @@ class Banks:
         sql = "SELECT 1 FROM questions WHERE id = ? AND folder != ?"
         if task.id in self.tasks or self._state.one(sql, task.id, place.name):
             raise Rejected(400, f"The question id {task.id} is taken.")
-        task = dataclasses.replace(
+        return dataclasses.replace(
             task, secret=dataclasses.replace(task.secret, folders=self._hidden)
         )
-        return judge.attach([task], self._settings.judge)[0]
 
     def _serve(self, task: Task, bank_id: str) -> None:
         self._homes[task.id] = bank_id

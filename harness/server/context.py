@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import Depends, Request, Security
@@ -10,11 +11,12 @@ from fastapi.security import APIKeyHeader, HTTPBearer
 from fastapi.security.http import HTTPAuthorizationCredentials
 
 from harness.server.accounts import Accounts, Caller
-from harness.server.banks import Banks
+from harness.server.banks import OFFICIAL, Banks
 from harness.server.errors import Rejected
 from harness.server.runs import Runs
 from harness.server.settings import Settings
 from harness.server.state import State
+from harness.tasks.options import Options
 from harness.tasks.task import Task
 
 COOKIE = "harness_login"
@@ -32,6 +34,11 @@ class Server:
     def tasks(self) -> Mapping[str, Task]:
         """By id: the selected tasks, and the uploaded ones."""
         return self.banks.tasks
+
+    def options(self, task: Task) -> Options:
+        """What the task is played with. An uploaded question sees none of the server's mounts."""
+        options = self.settings.options
+        return options if self.banks.home(task.id) == OFFICIAL else replace(options, mounts={})
 
 
 class Reply(JSONResponse):

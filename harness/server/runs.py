@@ -73,7 +73,7 @@ class Runs:
         fixed = {"agent": {"name": agent}, "model": model, "protocol": None, "seed": seed}
         selectors = list(self._settings.selectors)
         with self.writing(run) as store:  # the folder first, so that every listed run has one
-            store.plan({**fixed, **self._settings.fixed, "api": api}, selectors, {}, 1)
+            store.plan({**fixed, **self._settings.options.stored(), "api": api}, selectors, {}, 1)
         self._state.query("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row.values())
         return run
 

@@ -1,11 +1,10 @@
 """What `harness serve` was started with."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from harness.scoring.judge import Choice
+from harness.tasks.options import Options
 from harness.tasks.task import Task
 
 
@@ -17,9 +16,7 @@ class Settings:
     tasks: Sequence[Task] = ()
     selectors: Sequence[str] = ()  # by which `harness replay` finds the tasks again
     host: str = "127.0.0.1"
-    sandbox: str = "auto"
-    judge: Choice = None  # for uploaded questions; `tasks` have theirs already
-    fixed: Mapping[str, Any] = field(default_factory=dict)  # stored with every run
+    options: Options = field(default_factory=Options)
     hosts: Sequence[str] | None = ()  # names in a Host header besides loopback's; None for any
     allow_token_registration: bool = False
     allow_registration: bool = False

@@ -8,15 +8,12 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.errors import UsageError
 from harness.messages import one_line, say, suggest
 from harness.tasks import chains, data
 from harness.tasks.task import Task, content_hash
-
-if TYPE_CHECKING:
-    from harness.episodes.protocol import TextProtocol
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +92,7 @@ def portable(selector: str) -> str:
     )
 
 
-def protocol_of(tasks: Sequence[Task], name: str) -> "type[TextProtocol]":
+def protocol_of(tasks: Sequence[Task], name: str) -> type:
     for task in tasks:
         if name not in task.protocols:
             known = ", ".join(task.protocols) or "none"

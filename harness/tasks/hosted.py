@@ -1,8 +1,6 @@
 """Toolkits whose tools consult a language model, the tool model."""
 
-import dataclasses
 import pickle
-from collections.abc import Iterable
 
 from harness.errors import ModelError, UsageError
 from harness.models.consult import Consultation, Messages, Try, Unusable
@@ -13,7 +11,6 @@ from harness.tasks.task import Task
 from harness.tasks.tools import LiveTools, Toolkit
 from harness.trajectory import ModelCall
 
-NO_MODEL = "The host is a heuristic: pass --host-model for a language model."
 _INSIST = "Reply only in the form that is asked for. "
 
 
@@ -21,6 +18,7 @@ class Hosted(Toolkit):
     """A toolkit on the host whose tools can `consult` the tool model, once `__init__` has run."""
 
     host = True
+    without_model: str | None = None  # why a score is unofficial if the run has no tool model
     _link: tuple[Host, Connection] | None = None
 
     @property
@@ -65,22 +63,6 @@ class Hosted(Toolkit):
         return pickle.dumps({key: value for key, value in vars(self).items() if key != "_link"})
 
 
-def attach(tasks: Iterable[Task], host: Host | str | None = None) -> list[Task]:
-    """Give the hosted tasks that host, or a model's name. None keeps a task's own, and else looks
-    for a configured one."""
-
-    def give(task: Task) -> Task:
-        if not _is_hosted(task) or (task.host and not host):
-            return task
-        if not (chosen := host if isinstance(host, Host) else Host.configured(host)):
-            return task
-        rest = (task.unofficial or "").replace(NO_MODEL, "").strip()
-        labels = {**task.labels, "host_model": chosen.model}
-        return dataclasses.replace(task, host=chosen, unofficial=rest or None, labels=labels)
-
-    return [give(task) for task in tasks]
-
-
 def connect(tools: LiveTools, model: Host | None, connection: Connection) -> LiveTools:
     """Let the `Hosted` toolkits among `tools` consult `model`."""
     for kit in tools.kits.values():
@@ -89,5 +71,6 @@ def connect(tools: LiveTools, model: Host | None, connection: Connection) -> Liv
     return tools
 
 
-def _is_hosted(task: Task) -> bool:
-    return any(isinstance(item, type) and issubclass(item, Hosted) for item in task.tools)
+def kits(task: Task) -> list[type[Hosted]]:
+    """The task's toolkits that may consult the tool model."""
+    return [item for item in task.tools if isinstance(item, type) and issubclass(item, Hosted)]

@@ -1,10 +1,9 @@
 """Turn a fresh sandbox into a task's starting state, or into a copy of a running episode."""
 
-import functools
 import os
 import shlex
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import SandboxError, Skipped, Undecided, Unloadable
@@ -31,16 +30,6 @@ class Checkpoint:
     tool_variables: str | None  # what the tools keep outside any toolkit
 
 
-def with_mounts(extra: Mapping[str, Path], task: Task) -> Task:
-    """The task with these mounts too, and each instance that it generates."""
-    instance = task.instance and functools.partial(_mounted_instance, extra, task.instance)
-    return replace(task, mounts={**task.mounts, **extra}, instance=instance) if extra else task
-
-
-def _mounted_instance(extra: Mapping[str, Path], make: Callable[[int], Task], seed: int) -> Task:
-    return with_mounts(extra, make(seed))
-
-
 def check(task: Task, backend: Backend) -> list[str]:
     """Build the task's image, or raise Skipped. Returns what the guest still has to look for."""
     if task.skip:
@@ -63,7 +52,7 @@ def describe(task: Task) -> str:
     return f"\n\n{text}" if text and task.bash else ""
 
 
-def stage(
+def set_up(
     sandbox: Sandbox, task: Task, seed: int, needs: list[str], protocol: str | None = None
 ) -> None:
     if missing := needs and sandbox.call("missing", needs=needs)[0]["missing"]:
@@ -185,7 +174,9 @@ def _begin(
 
 
 def inside_tools(task: Task) -> list[Tool | type[Toolkit]]:
-    return [one for one in task.tools if not (one.host or (isinstance(one, Tool) and one.annex))]
+    return [
+        one for one in task.tools if not (one.host or (isinstance(one, Tool) and one.own_sandbox))
+    ]
 
 
 def load_tools(

@@ -7,21 +7,17 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import Any, Literal, cast
 
 from harness.errors import UsageError
+from harness.models.settings import Host, Judge
 from harness.sandbox.base import Spec
 from harness.tasks import docstrings, shipping
 from harness.tasks.grading import Submission, Verdict
 from harness.tasks.tools import Tool, Toolkit, members
+from harness.trajectory import Trajectory
 
-if TYPE_CHECKING:
-    from harness.episodes.env import Env
-    from harness.episodes.protocol import TextProtocol
-    from harness.models.settings import Host
-    from harness.scoring.judge import Choice
-    from harness.trajectory import Trajectory
-
+Solution = Callable[[Any], None]  # plays an episode in the `harness.Env` that it is given
 Grader = Callable[[Submission, Any], float | Verdict | Sequence[Verdict]]
 # Takes the path and bytes of a file that the oracle wrote, and returns them made wrong, or None.
 Spoiler = Callable[["Task", str, bytes], bytes | None]
@@ -102,13 +98,13 @@ class Secret:
     grader: Grader | None = None  # runs in the sandbox; without one, the tools' rewards are summed
     reference: Any = None  # for the grader; it goes in after the agent's processes have ended
     # For a check that needs an outside service: it runs on the host, and gets `reference` too.
-    host_grader: "Callable[[Trajectory, Any], Sequence[Verdict]] | None" = None
+    host_grader: Callable[[Trajectory, Any], Sequence[Verdict]] | None = None
     judged: Sequence[Judged] = ()
     gradable_without_judge: bool = True  # whether the other criteria can say that it is right
     state: Any = None  # for each Toolkit; it stays in memory that the agent cannot read
-    solution: "Callable[[Env], None] | None" = None  # what the oracle does after `reset`
+    solution: Solution | None = None  # what the oracle does after `reset`
     # {name: a plausible mistake}. `harness verify` wants each to score below the oracle.
-    wrong: "Mapping[str, Callable[[Env], None]]" = field(default_factory=dict)
+    wrong: Mapping[str, Solution] = field(default_factory=dict)
     spoilers: Mapping[str, Spoiler] = field(default_factory=dict)  # likewise, for spoilt files
     exempt: Sequence[str] = ()  # the cheats and spoilers that are right answers to this task
     imports: Sequence[str] = ()  # libraries for the grader to load while the agent works
@@ -134,9 +130,7 @@ class Task:
     image: str = "shell"
     dockerfile: Path | None = None
     files: Mapping[str, bytes | Path] = field(default_factory=dict)
-    mounts: Mapping[str, Path] = field(
-        default_factory=dict
-    )  # read-only; {path inside: on the host}
+    mounts: Mapping[str, Path] = field(default_factory=dict)  # {path inside: on the host}
     services: Sequence[Service] = ()
     setup: Sequence[str] = ()
     shell_setup: str = ""
@@ -153,10 +147,11 @@ class Task:
     deliverables: Sequence[str] | None = None
     workdir: str = "/workspace"
     formula: Literal["product", "penalty"] = "product"
-    protocols: "Mapping[str, type[TextProtocol]]" = field(default_factory=dict)
+    protocols: Mapping[str, type] = field(default_factory=dict)  # TextProtocol classes by name
     labels: Mapping[str, Any] = field(default_factory=dict)
-    judge: "Choice" = None  # who rules on `secret.judged`
-    host: "Host | None" = None  # the model that plays its Hosted toolkits
+    # These two and `verbosity` are the task's own. What a run chooses is in its Options.
+    judge: Judge | Literal["skip"] | None = None  # who rules on `secret.judged`
+    host: Host | None = None  # the model that its Hosted toolkits consult
     unofficial: str | None = None
     skip: str | None = None
     instance: "Callable[[int], Task] | None" = None
@@ -227,13 +222,7 @@ def spec_of(task: Task) -> Spec:
     )
 
 
-def with_verbosity(tasks: Sequence[Task], verbosity: str | None) -> list[Task]:
-    if verbosity is None:
-        return list(tasks)
-    return [replace(task, verbosity=docstrings.level(verbosity)) for task in tasks]
-
-
-def annexes(task: Task) -> dict[str, Task]:
+def tool_tasks(task: Task) -> dict[str, Task]:
     """For each tool with a sandbox of its own, that sandbox as a task. It holds just the tool."""
     return {
         one.__name__: Task(
@@ -253,7 +242,7 @@ def annexes(task: Task) -> dict[str, Task]:
             ),
         )
         for one in task.tools
-        if isinstance(one, Tool) and (own := one.annex)
+        if isinstance(one, Tool) and (own := one.own_sandbox)
     }
 
 
@@ -313,7 +302,7 @@ def content_hash(task: Task) -> str:
     parts = _not_default(task) | {"secret": secret.judged, "tools": _digests(task)}
     for name in ("labels", "skip", "judge", "host", "instance", "protocols", "mounts", "verbosity"):
         parts.pop(name, None)
-    for name, one in {"": task, **annexes(task)}.items():
+    for name, one in {"": task, **tool_tasks(task)}.items():
         if one.dockerfile:
             from harness.sandbox.images.recipes import recipe
 

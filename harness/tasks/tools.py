@@ -30,7 +30,7 @@ class ToolResult:
 
 
 @dataclass(frozen=True)
-class Annex:
+class OwnSandbox:
     """A tool's own sandbox. What is unset is the task's."""
 
     image: str | None = None
@@ -49,13 +49,13 @@ class Tool:
         function: Callable[..., Any],
         host: bool = False,
         hidden: Sequence[str] = (),
-        annex: Annex | None = None,
+        own_sandbox: OwnSandbox | None = None,
     ) -> None:
         bound: set[str] = set()
         if isinstance(function, functools.partial):
             function, bound = _as_function(function)
         functools.update_wrapper(self, function)
-        self.function, self.host, self.annex = function, host, annex
+        self.function, self.host, self.own_sandbox = function, host, own_sandbox
         self.hidden = (hidden,) if isinstance(hidden, str) else tuple(hidden)
         if not (text := inspect.getdoc(function)):
             raise ValueError(f"The tool {self.__name__} needs a docstring, for the agent to read.")
@@ -71,7 +71,7 @@ class Tool:
 
     def to_mcp(self, verbosity: str | None = None) -> dict[str, Any]:
         """The tool as MCP lists it: `name`, `description` and `inputSchema`. `full` by default."""
-        from harness.episodes.toolbox import schema
+        from harness.tasks.schemas import schema
 
         found = schema(self, docstrings.level(verbosity, "full"))["function"]
         found["inputSchema"] = found.pop("parameters")
@@ -106,10 +106,10 @@ def tool(
     `memory_mb` or `gpu` in a sandbox of its own. What it raises is shown to the agent, except
     `harness.SandboxError`, which says that the fault is ours and makes the episode an error.
     """
-    for name in sandbox.keys() - vars(Annex()).keys():
+    for name in sandbox.keys() - vars(OwnSandbox()).keys():
         raise TypeError(f"@tool has no option {name!r}.")
-    annex = None if Annex(**sandbox) == Annex() else Annex(**sandbox)
-    make = functools.partial(Tool, host=host, hidden=hidden_args, annex=annex)
+    own_sandbox = None if OwnSandbox(**sandbox) == OwnSandbox() else OwnSandbox(**sandbox)
+    make = functools.partial(Tool, host=host, hidden=hidden_args, own_sandbox=own_sandbox)
     return make(function) if function else make
 
 
@@ -157,7 +157,7 @@ def _check(one: Tool) -> None:
         raise ValueError(f"The tool {name} hides {key}, which is not a parameter.")
     if inspect.iscoroutinefunction(one.function):
         raise ValueError(f"The tool {name} must be a plain function: use asyncio.run inside it.")
-    if one.annex and (one.host or "self" in parameters):
+    if one.own_sandbox and (one.host or "self" in parameters):
         raise ValueError(f"{name} has a sandbox of its own, so it is no host tool and no method.")
     if not one.description.at("brief"):
         raise ValueError(f"The docstring of {name} must begin by saying what the tool does.")

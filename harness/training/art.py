@@ -148,12 +148,12 @@ class ArtRollouts(Rollouts):
             raise UsageError("The model has no server yet: await model.register(backend) first.")
         cancelled = threading.Event()
         result: concurrent.futures.Future[Trajectory] = concurrent.futures.Future()
-        chosen, desk = self._task(task), _UntilCancelled(cancelled)
+        chosen, supervisor = self._task(task), _UntilCancelled(cancelled)
 
         def play() -> None:
             if result.set_running_or_notify_cancel():
                 try:
-                    result.set_result(self._play(chosen, seed, policy, desk))
+                    result.set_result(self._play(chosen, seed, policy, supervisor))
                 except BaseException as error:
                     result.set_exception(error)
 

@@ -3,17 +3,16 @@
 import contextlib
 import threading
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Unpack
 
 from harness.episodes.env import Env
-from harness.episodes.factory import Selector, tasks_of
+from harness.episodes.factory import Choices, Selector, options_of, tasks_of
 from harness.errors import UsageError
 from harness.messages import suggest
 from harness.models.model import Model
-from harness.models.settings import Judge
 from harness.runs import agent as agents
 from harness.runs import runner
-from harness.runs.job import Desk, Job
+from harness.runs.job import Job, Supervisor
 from harness.tasks import catalog
 from harness.tasks.task import Task
 from harness.trajectory import Trajectory
@@ -28,13 +27,13 @@ class Rollouts:
         agent_args: Mapping[str, Any] | None = None,
         sandbox: str = "auto",
         protocol: str | None = None,
-        judge: Judge | str | None = None,
         workers: int = 64,
+        **choices: Unpack[Choices],
     ) -> None:
-        """`workers` is the most sandboxes at once."""
+        """`workers` is the most sandboxes at once. `choices` are those of `harness.make`."""
         if not isinstance(workers, int) or workers < 1:
             raise UsageError(f"workers must be a whole number above 0, not {workers!r}.")
-        tasks = tasks_of(selector, judge)
+        tasks = tasks_of(selector)
         for task in (task for task in tasks if task.after):
             raise UsageError(
                 f"{task.id} is a subtask, and a live rollout is one episode: run the chain with "
@@ -44,7 +43,7 @@ class Rollouts:
             catalog.protocol_of([task], protocol or "")
         self.tasks = {task.id: task for task in tasks}
         self._agent = agents.load(agent, agent_args).make
-        self._sandbox, self._protocol = runner.prepare(tasks, sandbox), protocol
+        self.options = runner.prepare(tasks, options_of(sandbox, protocol, choices))
         self._workers, self._slots = workers, threading.Semaphore(workers)
 
     def _task(self, name: str) -> Task:
@@ -52,7 +51,9 @@ class Rollouts:
             raise UsageError(f"No task {name!r} is selected.{suggest(str(name), self.tasks)}")
         return self.tasks[name]
 
-    def _play(self, task: Task, seed: int, model: Model, desk: Desk | None = None) -> Trajectory:
+    def _play(
+        self, task: Task, seed: int, model: Model, supervisor: Supervisor | None = None
+    ) -> Trajectory:
         """No sandbox outlives this call, so there is nothing for a trainer to close."""
-        with self._slots, contextlib.closing(Env([task], self._sandbox)) as env:
-            return Job(task, 0, seed, self._agent, model, self._protocol).play(env, desk)[0]
+        with self._slots, contextlib.closing(Env([task], self.options)) as env:
+            return Job(task, 0, seed, self._agent, model).play(env, supervisor)[0]

@@ -37,7 +37,8 @@ class TrlRollouts(Rollouts):
         """Each row names a task and a seed of its own. The real prompt is the agent's."""
         from datasets import Dataset
 
-        names = [name for name, task in self.tasks.items() if not task.skip] or list(self.tasks)
+        runnable = [name for name, task in self.tasks.items() if not self.options.skip(task)]
+        names = runnable or list(self.tasks)
         rows = ({"task": names[n % len(names)], "seed": first_seed + n} for n in range(size))
         return Dataset.from_dict({"prompt": [json.dumps(row) for row in rows]})
 

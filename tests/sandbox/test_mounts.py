@@ -14,6 +14,7 @@ from harness.sandbox import mounts, withholding
 from harness.sandbox.base import Spec
 from harness.sandbox.docker import gpus
 from harness.tasks import preparation
+from harness.tasks.options import Options
 from support.helpers import checklist, cli, graded, question, sh, submit
 from support.potcars import made_up_potcar
 
@@ -100,7 +101,7 @@ def numbered(seed):
 
 def test_generated_instances_get_the_mounts(tmp_path):
     task = harness.Task(id="t", prompt="0", instance=numbered)
-    made = pickle.loads(pickle.dumps(preparation.with_mounts({"/x": tmp_path}, task))).instance(7)
+    made = pickle.loads(pickle.dumps(Options(mounts={"/x": tmp_path}))).instance(task, 7)
     assert (made.prompt, made.mounts) == ("7", {"/x": tmp_path})
 
 

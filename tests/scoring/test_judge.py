@@ -1,7 +1,7 @@
 """The LLM judge, against a scripted server."""
 
+import dataclasses
 import json
-import pickle
 import re
 
 import pytest
@@ -13,8 +13,9 @@ from harness.envs.questions import checkcif
 from harness.errors import Undecided
 from harness.models.consult import Unavailable
 from harness.models.settings import Judge
-from harness.scoring import evidence, judge, replies
+from harness.scoring import evidence, replies
 from harness.tasks import catalog
+from harness.tasks.options import Options
 from harness.tasks.task import Judged, content_hash
 from harness.trajectory import ProducedFile, Trajectory
 from support.helpers import checklist, cli, question, sh, submit
@@ -353,12 +354,16 @@ def test_a_judge_with_no_key_stops_the_run_before_the_agent(folder, server, monk
     assert (result.code, server.requests) == (2, []) and "MAT_BENCH_LLM_API_KEY" in result.err
 
 
-def test_the_judge_travels_with_the_task_and_is_not_its_content(folder):
+def test_the_runs_judge_comes_before_a_tasks_own_and_the_default_after(folder):
     (plain,) = catalog.select([folder])
-    (task,) = judge.attach(judge.attach([plain]), Judge("m", api_key="hidden-key"))
-    (copy,) = judge.attach([pickle.loads(pickle.dumps(task))])
-    assert (copy.judge, copy.skip, content_hash(copy)) == (task.judge, None, content_hash(plain))
-    assert "hidden-key" not in repr(task)
+    own = dataclasses.replace(plain, judge=Judge("own"))
+    default = Options(default_judge=Judge("default", api_key="hidden-key"))
+    chosen = dataclasses.replace(default, judge=Judge("chosen"))
+    pairs = (default, plain), (default, own), (chosen, own)
+    assert [one.for_task(task).judge.model for one, task in pairs] == ["default", "own", "chosen"]
+    assert "needs a judge" in Options().skip(plain) and default.skip(plain) is None
+    assert content_hash(own) == content_hash(plain)
+    assert "hidden-key" not in repr(default) + repr(default.stored())
 
 
 def test_checkcif_on_loopback(tmp_path, monkeypatch):

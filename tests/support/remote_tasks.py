@@ -12,6 +12,7 @@ from harness.runs.store import Store
 from harness.server import listen
 from harness.server.app import create_app
 from harness.server.settings import Settings
+from harness.tasks.options import Options
 
 REFERENCE = "olivine-7731"
 PICTURE = b"\x89PNG\r\n\x1a\nnot much of one"
@@ -63,7 +64,9 @@ def tasks():
 @contextlib.contextmanager
 def serving(folder, tasks, **settings):
     """The real application, in a thread, since `harness serve` takes no Task objects."""
-    app = create_app(Settings(store=folder, tasks=tasks, sandbox="embedded", **settings))
+    app = create_app(
+        Settings(store=folder, tasks=tasks, options=Options(sandbox="embedded"), **settings)
+    )
     listener, url = listen.bind("127.0.0.1", 0)
     server, state = uvicorn.Server(uvicorn.Config(app, log_config=None)), app.state.server
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -88,6 +88,8 @@ def bleu(reference: str, text: str) -> float:
 class Puzzle(Hosted):
     """One game: what the player has found out, and the points that are still open."""
 
+    without_model = "The host is a heuristic: pass --host-model for a language model."
+
     def __init__(self, secret: dict[str, Any], seed: int) -> None:
         self.puzzle = secret
         self.open = points(secret["truth_points"])

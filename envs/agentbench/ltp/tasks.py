@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from harness import Env, Limits, Secret, Task, Verdict
 from harness.tasks import data
-from harness.tasks.hosted import NO_MODEL
 
 from ..history import Windowed
 from ..suite import OWN_PROMPTS, labels, reading
@@ -73,7 +72,7 @@ def _task(name: str, split: str, puzzle: dict[str, Any]) -> Task:
         limits=Limits(steps=ROUNDS, seconds=3600),  # the host's calls take time too
         protocols={LtpProtocol.name: LtpProtocol},
         labels=labels(split, broken=broken if len(facts) < lines else None),
-        unofficial=f"{OWN_PROMPTS} {NO_MODEL}",
+        unofficial=OWN_PROMPTS,
         secret=Secret(
             host_grader=grade,
             reference={"lines": lines, "points": facts},

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import re
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .mentions import Mention
+from . import units
 
 # In the whole answer.
 DECLARATION = (
@@ -154,6 +152,27 @@ DIFFERENCE = r"(?i) (?:above|below|higher|lower|more|less|larger|smaller|off|awa
 _GRAMMAR = """is was as has its this thus plus minus times versus vs gives yields means seems looks
     matches agrees remains corresponds comes follows across unless whereas perhaps less stays
     does"""
+
+
+class Mention:
+    """One number. `lead` and `tail` are the words of its clause before and after it."""
+
+    def __init__(self, value: float, step: float, start: int, end: int) -> None:
+        self.value, self.start, self.end = value, start, end
+        self.step = step  # the size of its last digit
+        self.unit: units.Unit | None = None
+        self.unit_text = self.lead = self.tail = self.label = ""
+        self.opening = ""  # its sentence, up to it
+        self.clause = ""  # `lead`, reaching back past quantities of other kinds
+        self.sentence = 0
+        self.bracketed = False
+        self.table = 0  # 1 in a table's cell, and 2 if its row starts with a number
+
+    def take_unit(self, text: str) -> int:
+        """Take the unit that `text` starts with, if any, and return its length."""
+        self.unit, length = units.read(text)
+        self.unit_text = text[:length]
+        return length
 
 
 def last(pattern: str, text: str) -> int:

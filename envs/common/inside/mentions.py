@@ -8,6 +8,7 @@ import math
 import re
 
 from . import cues, units
+from .cues import Mention as Mention
 from .errors import Unclear
 
 MAX_NUMBERS = 2000
@@ -43,27 +44,6 @@ SENTENCE_END = (
     r"(?<!\b(?:vs|ca|cf|al))(?<!\b(?:i\.e|e\.g|exp))(?<!approx)(?!(?<=\b[Nn]o)\. \d)[.!?](?=\s)"
     r"|\n|\u3002"
 )
-
-
-class Mention:
-    """One number. `lead` and `tail` are the words of its clause before and after it."""
-
-    def __init__(self, value: float, step: float, start: int, end: int) -> None:
-        self.value, self.start, self.end = value, start, end
-        self.step = step  # the size of its last digit
-        self.unit: units.Unit | None = None
-        self.unit_text = self.lead = self.tail = self.label = ""
-        self.opening = ""  # its sentence, up to it
-        self.clause = ""  # `lead`, reaching back past quantities of other kinds
-        self.sentence = 0
-        self.bracketed = False
-        self.table = 0  # 1 in a table's cell, and 2 if its row starts with a number
-
-    def take_unit(self, text: str) -> int:
-        """Take the unit that `text` starts with, if any, and return its length."""
-        self.unit, length = units.read(text)
-        self.unit_text = text[:length]
-        return length
 
 
 def find(text: str) -> list[Mention]:

@@ -31,7 +31,8 @@ _INITIALS = {
 
 
 def _read(tag: str, given: Any) -> list[Value]:
-    found = values(" ".join(map(str, given)) if isinstance(given, list) else str(given))
+    text = " ".join(map(str, given)) if isinstance(given, list) else str(given)
+    found: list[Value] = values(text)
     if tag in _INITIALS and found and isinstance(word := found[0], str):
         return [next((full for full in _INITIALS[tag] if word and full.startswith(word)), word)]
     return found

@@ -86,7 +86,7 @@ def _read(submission: Submission, folder: str, optional: Sequence[str]) -> tuple
 def _agree(first: list[object], text: str) -> bool:
     """After a word, the rest of the line is a remark."""
     length = 1 if first and isinstance(first[0], str) else None
-    return first[:length] == values(text)[:length]
+    return bool(first[:length] == values(text)[:length])
 
 
 def _types(inputs: Inputs) -> Iterator[str]:

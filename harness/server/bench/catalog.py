@@ -39,9 +39,9 @@ def _lower(words: Iterable[str]) -> set[str]:
     return {word.lower() for word in words}
 
 
-def why_unavailable(task: Task) -> str | None:
-    if task.skip:
-        return public.reason("skipped", task.skip)
+def why_unavailable(server: Server, task: Task) -> str | None:
+    if reason := server.settings.options.skip(task):
+        return public.reason("skipped", reason)
     live = task.tools or task.services or task.shell_setup or task.protocols or task.instance
     if live or task.root or task.after or not (task.secret.grader or task.secret.judged):
         return "It has to be played in the server's sandbox: use /episodes."
@@ -58,7 +58,7 @@ def warning(task: Task) -> str | None:
 
 
 def hosted(server: Server) -> list[Task]:
-    return [t for t in server.tasks.values() if not (why_unavailable(t) or warning(t))]
+    return [t for t in server.tasks.values() if not (why_unavailable(server, t) or warning(t))]
 
 
 def official(server: Server) -> list[Task]:
@@ -69,7 +69,7 @@ def official(server: Server) -> list[Task]:
 def find(server: Server, question_id: str) -> Task:
     if not (task := server.tasks.get(question_id)):
         raise Rejected(404, "There is no such question.")
-    if reason := why_unavailable(task):
+    if reason := why_unavailable(server, task):
         raise Rejected(410, reason)
     return task
 

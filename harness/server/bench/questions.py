@@ -114,7 +114,7 @@ async def add_question(
         if form.text is None:
             raise Rejected(400, "The form has no field named question.")
         task = await run_in_threadpool(server.banks.add, caller, bank_id, form.text, form.files)
-    note = catalog.why_unavailable(task) or catalog.warning(task)
+    note = catalog.why_unavailable(server, task) or catalog.warning(task)
     told = {"limits": dataclasses.asdict(task.limits), "warning": note}
     return catalog.describe(server, task) | told
 

@@ -81,7 +81,7 @@ class Queue:
                 if not (row := self._next(wait=True)):
                     continue
                 # An env keeps a spare sandbox warm, so it lives only while there is work.
-                with Env([], self._server.settings.sandbox) as env:
+                with Env([], self._server.settings.options) as env:
                     while row:
                         self._settle(env, row)
                         row = self._next(wait=False)
@@ -129,6 +129,7 @@ class Queue:
             if row["starts"] > _MAX_STARTS:
                 raise Rejected(503, f"Its grading was interrupted {_MAX_STARTS} times.")
             task = ledger.task_in(self._server, run, row["task"])
+            env.options = self._server.options(task)
             if trajectory := self._grade(env, run, task, row):
                 number = store.begin(trajectory)
                 for event in trajectory.events:

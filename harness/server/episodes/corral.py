@@ -128,8 +128,9 @@ class Trials:
 
     def tools(self, verbosity: str | None) -> list[Info]:
         """Without `submit`, which has a route of its own."""
+        served = self.table.server.settings.options.verbosity
         try:
-            level = docstrings.level(verbosity, self.task.verbosity)
+            level = docstrings.level(verbosity, served or self.task.verbosity)
         except UsageError as error:
             raise Rejected(422, str(error)) from None
         schemas = Toolbox(self.task).schemas(level)

@@ -19,8 +19,8 @@ from harness.server.episodes.errors import Failed, fault
 from harness.server.episodes.table import Entry, Table, TheTable, token_in
 from harness.server.errors import Rejected
 from harness.server.recorded import Recorded
-from harness.tasks import catalog, chains
-from harness.tasks.task import Task, with_verbosity
+from harness.tasks import catalog, chains, docstrings
+from harness.tasks.task import Task
 
 RUN_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,99}$"
 EpisodeId = Annotated[str, Path(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
@@ -72,7 +72,7 @@ def select_tasks(
         {
             "id": task.id,
             "env": task.env,
-            "skip": public.reason("skipped", task.skip),
+            "skip": public.reason("skipped", table.server.settings.options.skip(task)),
             "after": list(task.after),
         }
         for task in chosen.values()
@@ -120,14 +120,14 @@ async def create_episode(
     task = table.task(body.task)
     try:
         options = {"task": task.id, "inputs": chains.checked(task, body.inputs or {})}
-        (task,) = with_verbosity([task], body.tool_verbosity)
+        verbosity = body.tool_verbosity and docstrings.level(body.tool_verbosity)
         wrapper = catalog.protocol_of([task], body.protocol) if body.protocol else None
     except UsageError as error:
         raise Rejected(400, str(error)) from None
     entry = table.entry(_key(caller, episode))
 
     async def start() -> Info:
-        env = table.env(task)
+        env = table.env(task, verbosity)
         run = functools.partial(table.server.runs.named, caller, "episodes", body.run)
         prompt, info = await table.start(
             entry, run, wrapper(env) if wrapper else env, body.seed, options

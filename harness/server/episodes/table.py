@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
@@ -68,7 +68,7 @@ class Table:
 
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        pool = pool_for(sandbox.backend(self.server.settings.sandbox))
+        pool = pool_for(sandbox.backend(self.server.settings.options.sandbox))
         pool.join()  # or its spares would go with each episode
         sweeper = asyncio.create_task(self._sweep())
         try:
@@ -101,12 +101,13 @@ class Table:
             raise Rejected(404, f"This server has no task {task_id[:100]!r}.")
         return task
 
-    def env(self, task: Task) -> Env:
+    def env(self, task: Task, verbosity: str | None = None) -> Env:
         """An env of one served task. Hashing its files again for each episode would be slow."""
+        chosen: Any = {"verbosity": verbosity} if verbosity else {}
         served, key = self.task(task.id), task.id
         if key not in self._hashes or self._hashes[key][0] is not served:
             self._hashes[key] = served, {}
-        env = Env([task], self.server.settings.sandbox)
+        env = Env([task], replace(self.server.options(task), **chosen))
         env.hashes = self._hashes[key][1]
         return env
 

@@ -29,7 +29,7 @@ def leaderboard(
 ) -> Response:
     server = member.server
     # Not uploaded questions, whose authors know the answers.
-    official = [task for task in server.settings.tasks if not task.skip]
+    official = [task for task in server.settings.tasks if not server.settings.options.skip(task)]
     environments = list(dict.fromkeys(task.env for task in official))
     if environment and environment not in environments:
         raise HTTPException(404, "This server has no tasks of that environment.")

@@ -65,6 +65,7 @@ def task_list(request: Request, member: TheMember, page: PageNumber = 1, q: str 
         options=options,
         chosen=chosen,
         q=q,
+        served=member.server.settings.options,
     )
 
 
@@ -77,6 +78,7 @@ def task_page(request: Request, member: TheMember, task_id: str) -> Response:
         request,
         "task.html",
         task=task,
+        served=member.server.settings.options,
         prompt=task.prompt + contract.describe(task.contract),
         labels={name: _joined(value) for name, value in labels.items() if value},
         limits={name: value for name, value in vars(task.limits).items() if value},

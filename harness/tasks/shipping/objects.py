@@ -43,7 +43,9 @@ def reduce(thing: Any) -> tuple[Any, ...] | None:
     if kind is Tool:
         # Its hints are the host's business, and where its Dockerfile lies is nobody's.
         state = {key: one for key, one in vars(thing).items() if key not in _HOSTS}
-        state["annex"] = thing.annex and dataclasses.replace(thing.annex, dockerfile=None)
+        state["own_sandbox"] = thing.own_sandbox and dataclasses.replace(
+            thing.own_sandbox, dockerfile=None
+        )
         return copyreg.__newobj__, (Tool,), state  # type: ignore[attr-defined]
     if kind is MappingProxyType:
         return values.read_only, (*gc.get_referents(thing),)

@@ -14,7 +14,7 @@ from harness.envs.agentbench.ltp import game, heuristic
 from harness.envs.agentbench.ltp.game import Puzzle, bleu, points
 from harness.errors import Undecided
 from harness.tasks import catalog
-from harness.tasks import hosted as hosts
+from harness.tasks.options import Options
 from support.games import named, only
 from support.helpers import cli
 from support.needs import available
@@ -310,5 +310,5 @@ def test_a_host_is_checked_before_the_agent_runs(agentbench, monkeypatch, tmp_pa
     ):
         result = cli(*command, *flags)
         assert result.code == 2 and message in result.err
-    (task,) = hosts.attach(named(STAIRS), "some/model")
-    assert pickle.loads(pickle.dumps(task)).host == harness.Host("some/model")
+    options = Options.resolve(host="some/model").for_task(*named(STAIRS))
+    assert pickle.loads(pickle.dumps(options)).host == harness.Host("some/model")
