@@ -40,7 +40,7 @@ def python():
     for package in map(importlib.import_module, PACKAGES):
         for name in package.__all__:
             yield from signature(f"{package.__name__}.{name}", thing := getattr(package, name))
-            for key, member in vars(thing).items() if inspect.isclass(thing) else ():
+            for key, member in inspect.getmembers(thing) if inspect.isclass(thing) else ():
                 if not key.startswith(("_", "model_")):
                     yield from signature(f"{package.__name__}.{name}.{key}", member)
 
