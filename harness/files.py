@@ -10,6 +10,7 @@ from harness.errors import UsageError
 
 
 def check_target(path: Path) -> None:
+    """Raises UsageError if a result must not be written to this path."""
     if str(path) == "-":
         raise UsageError("Name a file, not -: standard output is kept for the summary.")
     if path.is_dir():
@@ -20,6 +21,7 @@ def check_target(path: Path) -> None:
 
 @contextlib.contextmanager
 def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+    """A file that takes `path`'s place only if the block ends well. A pipe is written to."""
     check_target(path)
     direct = path.exists() and not path.is_file()  # a pipe or a device
     target = path if direct else path.resolve()

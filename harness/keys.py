@@ -46,6 +46,7 @@ def any_in(data: bytes) -> bool:
 
 
 def scrubbed_json(value: Any, settings: Mapping[str, Any]) -> Any:
+    """A copy of `value` that is strict JSON, with "[key]" in place of each known key."""
     # Half a surrogate pair, as in a reply that was cut off, could be neither sent nor exported.
     text = json.dumps(value, default=str, ensure_ascii=False).encode(errors="replace").decode()
     for key in _keys(settings, _SHORTEST_IN_RECORDS):

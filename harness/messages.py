@@ -19,5 +19,6 @@ def one_line(text: object, limit: int = 600) -> str:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence to append that names the closest known word, or "" if none is close."""
     close = difflib.get_close_matches(word, list(known), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""

@@ -15,6 +15,8 @@ class _Record(BaseModel):
 
 
 class ModelCall(_Record):
+    """One request to a model, and its reply."""
+
     kind: Literal["model"] = "model"
     role: Role  # only the policy's calls are trainable
     request: dict[str, Any]  # exactly as sent, less the key
@@ -39,6 +41,8 @@ class ModelCall(_Record):
 
 
 class Step(_Record):
+    """One action of the agent, and what it was told."""
+
     kind: Literal["step"] = "step"
     action: dict[str, Any] | str  # {"tool", "args"}, or the text of a malformed action
     observation: str
@@ -64,10 +68,13 @@ class Criterion(_Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def passed(self) -> bool:
+        """Only full marks pass."""
         return self.score == 1
 
 
 class Score(_Record):
+    """An episode's grade: the total, its three axes, and the verdicts behind them."""
+
     score: float
     correctness: float
     grounding: float
@@ -79,6 +86,8 @@ class Score(_Record):
 
 
 class ProducedFile(_Record):
+    """A file that the agent left in its workspace."""
+
     path: str
     size: int
     content: bytes | None  # None past the limits on what is kept
@@ -96,6 +105,8 @@ Event = Annotated[ModelCall | Step, Field(discriminator="kind")]
 
 
 class Trajectory(BaseModel):
+    """One episode's whole record. `events` has its model calls and steps, in order."""
+
     task: str
     env: str
     task_hash: str
@@ -132,10 +143,12 @@ class Trajectory(BaseModel):
 
     @property
     def steps(self) -> list[Step]:
+        """The agent's actions, in order."""
         return [event for event in self.events if isinstance(event, Step)]
 
     @property
     def model_calls(self) -> list[ModelCall]:
+        """The calls of every role, in order."""
         return [event for event in self.events if isinstance(event, ModelCall)]
 
     @property

@@ -45,4 +45,5 @@ class Windowed(TextProtocol):
     name = "agentbench"
 
     def window(self, messages: list[dict[str, Any]], /) -> list[dict[str, Any]]:
+        """Leaves out the oldest rounds that do not fit."""
         return window(messages)

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 
 def group(help: str) -> typer.Typer:
+    """A group of commands with plain help, and plain tracebacks."""
     return typer.Typer(
         help=help,
         no_args_is_help=True,

@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 
 def show(document: Any, as_json: bool, draw: Callable[[Any], None]) -> None:
+    """Prints the document as JSON, or has `draw` print it for people."""
     if as_json:
         print(json.dumps(document, indent=2, default=str))
     else:
@@ -46,6 +47,7 @@ def _cell(value: object) -> Text:
 
 
 def table(headings: list[str], rows: Iterable[Iterable[object]]) -> None:
+    """Prints a table in which only the last column wraps."""
     columns = [Column(name, no_wrap=True) for name in headings[:-1]]
     drawn = Table(
         *columns, Column(headings[-1], overflow="fold"), box=box.SIMPLE_HEAD, pad_edge=False
@@ -59,12 +61,14 @@ def table(headings: list[str], rows: Iterable[Iterable[object]]) -> None:
 
 
 def tasks(rows: list[dict[str, Any]]) -> None:
+    """Prints what `harness list` found, a task a line."""
     table(
         ["id", "env", "image", "note"], ([r["id"], r["env"], r["image"], r["skip"]] for r in rows)
     )
 
 
 def replays(document: dict[str, Any]) -> None:
+    """Prints how each replayed episode differs, and the totals."""
     rows = []
     for episode in document["episodes"]:
         notes = [
@@ -86,6 +90,7 @@ def replays(document: dict[str, Any]) -> None:
 
 
 def verdicts(document: dict[str, Any]) -> None:
+    """Prints each task's verdict and problems, and how many tasks are ok."""
     rows = document["tasks"]
     seeds: dict[tuple[str, str, str], list[str]] = {}  # seeds that fare alike share a line
     for row in rows:
@@ -105,6 +110,7 @@ def verdicts(document: dict[str, Any]) -> None:
 
 
 def checks(document: dict[str, Any]) -> None:
+    """Prints each of the doctor's checks, and its fix."""
     for check in document["checks"]:
         print(f"{'ok' if check['ok'] else 'no':<4}{check['name']:<20}{check['detail']}")
         if check["fix"]:

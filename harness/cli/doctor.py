@@ -19,6 +19,8 @@ _KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENROUTER_AP
 
 @dataclass(frozen=True)
 class Check:
+    """One finding. `fix` is what to do if it is not ok."""
+
     name: str
     ok: bool
     detail: str
@@ -26,6 +28,7 @@ class Check:
 
 
 def checks() -> list[Check]:
+    """Tries both sandboxes, and looks for the data sets and for keys."""
     found = [*_docker(), *_embedded()]
     for name in data.names():
         absent = data.missing(name)

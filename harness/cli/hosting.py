@@ -25,6 +25,7 @@ class TakesLists(TyperCommand):
     """`--tags a b`, as argparse reads it."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Repeats a list's flag before each of its values, as click wants."""
         spelled: list[str] = []
         flag = None
         for word in args:
@@ -38,6 +39,8 @@ class TakesLists(TyperCommand):
 
 @dataclass(frozen=True)
 class Hosting:
+    """Options of `harness serve` that mat-agent-bench's command has too."""
+
     question_bank_dir: Annotated[Path | None, Option(help="As a selector that is a path.")] = None
     question_config: Annotated[Path | None, Option(help="A YAML file of filters.")] = None
     questions: Annotated[Values, Option(metavar="ID...", help="As --id.")] = None
@@ -48,12 +51,14 @@ class Hosting:
     parallel_checklist_workers: Annotated[int, Option(min=1, help="Accepted, and ignored.")] = 1
 
     def selectors(self, given: list[str] | None) -> list[str]:
+        """The given selectors and the bank's folder, or `questions` if there is neither."""
         bank = self.question_bank_dir and self.question_bank_dir.expanduser().absolute()
         if bank and not bank.is_dir():
             raise UsageError(f"--question-bank-dir: {bank} is not a folder.")
         return [*(given or ()), *([str(bank)] if bank else ())] or ["questions"]
 
     def select(self, selectors: list[str], choice: TaskOptions) -> "list[Task]":
+        """The tasks that pass all filters and --question-config, cut to the limit last."""
         from harness.tasks import filters
 
         choice = dataclasses.replace(
@@ -71,6 +76,7 @@ class Hosting:
         return filters.first(tasks, choice.limit)
 
     def load_variables(self) -> None:
+        """Reads --env-file into the environment. Variables that are set stay."""
         import dotenv
 
         if not self.env_file:

@@ -12,6 +12,7 @@ _LIMITS = ("context", "expired", "rounds", "seconds", "steps", "tokens")
 
 
 def draw(document: Row) -> None:
+    """Prints each run of a report, and then the comparisons."""
     summary = document["summary"]
     for number, run in enumerate(summary["runs"]):
         print(end="\n" * bool(number))
@@ -214,6 +215,7 @@ def _comparison(pair: Row, star: str) -> None:
 
 
 def exported(summary: Row) -> None:
+    """Prints what an export holds, and what of it can be trained on."""
     print(
         "Wrote {lines} lines to {out}: {scored} scored episodes of {groups} tasks, and {errors} "
         "errors and {skipped} skips. Those have no reward, but for {undecided} undecided errors, "

@@ -29,6 +29,8 @@ _AGENTS = (
 
 @dataclass(frozen=True, kw_only=True)
 class AgentOptions:
+    """The options that choose an agent and its model."""
+
     agent: Annotated[str, Option(help=_AGENTS)]
     model: Annotated[str | None, Option(help="A litellm model name.")] = None
     api_base: Annotated[str | None, Option(help="An OpenAI-style server's address.")] = None
@@ -37,6 +39,7 @@ class AgentOptions:
     ] = None
 
     def load(self) -> "tuple[AgentSource, Model]":
+        """Finds the agent, and checks the model's settings if it needs or names one."""
         from harness.models.model import Model
         from harness.runs import agent
 
@@ -50,6 +53,8 @@ class AgentOptions:
 
 @dataclass(frozen=True)
 class ReportOptions:
+    """The options that say how results are shown."""
+
     k: Annotated[
         list[str] | None,
         Option(metavar="K[,K...]", help="For pass@k and pass^k; 1 and the trials if unset."),
@@ -64,6 +69,7 @@ class ReportOptions:
     as_json: Json = False
 
     def ks(self) -> list[int]:
+        """The values of --k. Raises UsageError unless each is a whole number above 0."""
         words = [word.strip() for text in self.k or () for word in text.split(",")]
         if wrong := [w for w in words if not w.isdecimal() or len(w) > 6 or int(w) < 1]:
             raise UsageError(f"--k takes whole numbers above 0, not {wrong[0]!r}.")
@@ -82,6 +88,7 @@ class ReportOptions:
             publish.import_wandb()
 
     def show(self, folders: list[Path]) -> None:
+        """Prints and publishes the runs' report, then exits with its code."""
         from harness.cli import display, results
         from harness.reports import publish, report
 

@@ -23,7 +23,7 @@ Level = Literal["critical", "error", "warning", "info", "debug"]
 
 
 @dataclass(frozen=True)
-class Rules:
+class _Rules:
     allow_token_registration: Annotated[
         bool,
         Option("--allow-token-registration", help="Let anyone get a token: POST /bench/token."),
@@ -70,7 +70,7 @@ def serve(
     log_level: Annotated[
         Level, Option(case_sensitive=False, envvar="MAT_BENCH_LOG_LEVEL")
     ] = "info",
-    rules: Rules,
+    rules: _Rules,
     hosting: Hosting,
     choice: TaskOptions,
 ) -> None:

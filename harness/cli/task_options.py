@@ -22,6 +22,8 @@ def _filter(text: str, *names: str) -> Any:
 
 @dataclass(frozen=True)
 class TaskOptions:
+    """The filters and the choices that every command on tasks takes."""
+
     id: Annotated[Values, _filter("Only tasks whose id matches one of these globs.")] = None
     capability: Annotated[Values, _filter("Only tasks with one of these capabilities.")] = None
     task_type: Annotated[Values, _filter("Only tasks of one of these types.")] = None

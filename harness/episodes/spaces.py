@@ -15,13 +15,16 @@ class AnyText(Text):
         super().__init__(MAX_LENGTH, min_length=0)
 
     def contains(self, x: Any) -> bool:
+        """True for every string, whatever its length and characters."""
         return isinstance(x, str)
 
     @property
     def is_np_flattenable(self) -> bool:
+        """False, as the text has no bound."""
         return False
 
     def sample(self, mask: Any = None, probability: Any = None) -> str:
+        """Eight characters of the space's alphabet. The arguments are ignored."""
         return super().sample(mask=(8, None))
 
     def __repr__(self) -> str:
@@ -32,7 +35,9 @@ class ToolCall(AnyText):
     """A tool call, as a dict or its JSON text. Checkers run samples, so these are harmless."""
 
     def contains(self, x: Any) -> bool:
+        """True for any text or dict, as a malformed call is an action too."""
         return isinstance(x, str | dict)
 
     def sample(self, mask: Any = None, probability: Any = None) -> str:
+        """A call that echoes a random word."""
         return json.dumps({"tool": "bash", "args": {"command": f"echo {super().sample()}"}})

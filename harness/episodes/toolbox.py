@@ -41,6 +41,8 @@ class Malformed(Exception):
 
 
 class Toolbox:
+    """`tools` has each tool by name, and `on_host` names those that run outside the sandbox."""
+
     def __init__(self, task: Task, verbosity: str | None = None) -> None:
         builtins = [one for one, wanted in ((bash, task.bash), (submit, task.submit)) if wanted]
         self.tools: dict[str, Tool] = {}
@@ -61,6 +63,7 @@ class Toolbox:
         ]
 
     def parse(self, action: object) -> tuple[Tool, dict[str, Any]]:
+        """The tool that an action calls, and its arguments. Raises Malformed otherwise."""
         call = _as_json(action)
         if not isinstance(call, dict) or not isinstance(call.get("tool"), str):
             raise Malformed(f"{_FORM} The tools are: {', '.join(self.tools)}.")

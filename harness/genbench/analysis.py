@@ -30,9 +30,11 @@ class Cell(NamedTuple):
 
     @classmethod
     def of(cls, structure: Structure) -> "Cell":
+        """Keeps the lattice, species and coordinates, and no properties."""
         return cls(structure.lattice.matrix, structure.species, structure.frac_coords)
 
     def structure(self) -> Structure:
+        """A new pymatgen structure on each call."""
         return Structure(*self)
 
 
@@ -49,6 +51,7 @@ class Crystal:
 
     @property
     def formula(self) -> str:
+        """The key under which crystals of one composition are compared."""
         return formula_key(self.counts)
 
 

@@ -25,6 +25,7 @@ def bawl(structure: Structure, space_group: int | None) -> str:
 
 
 def shorten(full: str) -> str:
+    """The short BAWL hash: the full one without its symmetry."""
     graph, _, formula = full.split("_")
     return f"{graph}_{formula}"
 

@@ -60,18 +60,21 @@ def _composition(species: Sequence[str]) -> str:
 
 
 def mmd_values(sources: Sequence[Path], target: Path) -> None:
+    """The pickled reference values for MMD, as a CSV with MMD_COLUMNS."""
     values = _unpickle(sources[0])
     table = np.array([values[name] for name in MMD_COLUMNS]).T
     np.savetxt(target, table, "%.17g", ",", header=",".join(MMD_COLUMNS), comments="")
 
 
 def mmd_self_terms(sources: Sequence[Path], target: Path) -> None:
+    """Each column's mean kernel with itself, as JSON, so that no run computes it."""
     values = _unpickle(sources[0])
     terms = {name: mean_kernel(values[name], values[name]) for name in MMD_COLUMNS}
     target.write_text(json.dumps({"sigma": 1.0, "mean_kernel_reference_reference": terms}))
 
 
 def mp20_hashes(sources: Sequence[Path], target: Path) -> None:
+    """The pickled hashes of MP-20, sorted and gzipped, one a line."""
     lines = "".join(f"{one}\n" for one in sorted(_unpickle(sources[0])))
     target.write_bytes(gzip.compress(lines.encode()))
 
@@ -88,6 +91,7 @@ def mp20_hull(sources: Sequence[Path], target: Path) -> None:
 
 
 def hull(sources: Sequence[Path], target: Path) -> None:
+    """A table of composition and energy, less the rows without a finite energy."""
     rows = (
         (_composition(species), energy)
         for species, energy in _rows(sources[0], "species_at_sites", "energy")
@@ -97,6 +101,7 @@ def hull(sources: Sequence[Path], target: Path) -> None:
 
 
 def bulk_index(sources: Sequence[Path], target: Path) -> None:
+    """LeMat-Bulk's parts as one SQLite file, indexed by formula."""
     with contextlib.closing(sqlite3.connect(target)) as index:
         index.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"

@@ -10,6 +10,7 @@ from harness.genbench.analysis import Crystal, Row
 
 
 def diversity(crystals: Sequence[Crystal]) -> Row:
+    """The diversity of elements, space groups, site counts and physical sizes."""
     rows = [crystal.row for crystal in crystals]
     species = Counter(str(one) for crystal in crystals for one in crystal.cell.species)
     groups = Counter(row["space_group_symbol"] for row in rows if row["space_group"])

@@ -55,6 +55,8 @@ _NOT_INPUTS = {
 
 @dataclass(frozen=True)
 class Input:
+    """One structure's file or text. `problem` says why it cannot be read, if that is known."""
+
     source: str
     content: Path | str
     problem: str | None = None
@@ -89,6 +91,8 @@ class Input:
 
 @dataclass(frozen=True)
 class Found:
+    """The inputs, in the order of the result's rows."""
+
     inputs: list[Input]
     passed_over: dict[str, str] = field(default_factory=dict)  # {what else a folder holds: why}
 
@@ -199,6 +203,7 @@ def _locate(line: str, folder: Path) -> Path:
 
 
 def from_csv(path: Path) -> Found:
+    """An input for each row of a table, from the column that holds structures."""
     rows: list[tuple[list[str], str | None, str]] = []  # what may be a structure, problem, formula
     limit = csv.field_size_limit(16 * MAX_BYTES)
     try:

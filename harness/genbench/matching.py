@@ -13,14 +13,14 @@ from harness.genbench.pool import Failure, Pool
 from harness.genbench.settings import Settings
 
 
-class Comparison(Protocol):
+class _Comparison(Protocol):
     def prepare(self, structure: Structure) -> Any:
         """The part of the work that each structure needs only once."""
 
     def same(self, first: Any, second: Any) -> bool: ...
 
 
-class Matcher:
+class _Matcher:
     def __init__(self, tolerance: float) -> None:
         from pymatgen.analysis.structure_matcher import StructureMatcher
 
@@ -36,13 +36,17 @@ class Matcher:
 
 
 class Distances:
+    """Takes structures for the same if their PDDs are within `tolerance` Å."""
+
     def __init__(self, tolerance: float) -> None:
         self._tolerance = tolerance
 
     def prepare(self, structure: Structure) -> pdd.Distribution:
+        """The form that `same` compares, worked out once for each structure."""
         return pdd.distribution(structure)
 
     def same(self, first: pdd.Distribution, second: pdd.Distribution) -> bool:
+        """Whether the two are within the tolerance."""
         return pdd.within(first, second, self._tolerance)
 
 
@@ -52,10 +56,10 @@ class Pairs:
     def __init__(self, crystals: Sequence[Crystal], settings: Settings, pool: Pool) -> None:
         self._crystals, self._pool = crystals, pool
         self._prepared: dict[str, Any] = {}  # by digest
-        self._method: Comparison = (
+        self._method: _Comparison = (
             Distances(settings.pdd_tolerance)
             if settings.fingerprint_method == "pdd"
-            else Matcher(settings.matcher_tolerance)
+            else _Matcher(settings.matcher_tolerance)
         )
 
     def primitive_hashes(self, indices: Sequence[int]) -> list[str | Failure]:

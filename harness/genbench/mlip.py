@@ -47,15 +47,20 @@ _PROBES: dict[str, tuple[float, list[list[float]]]] = {
 
 @dataclass(frozen=True)
 class Model:
+    """An MLIP, and the weights to run it with."""
+
     name: str
     checkpoint: Path | None  # None for the weights in SevenNet's wheel
 
     @property
     def checkpoint_name(self) -> str:
+        """What a result calls the weights."""
         return self.checkpoint.name if self.checkpoint else "7net-0"
 
 
 class Machine(NamedTuple):
+    """Where the models run, and whether their progress is shown."""
+
     sandbox: str
     gpu: bool
     cpus: int
@@ -63,6 +68,8 @@ class Machine(NamedTuple):
 
 
 class Predictions(NamedTuple):
+    """All that one model found in a run."""
+
     results: list[Row]  # for each structure: `energy` and more, or `error`
     probes: dict[str, float]  # eV per atom
     sha256: str | None  # the checkpoint's
@@ -95,6 +102,7 @@ class Predictor:
         self._found: dict[Model, Predictions | HarnessError] = {}
 
     def __call__(self, model: Model) -> Predictions:
+        """The model's predictions. A failure is kept too, and raised again on each call."""
         if model not in self._found:
             try:
                 self._found[model] = self._predict(model)

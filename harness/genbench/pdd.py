@@ -11,12 +11,15 @@ NEIGHBOURS = 100
 
 
 class Distribution(NamedTuple):
+    """A crystal's PDD, with equal rows merged. `mean` is the rows' mean over all sites."""
+
     weights: NDArray[np.float64]  # the share of the sites that has each row
     rows: NDArray[np.float64]  # a site's distances to its nearest neighbours, ascending, in Å
     mean: NDArray[np.float64]
 
 
 def distribution(structure: Structure) -> Distribution:
+    """The PDD over each site's NEIGHBOURS nearest neighbours."""
     count = len(structure)
     reach = 1.1 * (3 * NEIGHBOURS * structure.volume / count / (4 * math.pi)) ** (1 / 3)
     while True:
@@ -47,5 +50,6 @@ def distance(a: Distribution, b: Distribution) -> float:
 
 
 def within(a: Distribution, b: Distribution, tolerance: float) -> bool:
+    """Whether their distance is at most `tolerance` Å."""
     # The means' difference is a lower bound, and settles nearly every pair.
     return bool(abs(a.mean - b.mean).max() <= tolerance) and distance(a, b) <= tolerance

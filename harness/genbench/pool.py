@@ -24,6 +24,8 @@ _JOBS_A_WORKER = 8  # fewer do not repay its start
 
 @dataclass(frozen=True)
 class Failure:
+    """Stands for the result of a job that hung or crashed."""
+
     reason: str
 
 
@@ -35,6 +37,7 @@ class Progress:
         self._done, self._last = 0, time.monotonic()
 
     def advance(self, count: int = 1) -> None:
+        """Counts finished jobs, and prints the line if it is due."""
         self._done += count
         terminal, finished = sys.stderr.isatty(), self._done >= self._total
         if self._shown and (finished or time.monotonic() - self._last > (0.1 if terminal else 5)):
@@ -47,6 +50,8 @@ class Progress:
 
 @dataclass(frozen=True)
 class Pool:
+    """How many processes run jobs, and how long a job may take."""
+
     workers: int
     seconds: float  # of CPU for one job, so that a busy machine changes no result
     progress: bool = False
@@ -145,5 +150,6 @@ def _limit_memory() -> None:
 
 
 def cores() -> int:
+    """How many cores this process may use."""
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1

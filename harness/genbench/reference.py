@@ -31,6 +31,7 @@ def path(name: str) -> Path:
 
 
 def table(name: str) -> Any:
+    """A reference file's JSON. Raises HarnessError, with the fix, if it is damaged."""
     try:
         return json.loads(path(name).read_bytes())
     except ValueError:
@@ -65,9 +66,11 @@ class Mp20:
 
     @functools.cached_property
     def formulas(self) -> set[str]:
+        """Each composition that the set holds."""
         return formulas_in(self._hashes)
 
     def has(self, formula: str, fingerprint: str, short: bool) -> bool:
+        """Whether the set holds this BAWL hash, full or `short`."""
         return fingerprint in (self._short if short else self._hashes)
 
 
@@ -101,9 +104,11 @@ class Bulk:
             return [value for (value,) in index.execute(query, (short_digest(formula),))]
 
     def has(self, formula: str, fingerprint: str, short: bool) -> bool:
+        """Whether a crystal of this formula has this BAWL hash, full or `short`."""
         return short_digest(fingerprint) in self._column("short" if short else "bawl", formula)
 
     def cells(self, formula: str) -> list[Cell]:
+        """Every known crystal of this formula."""
         return [_unpack(blob) for blob in self._column("cell", formula)]
 
 
@@ -119,5 +124,6 @@ def _unpack(blob: bytes) -> Cell:
 
 
 def known_crystals(reference: str) -> Bulk | Mp20:
+    """LeMat-Bulk if `reference` leads to its index, or else MP-20."""
     file = bulk_path("index.sqlite", reference)
     return Bulk(file) if file else Mp20()

@@ -51,6 +51,7 @@ def make_folder(folder: Path) -> None:
 
 
 def save(document: Row, folder: Path) -> Path:
+    """Writes the JSON and HTML under a new name, renews summary.csv, and gives the JSON's path."""
     info = document["run_info"]
     parts = (info["run_name"][:50], info["config_name"][:50], info["timestamp"])
     stem = re.sub(r"[^\w-]", "_", "_".join(parts))
@@ -109,6 +110,7 @@ def _inert(value: Any) -> Any:
 
 
 def shown(value: Any) -> str:
+    """A figure to four significant digits, or a dash for None."""
     if value is None:
         return "-"
     return f"{value:.4g}" if isinstance(value, float) else str(value)

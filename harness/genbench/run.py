@@ -48,6 +48,7 @@ class Request:
 
 
 def run(request: Request) -> Row:
+    """The result's document, which is also saved if `request.out` is set."""
     chosen, ignored = _settings(request)
     families = _families(request.families)
     source = choose("reference", request.reference, reference.REFERENCES)

@@ -23,6 +23,7 @@ _CHECKS = {
 
 
 def ratio(count: float, total: int) -> float | None:
+    """The share, or None if there is nothing to count."""
     return count / total if total else None
 
 
@@ -51,6 +52,7 @@ def validity(rows: Sequence[Row]) -> Row:
 
 
 def filtering(rows: Sequence[Row]) -> Row:
+    """How many inputs could be read, and which of those are valid."""
     read = [row for row in rows if row["status"] != "unreadable"]
     valid = [index for index, row in enumerate(read) if row["valid"]]
     return {
@@ -64,7 +66,7 @@ def filtering(rows: Sequence[Row]) -> Row:
     }
 
 
-def hash_of(crystal: Crystal, method: str) -> str | None:
+def _hash_of(crystal: Crystal, method: str) -> str | None:
     return shorten(crystal.bawl) if crystal.bawl and method == "short-bawl" else crystal.bawl
 
 
@@ -79,7 +81,7 @@ def fingerprint(crystals: Sequence[Crystal], method: str, pairs: Pairs | None) -
     for index, crystal in reversed(list(enumerate(crystals))):
         row, match = crystal.row, matches.get(index)
         if not pairs:
-            row["fingerprint"] = hash_of(crystal, method)
+            row["fingerprint"] = _hash_of(crystal, method)
         elif isinstance(match, Failure):
             row["fingerprint_error"] = match.reason
         elif match is not None and crystals[match].row["fingerprint"]:
@@ -95,6 +97,7 @@ def fingerprint(crystals: Sequence[Crystal], method: str, pairs: Pairs | None) -
 
 
 def uniqueness(crystals: Sequence[Crystal], method: str) -> Row:
+    """The share of distinct fingerprints among the crystals that have one."""
     labels = [one.row["fingerprint"] for one in crystals if one.row["fingerprint"]]
     unique = len(set(labels))
     return {
@@ -126,7 +129,7 @@ def novelty(
             method = "short-bawl"
         found = [
             known.has(one.formula, label, method == "short-bawl")
-            if (label := hash_of(one, method))
+            if (label := _hash_of(one, method))
             else Failure("it has no hash")
             for one in crystals
         ]

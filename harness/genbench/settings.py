@@ -22,6 +22,8 @@ _MAX_CONFIG_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Settings:
+    """The thresholds and methods of a run. Energies are in eV per atom."""
+
     thresholds: Thresholds = field(default_factory=Thresholds)
     fingerprint_method: str = "structure-matcher"
     matcher_tolerance: float = 0.1
@@ -67,6 +69,7 @@ _NAMED: dict[str, dict[str, Any]] = {
 
 
 def choose(kind: str, name: str, known: tuple[str, ...]) -> str:
+    """The name in lower case. Raises UsageError, listing the choices, if it is unknown."""
     if (plain := name.strip().lower()) not in known:
         raise UsageError(
             f"Unknown {kind} {name!r}: choose from {', '.join(known)}.{suggest(plain, known)}"

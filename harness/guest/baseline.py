@@ -50,6 +50,7 @@ class Baseline:
             self._follow_links()
 
     def for_fork(self) -> Message:
+        """What has changed so far, and what a fork cannot find out for itself."""
         changed, added = self.differences()
         return {"changed": changed, "added": added, "targets": self.targets, "cached": self.cached}
 
@@ -64,6 +65,7 @@ class Baseline:
         self.marks |= _marks(paths)
 
     def is_touched(self, path: str) -> bool:
+        """Whether the path has been changed, added or removed since the start."""
         return _marks([path]).get(path) != self.marks.get(path)
 
     def is_original(self, path: str, info: os.stat_result) -> bool:

@@ -40,6 +40,8 @@ _MULTIPLIER, _MODULUS = 16807, (1 << 31) - 1  # of the generator behind bash's R
 
 
 class Carryover:
+    """Saves and restores a shell's options and its jobs' exit codes, beside its snapshot."""
+
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
         self._jobs: dict[str, str] = {}  # {id: exit code} of the jobs of earlier shells
@@ -61,6 +63,7 @@ class Carryover:
         return self._shell.snapshot() | {"settings": settings, "jobs": jobs}
 
     def restore(self, saved: Message) -> None:
+        """Starts the shell anew in the parent's state."""
         # Without this option, a function that was defined under it cannot be read.
         extglob = "shopt -s extglob\n" if "shopt -s extglob\n" in saved["settings"] else ""
         self._shell.restore(saved | {"state": extglob + saved["state"]})
@@ -80,6 +83,7 @@ class Carryover:
 
 
 def last_pid() -> int:
+    """The process id that the kernel gave out last."""
     with open("/proc/loadavg", "rb") as file:
         return int(file.read().split()[-1])
 

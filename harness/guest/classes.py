@@ -18,6 +18,7 @@ def plain_class(maker: Any, meta: type, bases: tuple[type, ...], body: dict[str,
 def enum_class(
     maker: Any, meta: type, bases: tuple[type, ...], body: dict[str, Any], members: dict[str, Any]
 ) -> type:
+    """An Enum with these members. `maker` is the standard library's metaclass."""
     name = body.pop("__name__")
     namespace = maker.__prepare__(name, bases)
     for key, value in (body | members).items():
@@ -26,6 +27,7 @@ def enum_class(
 
 
 def tuple_class(body: dict[str, Any], fields: tuple[str, ...], defaults: list[Any]) -> type:
+    """A named tuple with the attributes in `body`."""
     import collections
 
     made = collections.namedtuple(body.pop("__name__"), fields, rename=True, defaults=defaults)  # type: ignore[misc]
@@ -33,6 +35,7 @@ def tuple_class(body: dict[str, Any], fields: tuple[str, ...], defaults: list[An
 
 
 def dict_class(body: dict[str, Any], required: list[str], optional: list[str]) -> type:
+    """A TypedDict with these keys. Their types come later, through `annotate`."""
     import typing
 
     maker: Any = typing.TypedDict
@@ -69,11 +72,13 @@ def make_dataclass(owner: Any, name: str, value: tuple[dict[str, Any], dict[str,
 
 
 def annotate(owner: Any, name: str, annotations: dict[str, Any]) -> None:
+    """Sets a class's annotations, and the types of its dataclass fields to match."""
     setattr(owner, name, annotations)
     for key, field in vars(owner).get("__dataclass_fields__", {}).items():
         field.type = annotations.get(key, field.type)
 
 
 def register(owner: Any, name: str, subclasses: list[type]) -> None:
+    """Makes the classes virtual subclasses of the abstract `owner` again."""
     for one in subclasses:
         owner.register(one)

@@ -87,6 +87,7 @@ class Census:
             self.threads[tid] = int(ran), int(waited)
 
     def waited_since(self, earlier: Census) -> float:
+        """The seconds that threads have waited for a processor since then, summed."""
         waits = (now[1] - earlier.threads.get(tid, (0, 0))[1] for tid, now in self.threads.items())
         return sum(max(0, wait) for wait in waits) / 1e9
 
@@ -146,6 +147,7 @@ class Clock:
         self._publish()
 
     def spent(self) -> float:
+        """The sandbox's seconds since the current request began."""
         return self.now() - self._began
 
     def rest(self) -> None:

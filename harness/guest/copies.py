@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def describe(path: str) -> Message | None:
+    """What `path` is, without following a link, or None if it is absent."""
     if not os.path.lexists(path):
         return None
     info = os.lstat(path)
@@ -74,10 +75,12 @@ def create(path: str, entry: Message | None) -> None:
 
 
 def pack(pieces: Pieces) -> bytes:
+    """The pieces' bytes, joined. One that has shrunk is padded with zeros."""
     return b"".join(files.read(path, at, size).ljust(size, b"\0") for path, at, size in pieces)
 
 
 def unpack(pieces: Pieces, data: bytes) -> None:
+    """Writes what `pack` gave into files that exist, and keeps their times."""
     start = 0
     for path, offset, size in pieces:
         with open(path, "r+b") as file:

@@ -59,6 +59,7 @@ class Deliverables:
         return bool(links) and all(link != path and link in self for link in links or ())
 
     def has_library(self, name: str) -> bool:
+        """Whether a shared library of this name stays, in any version."""
         return _library(name) in self._units or "/" in self._folders
 
     def _is_chosen(self, link: str) -> bool:
@@ -75,6 +76,7 @@ class Rules:
         self._base = base
 
     def declared(self, entries: list[str]) -> Message:
+        """The rule for what a task lists: absolute paths, and names of programs or packages."""
         names = [one for one in entries if not one.startswith("/")]
         units = _named(names) | {f"hook:{stem(name)}" for name in names}
         units |= self._ordinary(self._units(self._packaged(names)))
@@ -185,6 +187,7 @@ def without_checkers(rule: Message, names: Collection[str]) -> Message:
 
 
 def python_folder(base: Baseline, path: str) -> str | None:
+    """The innermost folder on Python's path that holds `path`, if any."""
     return max((top for top in base.python if path.startswith(top + "/")), key=len, default=None)
 
 

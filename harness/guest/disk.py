@@ -21,6 +21,8 @@ _MAX_PATH_BYTES = 4096 - 257
 
 
 class Disk:
+    """Counts what the sandbox has written since `since_ns`, against `limit` bytes."""
+
     def __init__(self, procs: processes.Processes, limit: int, since_ns: int, folder: str) -> None:
         self._procs, self._limit, self._since_ns = procs, limit, since_ns
         self._fd = os.open(folder, os.O_PATH)

@@ -40,10 +40,12 @@ def walk(top: str) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def is_read_only(path: str) -> bool:
+    """Whether the path is on a read-only mount."""
     return bool(os.statvfs(path).f_flag & os.ST_RDONLY)
 
 
 def read(path: str, offset: int, size: int) -> bytes:
+    """Up to `size` bytes from `offset`. Raises OSError for all but a regular file."""
     fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     try:
         if not stat.S_ISREG(os.fstat(fd).st_mode):
@@ -70,6 +72,7 @@ def digest(path: str) -> str | None:
 
 
 def write(path: str, data: bytes, offset: int, mode: int, owner: int) -> None:
+    """Replaces a file, or appends if `offset` is not 0. New folders get `owner` too."""
     missing = []
     folder = os.path.dirname(path)
     while not os.path.isdir(folder):
@@ -125,4 +128,5 @@ def produced(top: str, before: Message, after: Message) -> tuple[list[Message], 
 
 
 def changed_since(moment_ns: int) -> Iterator[tuple[str, os.stat_result]]:
+    """Each path whose ctime is that moment or later, with its status."""
     return ((path, info) for path, info in walk("/") if info.st_ctime_ns >= moment_ns)

@@ -25,9 +25,11 @@ class SharedDisk(Disk):
     """A disk whose count goes on in a fork, which is born with its parent's files."""
 
     def estimate(self) -> int:
+        """The bytes in use at most, without a new count."""
         return self._used + max(0, self._free - self._free_now())
 
     def inherit(self, estimate: int) -> None:
+        """Starts from the parent's `estimate`."""
         self._used = estimate
 
 
@@ -52,6 +54,7 @@ class Obstacles:
             raise RuntimeError(problem)
 
     def thaw(self) -> None:
+        """Lets the processes run again after a fork."""
         self._procs.thaw()
         for service in self.forgetful:
             service.start_over()

@@ -15,6 +15,7 @@ MAX_BYTES = 64 << 20
 
 
 def pack(message: Message, blob: bytes = b"") -> bytes:
+    """One frame. Raises ValueError if it is over MAX_BYTES."""
     text = json.dumps(message).encode()
     if len(text) + len(blob) > MAX_BYTES:
         raise ValueError(f"a message of {len(text) + len(blob)} bytes is over {MAX_BYTES}")
@@ -22,6 +23,7 @@ def pack(message: Message, blob: bytes = b"") -> bytes:
 
 
 def write(fd: int, data: bytes) -> None:
+    """Writes all of `data` to a blocking descriptor."""
     view = memoryview(data)
     while view:
         view = view[os.write(fd, view) :]
@@ -38,6 +40,7 @@ class Inbox:
         return text, text + int.from_bytes(self.data[4:8], "big")
 
     def ready(self) -> bool:
+        """Whether a whole frame has come. Raises ValueError if the bytes are no frame."""
         if len(self.data) < 8:
             return False
         end = self._ends()[1]
@@ -46,6 +49,7 @@ class Inbox:
         return len(self.data) >= end
 
     def pop(self) -> tuple[Message, bytes]:
+        """Takes out the oldest frame, which must be `ready`."""
         text, end = self._ends()
         frame = json.loads(self.data[8:text]), bytes(self.data[text:end])
         del self.data[:end]

@@ -18,14 +18,17 @@ class Importer:
         self.modules: dict[str, tuple[bool, str, bytes, bytes]] = marshal.loads(bundle)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        """A spec for a module of the bundle, or None for any other."""
         if name not in self.modules:
             return None
         return ModuleSpec(name, self, is_package=self.modules[name][0])  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
+        """None, so that Python makes an ordinary module."""
         return None
 
     def exec_module(self, module: ModuleType) -> None:
+        """Runs the bytecode if it is for this Python, or else the source."""
         _, source, magic, bytecode = self.modules[module.__name__]
         if magic == MAGIC:
             code = marshal.loads(bytecode)
@@ -41,6 +44,7 @@ def nowhere(module: str) -> str:
 
 
 def install(bundle: bytes) -> None:
+    """Has the bundle's modules found before any on the disk."""
     sys.meta_path.insert(0, Importer(bundle))
 
 

@@ -53,6 +53,7 @@ def call(name: str, *args: object) -> int:
 
 
 def number(syscall: tuple[int, int]) -> int:
+    """This machine's number for a call that is given as (x86-64, AArch64)."""
     return syscall[_MACHINES[os.uname().machine][0]]
 
 
@@ -62,6 +63,7 @@ def close_memory(closed: bool = True) -> None:
 
 
 def forbid_new_privileges() -> None:
+    """From now on, no exec here or in a child gains rights, as through setuid."""
     call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 
 

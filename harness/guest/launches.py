@@ -35,6 +35,7 @@ _SAVED_FDS = range(10, 20)  # where a shell keeps a descriptor that a builtin ha
 
 
 def which(name: str, cwd: str) -> str | None:
+    """The file that a shell in `cwd` would take for this command, if any."""
     folders = [cwd] if "/" in name else os.environ["PATH"].split(":")
     paths = (os.path.join(folder, name) for folder in folders)
     return next((path for path in paths if os.path.isfile(path)), None)
@@ -93,6 +94,7 @@ class Launches:
                 self.seen[name] = _describe(path)
 
     def follow(self, pid: int) -> None:
+        """Traces a process and its descendants, if any program is watched."""
         if self.seen:
             exits = _FOLLOW_EXITS if any(one["bare"] for one in self.seen.values()) else 0
             try:  # noqa: SIM105 (contextlib is slow to import)
@@ -108,6 +110,7 @@ class Launches:
         self._running.clear()
 
     def on_status(self, pid: int, status: int) -> None:
+        """Takes a status from waitpid: records an exec or an exit, and resumes a stop."""
         if not os.WIFSTOPPED(status):
             for program, run in self._running.pop(pid, ()):
                 run["exit_code"] = os.waitstatus_to_exitcode(status)

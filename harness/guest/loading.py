@@ -43,6 +43,7 @@ def read_cache() -> list[Library]:
 
 
 def write_cache(libraries: list[Library]) -> None:
+    """Replaces the dynamic loader's cache with one that lists just these libraries."""
     table, strings = bytearray(), bytearray()
     start = _HEADER.size + len(libraries) * _ENTRY.size
     for name, path, flags in sorted(libraries, key=lambda one: rank(one[0]), reverse=True):

@@ -28,6 +28,8 @@ _THREADS_TOO = 0x40000000  # __WALL
 
 
 class Loop:
+    """Polls the watched descriptors. `inbox` has what the host sent."""
+
     def __init__(self) -> None:
         self.inbox = frames.Inbox()
         self.clock = Clock()
@@ -55,6 +57,7 @@ class Loop:
         self._cpu_allowed = time.thread_time() + patience
 
     def end(self) -> None:
+        """Marks the end of a request, so that no heartbeat is sent until the next."""
         self._cpu_allowed = 0.0
         self.clock.rest()
 
@@ -69,6 +72,7 @@ class Loop:
         self._poll.register(fd, select.POLLIN)
 
     def reap(self) -> None:
+        """Collects children's statuses without waiting, for `exits` and `on_status`."""
         for _ in range(1000):  # bounded, or a traced fork bomb would keep us here
             try:
                 pid, status = os.waitpid(-1, os.WNOHANG | _THREADS_TOO)

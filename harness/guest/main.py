@@ -71,14 +71,17 @@ class Guest:
         return {"python": sys.version.split()[0]}, b""
 
     def missing(self, request: Message, blob: bytes) -> Reply:
+        """Which of `needs` the sandbox lacks."""
         return {"missing": [need for need in request["needs"] if not _present(need)]}, b""
 
     def write(self, request: Message, blob: bytes) -> Reply:
+        """Writes a piece of a file for the agent. A relative path is in the workspace."""
         path = os.path.join(self.workdir, request["path"])
         files.write(path, blob, request["offset"], request["mode"], self.agent.uid)
         return {}, b""
 
     def read(self, request: Message, blob: bytes) -> Reply:
+        """Reads a piece of a regular file. A relative path is in the workspace."""
         path = os.path.join(self.workdir, request["path"])
         return {}, files.read(path, request["offset"], request["size"])
 
@@ -145,6 +148,7 @@ class Guest:
         return {}, b""
 
     def bash(self, request: Message, blob: bytes) -> Reply:
+        """One step: runs a command in the agent's shell."""
         reply = self.shell.run(request["command"], request["seconds"])
         if self.can_allocate:
             self.disk.hear_command(request["command"])
@@ -171,6 +175,7 @@ class Guest:
         return reply
 
     def tool(self, request: Message, blob: bytes) -> Reply:
+        """One step: calls a tool, and first starts the tools' worker if it is not alive."""
         try:
             reply = {} if self.tools and self.tools.alive() else self._start_tools()
         except BlockingIOError:
@@ -202,15 +207,18 @@ class Guest:
         return resume, self.tool_state
 
     def recreate(self, request: Message, blob: bytes) -> Reply:
+        """In a fork, makes the entries that its snapshot lacks, and skips used pids."""
         forking.recreate(request["entries"])
         skip_pids(request["last_pid"])
         return {}, b""
 
     def relink(self, request: Message, blob: bytes) -> Reply:
+        """In a fork, restores the hard links among each group of paths."""
         forking.relink(request["groups"])
         return {}, b""
 
     def thaw(self, request: Message, blob: bytes) -> Reply:
+        """Resumes the processes that were stopped for a fork. Harmless if none were."""
         self.obstacles.thaw()
         return {}, b""
 
@@ -227,18 +235,22 @@ class Guest:
         return reply, contents
 
     def findings(self, request: Message, blob: bytes) -> Reply:
+        """What a root agent has changed that `rule` does not let stay."""
         assert self.guard
         return self.guard.findings(request["rule"], request.get("checkers", [])), b""
 
     def would_undo(self, request: Message, blob: bytes) -> Reply:
+        """Whether `put_back` would change anything."""
         assert self.guard
         return {"any": self.guard.would_undo(request["originals"])}, b""
 
     def rule_like(self, request: Message, blob: bytes) -> Reply:
+        """A rule that lets changes like those to `paths` stay."""
         assert self.guard
         return self.guard.rules.like(request["paths"]), b""
 
     def put_back(self, request: Message, blob: bytes) -> Reply:
+        """Undoes a root agent's changes from `originals`, or replies with `failure`."""
         assert self.guard
         try:
             return self.guard.put_back(request["originals"]), b""
@@ -246,6 +258,7 @@ class Guest:
             return {"failure": str(error)}, b""
 
     def grade(self, request: Message, blob: bytes) -> Reply:
+        """Runs the grader. If the host's disk was full, replies with that instead."""
         reply, rest = self._grade(request, blob)
         self.disk.hear(reply.get("detail", ""))
         return self._health()["no_room"] or reply, rest
@@ -264,12 +277,15 @@ class Guest:
         return worker.Worker(self.procs, self.admin, []).ask(*arguments)
 
     def describe(self, request: Message, blob: bytes) -> Reply:
+        """The entry at each path, for a copy into another sandbox."""
         return {path: copies.describe(path) for path in request["paths"]}, b""
 
     def pack(self, request: Message, blob: bytes) -> Reply:
+        """The contents of these pieces of files, for another sandbox's `unpack`."""
         return {}, copies.pack(request["pieces"])
 
     def unpack(self, request: Message, blob: bytes) -> Reply:
+        """Writes what another sandbox's `pack` gave."""
         copies.unpack(request["pieces"], blob)
         return {}, b""
 
@@ -324,6 +340,7 @@ def _present(need: str) -> bool:
 
 
 def main() -> None:
+    """Answers requests one at a time, for ever. An exception becomes a `guest_error`."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles
     os.umask(0o022)
     guest = Guest()

@@ -12,9 +12,11 @@ class Output:
         self._dropped = 0
 
     def resize(self, limit: int) -> None:
+        """Changes the limit for what is added from now on."""
         self._half = limit // 2
 
     def add(self, data: bytes) -> None:
+        """Appends, dropping bytes from the middle if it is over the limit."""
         self._kept += data
         extra = len(self._kept) - 2 * self._half
         if extra > 0:

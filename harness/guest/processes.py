@@ -28,6 +28,7 @@ class User:
         self.uid, self.gid, self.caps, self.env = uid, gid, caps, env
 
     def become(self) -> None:
+        """Turns the calling process into this user, for good."""
         if not self.caps:
             kernel.bound_capabilities(self.caps)
         if os.getresgid() != (self.gid,) * 3:
@@ -41,6 +42,7 @@ class User:
 
 
 def pids() -> set[int]:
+    """Every process in the sandbox but the guest."""
     return {int(name) for name in os.listdir("/proc") if name.isdigit()} - {1}
 
 
@@ -60,6 +62,7 @@ def table() -> dict[int, tuple[int, int, str]]:
 
 
 def send(pid: int, number: int) -> None:
+    """Sends a signal. A process that is gone is no error."""
     try:  # noqa: SIM105 (contextlib is slow to import)
         os.kill(pid, number)
     except ProcessLookupError:
@@ -67,6 +70,8 @@ def send(pid: int, number: int) -> None:
 
 
 class Processes:
+    """The guest's children, and which of the sandbox's processes are not the agent's."""
+
     def __init__(self, loop: Loop) -> None:
         self.loop = loop
         self.rlimits: dict[str, int] = {}
@@ -110,6 +115,8 @@ class Processes:
         os.closerange(300, 400)
 
     def spawn(self, argv: list[str], user: User, fds: dict[int, int], cwd: str) -> int:
+        """Starts a program as `user`, and gives its pid. `argv[0]` is a path."""
+
         def body() -> None:
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)
             os.execve(argv[0], argv, user.env)
@@ -134,6 +141,7 @@ class Processes:
         return self.loop.exits.pop(pid), output.take()
 
     def protect(self, chosen: Iterable[int]) -> None:
+        """Lets these processes outlive the agent's turn."""
         live = table()
         self.protected.update({pid: live[pid][1] for pid in chosen if pid in live})
 
@@ -161,11 +169,13 @@ class Processes:
             raise RuntimeError(f"processes {victims[:5]} cannot be ended")
 
     def freeze(self) -> None:
+        """Stops every process but the guest."""
         stopped = {pid for pid, (_, _, state) in table().items() if state == "T"}
         send(-1, signal.SIGSTOP)
         self._frozen = list(pids() - stopped)  # listed now, or one born meanwhile would never thaw
 
     def thaw(self) -> None:
+        """Resumes what `freeze` stopped, but not what was stopped before it."""
         while self._frozen:
             send(self._frozen.pop(), signal.SIGCONT)
 

@@ -113,15 +113,18 @@ class Recorder:
         return pid in self._pipes
 
     def on_syscall(self, pid: int) -> None:
+        """At a traced process's system call, keeps what it has read from its pipe."""
         if pid in self._pipes and self._pipes[pid].on_syscall(pid):
             self._stop_listening(pid)
 
     def end(self, pid: int, exit_code: int) -> None:
+        """Gives the exit code to each launch that this process made."""
         self._stop_listening(pid)
         for launch in self._running.pop(pid, ()):
             launch["exit_code"] = exit_code
 
     def by_program(self, names: Iterable[str]) -> dict[str, list[Message]]:
+        """The launches of each named program, oldest first."""
         return {name: [one for one in self.launches if one["program"] == name] for name in names}
 
     def _stop_listening(self, pid: int) -> None:

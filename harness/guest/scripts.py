@@ -63,6 +63,7 @@ def run_by(pid: int, argv: list[str], language: str, options: list[str]) -> list
 
 
 def environment(pid: int) -> dict[str, str]:
+    """The variables that a process started with. PATH and PYTHONPATH are always there."""
     with open(f"/proc/{pid}/environ", "rb") as file:
         pairs = (one.partition("=") for one in os.fsdecode(file.read()).split("\0"))
     return {"PATH": "", "PYTHONPATH": ""} | {name: value for name, _, value in pairs}

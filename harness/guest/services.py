@@ -23,6 +23,7 @@ class Watch:
         self.start_over()
 
     def was_used(self) -> bool:
+        """Whether the service shows any sign of activity since it became ready."""
         return self._look() != self._signs
 
     def start_over(self) -> None:

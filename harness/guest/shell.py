@@ -48,6 +48,8 @@ def _quote(text: str) -> str:
 
 
 class Shell:
+    """Runs one command at a time. If bash ends, the next starts in its last state."""
+
     def __init__(self, procs: Processes, bash: str, user: User, cwd: str) -> None:
         self._procs, self._loop = procs, procs.loop
         self._bash, self._user, self._cwd = bash, user, cwd
@@ -74,17 +76,21 @@ class Shell:
             self._output.take()
 
     def snapshot(self) -> Message:
+        """The state after the last whole step, for `restore`."""
         return {"state": self._state, "uid": self._user.uid, "gid": self._user.gid}
 
     def restore(self, saved: Message) -> None:
+        """Starts bash anew from a snapshot."""
         self._state = saved["state"]
         self._user = User(saved["uid"], saved["gid"], self._user.caps, self._user.env)
         self._launch()
 
     def own_pids(self) -> set[int]:
+        """The shell's own processes, as opposed to its jobs."""
         return {self.pid, self._child}
 
     def run(self, command: str, seconds: float) -> Message:
+        """The command's output and exit code. Past `seconds` it is cut short, with 124."""
         if not self._alive():
             try:
                 self._launch()

@@ -92,6 +92,7 @@ class Guard:
         return {"changed": wanted[: MAX_FILES + 1]} if changed or self._added else {}
 
     def would_undo(self, originals: Message) -> bool:
+        """Whether `put_back` would replace or remove anything."""
         differs = any(not copies.matches(path, entry) for path, entry in originals.items())
         return differs or bool(self._intruders())
 
@@ -238,6 +239,7 @@ class ToolUser(User):
         self._guard = guard
 
     def become(self) -> None:
+        """Also has the system's programs checked whenever a tool starts one."""
         super().become()
         check = self._guard.check_programs
         sys.addaudithook(lambda event, arguments: check() if event in _SPAWNS else None)

@@ -28,6 +28,8 @@ class _Timer:
 
 
 class Timers:
+    """Holds back each `sleep` or `timeout` that the wall clock would wake too early."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._timers: dict[int, _Timer] = {}

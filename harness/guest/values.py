@@ -90,6 +90,7 @@ def save() -> bytes:
 
 
 def restore(saved: bytes) -> None:
+    """Gives the variables the values that they had in an earlier worker."""
     import io
     import pickle
 
@@ -135,11 +136,13 @@ def _local_function(bytecode: bytes, home: str, defaults: Any, held: list[Any]) 
 
 
 def noted(thing: Any) -> Any:
+    """Numbers a piece of code, so that saved values can refer to it, and returns it."""
     _code.append(thing)
     return thing
 
 
 def begin(variable: str) -> None:
+    """Names the variable that is loaded next, for errors and for saving."""
     global _variable
     _variable = variable
 
@@ -174,6 +177,7 @@ class _Module(ModuleType):
 
 
 def registered_module(name: str) -> ModuleType:
+    """The module of this name in sys.modules. If absent, it and its parents are made empty."""
     if name not in sys.modules:
         made = sys.modules[name] = private_module(name, None)
         made.__path__ = []
@@ -241,10 +245,12 @@ def compile_function(
 
 
 def same(value: object) -> object:
+    """Returns its argument, for a pickle that must call something to give a value."""
     return value
 
 
 def cell() -> CellType:
+    """An empty closure cell, which `assign` fills later."""
     noted(made := CellType())
     return made
 
@@ -252,6 +258,7 @@ def cell() -> CellType:
 def function(
     body: CodeType, home: ModuleType, cells: dict[str, CellType], about: dict[str, Any]
 ) -> FunctionType:
+    """A function with `home` as its globals, and `about` as its attributes."""
     closure = tuple(cells[name] for name in body.co_freevars)
     made = FunctionType(body, vars(home), None, None, closure)
     for name, value in about.items():
@@ -261,6 +268,7 @@ def function(
 
 
 def lru_cache(wrapped: Any, parameters: dict[str, Any]) -> Any:
+    """Wraps a function in an empty cache with the host's parameters."""
     import functools
 
     return noted(functools.lru_cache(**parameters)(wrapped))
@@ -272,6 +280,7 @@ def instance(kind: type, base: Any, *content: object) -> object:
 
 
 def fill(thing: Any, state: tuple[Any, Any, dict[str, Any], dict[str, Any]]) -> None:
+    """Gives a bare instance its contents, past any __init__ or __setattr__ of its own."""
     base, items, attributes, slots = state
     if items is not None:
         base.__init__(thing, items)
@@ -282,14 +291,17 @@ def fill(thing: Any, state: tuple[Any, Any, dict[str, Any], dict[str, Any]]) -> 
 
 
 def read_only(mapping: Any) -> Any:
+    """A MappingProxyType, which a pickle cannot name."""
     return MappingProxyType(mapping)
 
 
 def method(function: Any, owner: object) -> MethodType:
+    """The function, bound to `owner`."""
     return MethodType(function, owner)
 
 
 def view(mapping: dict[Any, Any], name: str) -> Any:
+    """A mapping's keys, values or items, as `name` says."""
     return getattr(mapping, name)()
 
 
@@ -300,6 +312,7 @@ def numpy_scalar(kind: str, plain: object) -> object:
 
 
 def assign(owner: Any, name: str, value: object) -> None:
+    """Sets a variable, cell or attribute, and notes the place so that it can be saved."""
     if not name.startswith("__") or name.endswith("defaults__"):
         _places.append((_variable, owner, name))
     _set(owner, name, value)

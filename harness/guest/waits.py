@@ -47,6 +47,7 @@ def _stretches(seconds: float) -> Iterator[float]:
 
 
 def sleep(seconds: float, /) -> None:
+    """`time.sleep`, by the sandbox's clock."""
     for stretch in _stretches(seconds):
         _sleep(stretch)
 
@@ -152,7 +153,7 @@ def _adapt_threading(threading: Any) -> None:
                 return
 
     threading.Thread.join = join
-    threading._allocate_lock, threading._time = _Waiter, time.monotonic
+    threading._allocate_lock, threading._time = _Waiter, time.monotonic  # noqa: SLF001
 
 
 def _adapt_queue(queue: Any) -> None:

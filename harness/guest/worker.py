@@ -53,6 +53,8 @@ class _PackagesOnDemand:
 
 
 class Worker:
+    """One worker process, as `user`. It loads `imports` before its first request."""
+
     def __init__(
         self, procs: processes.Processes, user: processes.User, imports: list[str]
     ) -> None:
@@ -69,6 +71,7 @@ class Worker:
         os.set_blocking(self._requests, False)
 
     def alive(self) -> bool:
+        """False once the loop has seen it exit."""
         return self._loop.exits[self.pid] is None
 
     def ask(self, request: Message, blob: bytes, seconds: float) -> tuple[Message, bytes]:
@@ -86,6 +89,7 @@ class Worker:
         return {"failure": "died", "code": code, "detail": f"it ended with status {code}"}, b""
 
     def close(self) -> None:
+        """Closes its input, at which it exits."""
         os.close(self._requests)
 
 

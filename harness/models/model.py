@@ -73,7 +73,8 @@ class Model:
         other = copy.copy(self)
         other.name = name
         if api_base is not None and api_base != self.api_base:
-            other.api_base, other._api_key = api_base or None, None
+            other.api_base = api_base or None
+            other._api_key = None  # noqa: SLF001 (a Model too; its key is for the other server)
         return other
 
     def through(self, connection: Connection) -> Self:

@@ -25,6 +25,7 @@ _NOT_TEXT = re.compile(
 
 
 def write_csv(episodes: list[Row], path: Path) -> None:
+    """Writes a row of COLUMNS for each episode, whole or not at all."""
     # With a byte-order mark, without which Excel does not read UTF-8.
     with files.replacing(path, encoding="utf-8-sig") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
@@ -49,6 +50,7 @@ def _cells(row: Row) -> list[Any]:
 
 
 def import_wandb() -> Any:
+    """The wandb module, with its error reports off. Raises UsageError if it is absent."""
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     try:
         import wandb

@@ -49,6 +49,7 @@ def report(folders: Sequence[Path], ks: Sequence[int] = ()) -> Row:
 
 
 def exit_code(summary: Row, strict: bool) -> int:
+    """1 for an error or no score at all, and if `strict` for a missing episode. Else 0."""
     lacking = summary["skipped"] or summary["unfinished"]
     return int(bool(summary["errors"] or not summary["scored"] or (strict and lacking)))
 

@@ -56,6 +56,7 @@ class RunState:
 
     @cached_property
     def tallies(self) -> list[Tally]:
+        """The tally of each task that has one, in the run's order."""
         return list(filter(None, map(self.tasks.get, self.hashes)))
 
     @cached_property
@@ -70,6 +71,7 @@ class RunState:
 
     @cached_property
     def agent_changes(self) -> list[Row]:
+        """How the agent's inputs changed while the run went on."""
         return agent_changes(self.episodes)
 
     @cached_property
@@ -91,10 +93,12 @@ class RunState:
 
     @cached_property
     def breakdowns(self) -> dict[str, dict[str, Row]]:
+        """The totals for each value of each label."""
         return breakdowns(self.tallies)
 
     @cached_property
     def sections(self) -> list[Row]:
+        """What the environments' own reports add."""
         return list(report.sections(self.settings, self.everything)["sections"].values())
 
 

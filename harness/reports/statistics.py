@@ -21,6 +21,7 @@ def pass_hat_k(trials: int, passed: int, k: int) -> float:
 
 
 def standard_error(values: Sequence[float]) -> float | None:
+    """That of the mean, or None for fewer than two values."""
     return statistics.stdev(values) / math.sqrt(len(values)) if len(values) > 1 else None
 
 

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Context:
+    """Which episode an agent is playing."""
+
     task: str
     trial: int
     _earlier: "Callable[[], list[Trajectory]]" = field(default=list, repr=False)
@@ -47,6 +49,8 @@ class Agent(Protocol):
 
 @dataclass(frozen=True)
 class AgentSource:
+    """A loaded agent: `make` gives a new instance for each episode."""
+
     make: "functools.partial[Agent]"
     identity: dict[str, Any]  # a run resumes only with an equal one
     needs_model: bool = False
@@ -97,6 +101,7 @@ def _code(make: "functools.partial[Agent]") -> dict[str, str]:
 
 
 def check(name: str, make: "functools.partial[Agent]") -> None:
+    """Makes one instance, and raises UsageError unless it has a fitting `run`."""
     try:
         inspect.signature(make().run).bind("env", "model", "context")
     except HarnessError:

@@ -20,12 +20,14 @@ class Budget:
         self._lock = threading.Lock()
 
     def add(self, call: ModelCall) -> None:
+        """Counts a call's cost. Safe from any thread."""
         with self._lock:
             self.spent += call.cost or 0.0
             if call.cost is None and call.role == "policy":
                 self._unpriced = call
 
     def permit(self) -> None:
+        """Raises OutOfBudget once the limit is spent, or Refused if a call had no price."""
         if self.limit is None:
             return
         if call := self._unpriced:

@@ -28,6 +28,8 @@ _CHECK_SECONDS = 5
 
 
 class Cluster:
+    """A connection to a Ray cluster. `hashes` has the content hash of each task."""
+
     def __init__(
         self, address: str, options: Options, agent: AgentSource, hashes: Mapping[str, str]
     ) -> None:
@@ -49,9 +51,11 @@ class Cluster:
         self._ray.shutdown()
 
     def slots(self) -> int:
+        """How many episodes the cluster's processors have room for now, at least 1."""
         return max(1, min(int(self._has("CPU") / CPUS), _MAX_SLOTS))
 
     def play(self, job: Job, supervisor: Supervisor) -> tuple[Trajectory, bool]:
+        """Plays a job on a node. Gives its trajectory, and whether to try it again."""
         digest = self._hashes[job.task.id]
         gpus = int(any("gpu" in one.requires for one in (job.task, *tool_tasks(job.task).values())))
         options = self._options.for_task(job.task)

@@ -26,6 +26,7 @@ _MAX_HASHED_BYTES = 256 << 20  # of one mount
 
 
 def of_player(agent: AgentSource, model: Model) -> Conditions:
+    """The code of the agent and the model, and the addresses of the servers that they ask."""
     found = {f"{name}, which the agent uses": value for name, value in agent.code().items()}
     if type(model) is not Model:
         code = fingerprint.of_object(type(model))
@@ -72,15 +73,16 @@ def instance(task: Task, seed: int) -> tuple[Task, Conditions]:
     if task.instance:
         with contextlib.suppress(Exception):  # the episode will meet that, and report it
             played = task.instance(seed)
-            return played, {instance_name(task.id, seed): content_hash(played)[:12]}
+            return played, {_instance_name(task.id, seed): content_hash(played)[:12]}
     return task, {}
 
 
-def instance_name(task: str, seed: int) -> str:
+def _instance_name(task: str, seed: int) -> str:
     return f"instance of {task} from its generator, for seed {seed}"
 
 
 def seeds_in(names: Iterable[str]) -> list[int]:
+    """The seeds for which these conditions name a generator's instance."""
     return [int(name.rpartition(" ")[2]) for name in names if name.startswith("instance of ")]
 
 

@@ -33,10 +33,12 @@ _first_seen: dict[int, tuple[object, list[Any]]] = {}
 
 
 def is_core(module: str) -> bool:
+    """Whether a module is the harness's, and not one of its plug-ins."""
     return module.partition(".")[0] == "harness" and not module.startswith(_PLUG_INS)
 
 
 def is_library(file: str) -> bool:
+    """Whether a file lies among Python's own or its installed packages."""
     return file.startswith(_library_folders())
 
 

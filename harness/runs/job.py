@@ -18,18 +18,23 @@ from harness.trajectory import ModelCall, Status, Step, Trajectory
 class Supervisor(Protocol):
     """What an attempt needs of its run."""
 
-    def begin(self, trajectory: Trajectory) -> None: ...
+    def begin(self, trajectory: Trajectory) -> None:
+        """Records that the attempt has started."""
 
-    def append(self, event: ModelCall | Step) -> None: ...
+    def append(self, event: ModelCall | Step) -> None:
+        """Records an event as soon as it has happened."""
 
     def permit(self) -> None:
         """Raises if no further model call may be made."""
 
-    def earlier(self) -> list[Trajectory]: ...
+    def earlier(self) -> list[Trajectory]:
+        """The task's earlier trials, for an agent that learns from them."""
 
 
 @dataclass(frozen=True)
 class Job:
+    """What to play. `agent` makes a new instance, and `inputs` are a chain's answers."""
+
     task: Task
     trial: int
     seed: int
@@ -64,6 +69,7 @@ class Job:
         return trajectory, retry
 
     def unplayed(self, task_hash: str, status: Status, reason: str) -> Trajectory:
+        """The record of this job if it was skipped, or failed before it could start."""
         fields: dict[str, object] = {"task": self.task.id, "env": self.task.env, "seed": self.seed}
         fields["labels"] = dict(self.task.labels)
         return Trajectory.model_validate(

@@ -26,12 +26,16 @@ Files = dict[str, tuple[bytes, int]]  # {path: (contents, mode)}
 
 @dataclass(frozen=True)
 class Answer:
+    """The driver's reply to a request: a value, or an error to raise on the node."""
+
     value: Any = None
     error: HarnessError | None = None
 
 
 @dataclass(frozen=True)
 class Call:
+    """What a node needs beside the job. `key` names the attempt in the mailbox."""
+
     mailbox: Any
     key: str
     options: Options
@@ -46,10 +50,12 @@ class Mailbox:
         self._answers: dict[str, asyncio.Queue[Answer]] = collections.defaultdict(asyncio.Queue)
 
     async def ask(self, key: str, request: tuple[Any, ...]) -> Answer:
+        """For a node: posts a request, and waits for its answer."""
         self._requests[key].put_nowait(request)
         return await self._answers[key].get()
 
     async def request(self, key: str) -> Any:
+        """For the driver: waits for an attempt's next request."""
         return await self._requests[key].get()
 
     async def reply(self, key: str, answer: Answer) -> Any:

@@ -26,10 +26,12 @@ class Reader(Store):
             return Trajectory(**json.loads(found[0][0])) if found else None
 
     def row(self, attempt: int) -> Row | None:
+        """The attempt's summary, or None if it has not finished."""
         (summary,) = self._query("SELECT summary FROM attempts WHERE id = ?", attempt)[0]
         return self._row(attempt, summary) if summary else None
 
     def last(self) -> int:
+        """The newest attempt's number, or 0 in an empty run."""
         return int(self._query("SELECT max(id) FROM attempts")[0][0] or 0)
 
     def counted(self, task: str, trial: int) -> int | None:
@@ -38,9 +40,11 @@ class Reader(Store):
         return self._query(sql, task, trial)[0][0]  # type: ignore[no-any-return]
 
     def event_count(self, attempt: int) -> int:
+        """How many steps and model calls the attempt has stored so far."""
         return int(self._query("SELECT count(*) FROM events WHERE attempt = ?", attempt)[0][0])
 
     def steps_before(self, attempt: int, offset: int) -> int:
+        """How many of the attempt's first `offset` events are steps."""
         sql = """SELECT total(step) FROM (SELECT body LIKE '{"kind": "step"%' AS step FROM events
             WHERE attempt = ? ORDER BY rowid LIMIT ?)"""
         return int(self._query(sql, attempt, offset)[0][0])
@@ -48,6 +52,7 @@ class Reader(Store):
     def events(
         self, attempt: int, offset: int, limit: int, whole: bool = False
     ) -> list[ModelCall | Step]:
+        """Up to `limit` events from `offset`. Unless `whole`, their bulk is left out."""
         sql = f"""SELECT {"body" if whole else _LEAN} FROM events WHERE attempt = ?
             ORDER BY rowid LIMIT ? OFFSET ?"""
         bodies = self._query(sql, attempt, limit, offset)
@@ -57,6 +62,7 @@ class Reader(Store):
     def files(
         self, attempt: int, offset: int = 0, limit: int = -1, first_bytes: int = 1 << 30
     ) -> list[ProducedFile]:
+        """Up to `limit` files from `offset`, each cut to `first_bytes`."""
         sql = """SELECT path, size, coalesce(substr(content, 1, ?), content) FROM files
             WHERE attempt = ? ORDER BY rowid LIMIT ? OFFSET ?"""  # substr of no bytes is null
         found = self._query(sql, first_bytes, attempt, limit, offset)

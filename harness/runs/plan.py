@@ -23,6 +23,8 @@ from harness.tasks.task import Task, content_hash
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """All that defines a run. Without `out`, it gets a new folder under runs/."""
+
     tasks: Sequence[Task]
     selectors: Sequence[str]
     agent: AgentSource
@@ -64,6 +66,7 @@ class Plan:
 
 
 def new_folder(agent: str) -> Path:
+    """Makes an empty folder under ./runs, named for the time and the agent."""
     try:
         Path("runs").mkdir(exist_ok=True)
         made = tempfile.mkdtemp(prefix=time.strftime(f"%Y%m%d-%H%M%S-{agent}-"), dir="runs")

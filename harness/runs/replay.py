@@ -25,6 +25,7 @@ Row = dict[str, Any]
 def replay(
     folder: Path, sandbox: str | None, workers: int | None, progress: runner.Progress
 ) -> Row:
+    """Replays each scored episode, with its judge's stored verdicts. Gives rows and a summary."""
     with Store(folder, check=True) as store:
         scored = [row for row in store.episodes() if row["status"] == "scored"]
         names = {row["task"] for row in scored}

@@ -28,6 +28,8 @@ RETRY_SECONDS = (0.5, 2, 8)
 
 @dataclass
 class Run:
+    """Each task's trials for one agent, on threads or on `cluster`."""
+
     tasks: Sequence[Task]
     agent: AgentSource
     model: Model
@@ -61,6 +63,7 @@ class Run:
         self._progress, self._stop = threading.Condition(), threading.Event()
 
     def episodes(self, workers: int | None = None) -> Generator[Trajectory, None, None]:
+        """Plays what is left, and yields each episode as it ends. Closing it stops the run."""
         slots = workers or (self.cluster.slots() if self.cluster else machine_slots())
         count = min(slots, len(self.jobs) or 1)
         results = in_threads(self._place, count, self.jobs, self._episode, self._stop)

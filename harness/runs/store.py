@@ -189,6 +189,7 @@ class Store:
             return db.execute(sql, values).fetchall()
 
     def settings(self) -> dict[str, Any]:
+        """What the run was started with."""
         with self._parsing():
             return {
                 key: json.loads(text) for key, text in self._query("SELECT key, value FROM run")
@@ -276,6 +277,7 @@ class Store:
         return found
 
     def topics(self) -> dict[str, rows.Row]:
+        """The labels that reports group by, for each task. An older run has none."""
         found = self._query("SELECT task, body FROM topics") if self._has_added_tables() else ()
         with self._parsing():
             return {task: json.loads(body) for task, body in found}
@@ -287,9 +289,11 @@ class Store:
         return bool(self._query(sql))
 
     def trials(self) -> dict[str, int]:
+        """How many trials each task is to have, in the run's order."""
         return dict(self._query("SELECT id, trials FROM tasks ORDER BY rowid"))
 
     def planned(self) -> int:
+        """How many episodes the whole run is to have."""
         return int(self._query("SELECT total(trials) FROM tasks")[0][0])
 
     def scored(self) -> set[tuple[str, int]]:
@@ -297,6 +301,7 @@ class Store:
         return set(self._query(f"SELECT task, trial FROM attempts WHERE {_COUNTS}"))
 
     def begin(self, trajectory: Trajectory) -> int:
+        """Opens an attempt, and gives its number for `append` and `finish`."""
         row = trajectory.task, trajectory.trial, _head(trajectory)
         with self._transaction() as db:
             return (
@@ -307,9 +312,11 @@ class Store:
             )
 
     def append(self, attempt: int, event: ModelCall | Step) -> None:
+        """Stores an event at once, so that a crash does not lose it."""
         self._query("INSERT INTO events VALUES (?, ?)", attempt, json.dumps(event.model_dump()))
 
     def finish(self, attempt: int, trajectory: Trajectory) -> None:
+        """Stores the attempt's result, files and checksum in one transaction."""
         files = [(attempt, os.fsencode(f.path), f.size, f.content) for f in trajectory.files]
         summary = json.dumps(rows.summarise(trajectory) | {"finished": time.time()}, default=str)
         with self._transaction() as db:
@@ -325,6 +332,7 @@ class Store:
             db.execute("UPDATE attempts SET status = ?, summary = ? WHERE id = ?", row)
 
     def episodes(self) -> list[rows.Row]:
+        """The summary of the attempt that counts, for each trial that has ended."""
         return [self._row(n, text) for n, text in self._query(_EPISODES.format(""))]
 
     def _row(self, attempt: int, text: str, *more: str) -> rows.Row:
@@ -336,6 +344,7 @@ class Store:
         return {field: summary.get(field, 0) for field in (*_fields(), *more)}
 
     def hashes(self) -> dict[str, str]:
+        """Each task's content hash, in the run's order."""
         return dict(self._query("SELECT id, hash FROM tasks ORDER BY rowid"))
 
     def lost_cost(self) -> float:
@@ -346,6 +355,7 @@ class Store:
         return float(self._query(sql)[0][0])
 
     def trajectories(self, task: str | None = None, files: bool = True) -> Iterator[Trajectory]:
+        """Loads the attempts that count, one at a time: all, or one task's."""
         condition, values = ("AND task = ?", [task]) if task else ("", [])
         for attempt in [row[0] for row in self._query(_EPISODES.format(condition), *values)]:
             yield self._load(attempt, files)

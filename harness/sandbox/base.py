@@ -58,11 +58,13 @@ class Snapshot:
         self._holders, self._lock = 1, threading.Lock()
 
     def hold(self) -> "Snapshot":
+        """Adds a holder, who must call `release`."""
         with self._lock:
             self._holders += 1
         return self
 
     def release(self) -> None:
+        """Drops a holder. The last one deletes the files, and releases the parent."""
         with self._lock:
             self._holders -= 1
             if self._holders:
@@ -204,12 +206,15 @@ class Sandbox(ABC):
 
 
 class Backend(Protocol):
+    """A kind of sandbox. One instance serves all threads of a process."""
+
     name: str
 
     def prepare(self, spec: Spec, features: frozenset[str]) -> tuple[str, ...]:
         """Build what `spec` needs, or raise Skipped. Returns needs for the guest to look for."""
 
-    def start(self, spec: Spec, origin: Snapshot | None = None) -> Sandbox: ...
+    def start(self, spec: Spec, origin: Snapshot | None = None) -> Sandbox:
+        """A running sandbox, with `origin`'s files if given. The caller closes it."""
 
 
 def close_all() -> None:
@@ -223,5 +228,6 @@ def close_all() -> None:
 
 @atexit.register
 def close_for_good() -> None:
+    """Closes every sandbox, and lets no new one start."""
     _exiting.set()
     close_all()

@@ -65,6 +65,7 @@ def goes_whole(module: str) -> bool:
 
 
 def exists(module: str) -> bool:
+    """Whether the module is loaded, or could be imported here."""
     return module in sys.modules or _spec(module) is not None
 
 

@@ -15,6 +15,7 @@ _FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.e
 
 
 def connect() -> docker.APIClient:
+    """A client for DOCKER_HOST. Raises SandboxError, with the fix, if no engine answers."""
     try:
         version = docker.from_env(timeout=5).api.api_version
         api = docker.from_env(version=version, timeout=120, max_pool_size=64).api
@@ -31,6 +32,7 @@ def connect() -> docker.APIClient:
 
 @contextlib.contextmanager
 def failing_as(action: str) -> Iterator[None]:
+    """Turns the engine's failures into a SandboxError: "Docker could not {action}"."""
     try:
         yield
     except _FAILURES as error:

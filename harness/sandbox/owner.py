@@ -28,6 +28,7 @@ def _started(pid: int) -> str | None:
 
 
 def token() -> str:
+    """Names this process, in a form that a reused pid does not match."""
     return f"{_place()}.{os.getpid()}.{_started(os.getpid())}"
 
 

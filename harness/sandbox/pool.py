@@ -44,10 +44,12 @@ class Pool:
         self._closers: set[threading.Thread] = set()
 
     def join(self) -> None:
+        """Adds a user, who must call `leave`."""
         with self._lock:
             self._users += 1
 
     def leave(self, wait: bool = True) -> None:
+        """Drops a user. The last one destroys the spares, and with `wait` sees them gone."""
         with self._lock:
             self._users -= 1
             if self._users:
@@ -60,6 +62,7 @@ class Pool:
             closer.join()
 
     def take(self, spec: Spec) -> Sandbox:
+        """An unused sandbox: a spare that still answers, or else a new one."""
         with self._lock:
             spare = next((spare for spare in self._spares if spare.spec == spec), None)
             if spare:
@@ -127,6 +130,7 @@ _pools: dict[Backend, Pool] = {}
 
 
 def pool_for(backend: Backend) -> Pool:
+    """The backend's one pool, sized by $HARNESS_POOL or else by the machine."""
     size = os.environ.get("HARNESS_POOL", "")
     pool = _pools.setdefault(backend, Pool(backend, 0))
     pool.size = int(size) if size.isdigit() else machine_slots()

@@ -59,6 +59,7 @@ class Moment:
 
     @classmethod
     def now(cls) -> "Moment":
+        """The calling thread's reading."""
         raw = _counters()
         net = (a - b for a, b in zip(raw, _skipped.amounts, strict=True))
         return cls(threading.current_thread(), raw[0], *net)

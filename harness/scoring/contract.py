@@ -39,6 +39,7 @@ def judge(contract: Contract, seen: Message) -> list[Criterion]:
 
 
 def clause(name: str, problem: str | None, fine: str, evidence: Any) -> Criterion:
+    """A grounding criterion that fails with `problem`, or else passes with the reason `fine`."""
     score, reason = float(not problem), problem or fine
     return Criterion(name=name, axis="grounding", score=score, reason=reason, evidence=evidence)
 

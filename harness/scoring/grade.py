@@ -26,6 +26,7 @@ class Wrecked(Exception):
 
 
 def check_disk(task: Task, reply: Message) -> None:
+    """Raises Wrecked if the agent overfilled its disk, or our error if the host's was full."""
     if reply["over_disk"]:
         raise Wrecked(f"the agent used over {task.limits.disk_mb} MiB of disk")
     preparation.raise_declared(reply["no_room"] or {}, "A write may have failed")

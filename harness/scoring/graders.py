@@ -58,6 +58,7 @@ def try_loading(
 
 
 def in_sandbox(task: Task, sandbox: Sandbox, facts: Message, oracle: Oracle) -> list[Criterion]:
+    """The grader's criteria. If it fails, the oracle's episode shows whose fault that is."""
     try:
         package = shipping.pack(for_grader(task))
     except Unloadable as error:  # one of its variables has changed since the start
@@ -91,6 +92,7 @@ def in_sandbox(task: Task, sandbox: Sandbox, facts: Message, oracle: Oracle) -> 
 
 
 def on_host(task: Task, trajectory: Trajectory, oracle: Oracle) -> list[Criterion]:
+    """The host grader's criteria. A failure is tried on the oracle, and then once more."""
     reply = _call_on_host(task, trajectory)
     if failure := _failure(reply):
         _try_on_oracle(task, failure, oracle)

@@ -34,6 +34,8 @@ class Caller:
 
 @dataclass(frozen=True)
 class Token:
+    """An API token without its secret. Times are Unix times."""
+
     id: str
     agent: str
     created: float
@@ -42,6 +44,8 @@ class Token:
 
 
 class Accounts:
+    """Tells who a caller is. What a client may not do raises Rejected."""
+
     def __init__(self, state: State) -> None:
         self._state = state
         self._hasher = argon2.PasswordHasher()
@@ -103,9 +107,11 @@ class Accounts:
         return secret
 
     def log_out(self, secret: str) -> None:
+        """Ends a login. An unknown secret is no error."""
         self._state.query("DELETE FROM logins WHERE hash = ?", _digest(secret))
 
     def by_login(self, secret: str | None) -> Caller | None:
+        """The user whose login cookie this is, unless it is unknown or has expired."""
         sql = """SELECT id, name, operator FROM logins JOIN users ON id = user
             WHERE hash = ? AND expires > ?"""
         row = self._state.one(sql, _digest(secret or ""), time.time())
@@ -133,6 +139,7 @@ class Accounts:
         return [Token(*row) for row in self._state.query(sql, caller.user, caller.operator)]
 
     def revoke(self, caller: Caller, token: str) -> None:
+        """Revokes a token by its id: the caller's own, or anyone's for an operator."""
         sql = """UPDATE tokens SET revoked = coalesce(revoked, ?)
             WHERE id = ? AND (user = ? OR ?) RETURNING id"""
         values = time.time(), token, caller.user, caller.operator
@@ -140,6 +147,7 @@ class Accounts:
             raise Rejected(404, "You have no such token.")
 
     def by_token(self, secret: str | None) -> Caller | None:
+        """The holder of a valid API token, who never has an operator's rights."""
         sql = """SELECT user, name, tokens.id, agent FROM tokens JOIN users ON users.id = user
             WHERE hash = ? AND revoked IS NULL"""
         row = self._state.one(sql, _digest((secret or "").strip()))

@@ -12,6 +12,7 @@ from harness.server.settings import Settings
 
 
 def create_app(settings: Settings) -> FastAPI:
+    """Opens the server's store, and gives the application with all its APIs and pages."""
     app = FastAPI(
         title="mat-harness",
         version=VERSION,

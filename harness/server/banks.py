@@ -29,6 +29,8 @@ _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 @dataclass(frozen=True)
 class Bank:
+    """A named set of questions. The official one has no `user`."""
+
     id: str
     user: int | None
     name: str
@@ -37,10 +39,13 @@ class Bank:
 
     @property
     def source(self) -> str:
+        """Whether it is official or custom, in mat-agent-bench's words."""
         return "custom" if self.user else OFFICIAL
 
 
 class Banks:
+    """`tasks` has every served task by id. An upload that no longer loads is left out."""
+
     def __init__(self, state: State, settings: Settings) -> None:
         self._state, self._settings = state, settings
         self._folder = settings.store.resolve() / "questions"
@@ -60,9 +65,11 @@ class Banks:
                 say(f"Left out the uploaded question {row['id']}: {error}")
 
     def all(self) -> list[Bank]:
+        """The official bank, and then every user's."""
         return [self._official, *(Bank(*row) for row in self._state.query("SELECT * FROM banks"))]
 
     def get(self, bank_id: str) -> Bank:
+        """The bank with this id. Raises Rejected if there is none."""
         row = _ID.fullmatch(bank_id) and self._state.one(
             "SELECT * FROM banks WHERE id = ?", bank_id
         )
@@ -71,6 +78,7 @@ class Banks:
         return Bank(*row) if row else self._official
 
     def of(self, task_id: str) -> Bank:
+        """The bank that holds a task."""
         return self.get(self.home(task_id))
 
     def home(self, task_id: str) -> str:
@@ -78,19 +86,23 @@ class Banks:
         return self._homes.get(task_id, OFFICIAL)
 
     def hash(self, task: Task) -> str:
+        """The task's content hash, worked out once."""
         if task.id not in self._hashes:
             self._hashes[task.id] = content_hash(task)
         return self._hashes[task.id]
 
     def may_upload(self, caller: Caller | None) -> bool:
+        """Whether this caller may make banks and add questions."""
         return bool(caller and (caller.operator or self._settings.allow_uploads))
 
     def writable(self, caller: Caller) -> list[Bank]:
+        """The banks that the caller made."""
         return [bank for bank in self.all() if bank.user == caller.user]
 
     def create(
         self, caller: Caller, name: str, description: str = "", bank_id: str | None = None
     ) -> Bank:
+        """Makes a bank for the caller. Without `bank_id`, the id comes from the name."""
         self._permit(caller)
         name, description = name.strip(), " ".join(description.split())
         if not (0 < len(name) <= 200 and len(description) <= 2000):
@@ -113,6 +125,7 @@ class Banks:
         return bank
 
     def open_for(self, caller: Caller, bank_id: str) -> Bank:
+        """The bank, if the caller may add to it. Raises Rejected otherwise."""
         self._permit(caller)
         if (bank := self.get(bank_id)).user != caller.user:
             raise Rejected(403, "Only its maker can add to a bank, and nobody to the official one.")

@@ -23,6 +23,8 @@ COOKIE = "harness_login"
 
 
 class Server:
+    """One server's settings, and all that it stores."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.state = State(settings.store)
@@ -45,6 +47,7 @@ class Reply(JSONResponse):
     """JSON in ASCII, since an agent's text can hold lone surrogates."""
 
     def render(self, content: Any) -> bytes:
+        """Raises ValueError for NaN or infinity, which are not JSON."""
         return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
 
 

@@ -24,6 +24,7 @@ class Guard:
         self._hosts = None if hosts is None else {name.lower() for name in hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answers 421 to a foreign Host, and 413 to a body over the cap."""
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
@@ -49,10 +50,12 @@ class Guard:
 
 
 def uncap(scope: Scope, limit: int) -> None:
+    """Lets this request's body have `limit` bytes. Call it before reading any."""
     scope["harness.cap"]["bytes"] = limit
 
 
 def is_loopback(host: str) -> bool:
+    """True for a loopback address and for `localhost`. No name is looked up."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -23,6 +23,7 @@ def bind(host: str, port: int) -> tuple[socket.socket, str]:
 
 
 def serve(app: ASGIApp, listener: socket.socket, log_level: str = "warning") -> None:
+    """Blocks until Ctrl-C, gives open requests five seconds, and closes the socket."""
     config = uvicorn.Config(
         app,
         log_level=log_level,

@@ -41,6 +41,7 @@ def row(full: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def labels(full: Mapping[str, Any]) -> dict[str, Any]:
+    """Only the labels that are known to give no answer away."""
     return {name: full[name] for name in _LABELS if name in full}
 
 

@@ -19,6 +19,8 @@ _SELECT = "SELECT runs.*, users.name AS owner FROM runs JOIN users ON users.id =
 
 @dataclass(frozen=True)
 class Run:
+    """A run's entry in the registry. Its episodes are in `folder`."""
+
     id: str
     api: str  # bench, episodes, corral or mcp
     user: int
@@ -52,6 +54,8 @@ class _Writer:
 
 
 class Runs:
+    """Makes and finds runs, and shares each one's store among those who write to it."""
+
     def __init__(self, state: State, settings: Settings) -> None:
         self._state, self._settings = state, settings
         self._writers: dict[str, _Writer] = {}
@@ -90,6 +94,7 @@ class Runs:
             store.plan({}, [], hashes, trials)
 
     def get(self, caller: Caller | None, run_id: str) -> Run:
+        """The run. Raises Rejected with 404 if it is unknown, or 403 if it is another's."""
         if not (run := self.find(run_id)):
             raise Rejected(404, "There is no such run.")
         if not run.open_to(caller):
@@ -106,6 +111,7 @@ class Runs:
         return [self._run(row) for row in self._state.query(f"{_SELECT} ORDER BY runs.rowid DESC")]
 
     def of(self, caller: Caller | None) -> list[Run]:
+        """The runs that this caller may read."""
         return [run for run in self.all() if run.open_to(caller)]
 
     @contextlib.contextmanager

@@ -105,6 +105,7 @@ class State:
                 yield
 
     def query(self, sql: str, *values: object) -> list[Any]:
+        """Runs one statement, and gives all its rows."""
         with self.lock:
             return self._db.execute(sql, values).fetchall()
 
@@ -113,6 +114,7 @@ class State:
         return next(iter(self.query(sql, *values)), None)
 
     def close(self) -> None:
+        """Waits for a running transaction, and closes the file."""
         with self.lock:
             self._db.close()
 
@@ -130,8 +132,10 @@ def claim(folder: Path) -> Iterator[None]:
 
 
 def new_id(prefix: str) -> str:
+    """An id that cannot be guessed, such as `ses_` and 24 hex digits."""
     return f"{prefix}_{secrets.token_hex(12)}"
 
 
 def iso(moment: float) -> str:
+    """A Unix time in ISO 8601, in UTC."""
     return datetime.fromtimestamp(moment, UTC).isoformat()

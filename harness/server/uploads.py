@@ -26,12 +26,15 @@ _MAX_DEPTH, _SPARE_BYTES = 32, 256 << 20
 
 @dataclass
 class Form:
+    """A form that has been received."""
+
     text: bytes | None = None  # of the one field that was asked for
     files: dict[str, Path] = field(default_factory=dict)  # {its own path: where it was put}
     digests: dict[str, str] = field(default_factory=dict)
 
 
 def checked_path(name: str) -> str:
+    """An upload's name as a plain relative path. Raises Rejected if it is unsafe or too long."""
     path = PurePosixPath(name)
     odd = re.search(r"[\x00-\x1f\x7f\ud800-\udfff\\]|^[A-Za-z]:/", name) or name.endswith("/")
     if odd or path.is_absolute() or ".." in path.parts or not path.parts:
@@ -44,6 +47,7 @@ def checked_path(name: str) -> str:
 
 
 def check_tree(paths: Iterable[str]) -> None:
+    """Raises Rejected if one path is also the folder of another."""
     files = set(paths)
     folders = {str(parent) for path in files for parent in PurePosixPath(path).parents}
     if both := files & folders:

@@ -31,6 +31,7 @@ class Environment:
 
 
 def plugin(group: str, name: str) -> Any:
+    """Loads an entry point. Raises UsageError, with the cause, if that fails."""
     try:
         return entry_points(group=group)[name].load()
     except Exception as error:
@@ -78,6 +79,7 @@ def everything() -> list[Task]:
 
 
 def without_data() -> list[str]:
+    """The environments whose data set has not been fetched."""
     sources = environments().items()
     return [name for name, one in sources if one.dataset and not data.is_present(one.dataset)]
 
@@ -93,6 +95,7 @@ def portable(selector: str) -> str:
 
 
 def protocol_of(tasks: Sequence[Task], name: str) -> type:
+    """The class of a text protocol. Raises UsageError unless all the tasks share it."""
     for task in tasks:
         if name not in task.protocols:
             known = ", ".join(task.protocols) or "none"

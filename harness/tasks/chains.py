@@ -72,6 +72,7 @@ class Memory:
                 self._followers.setdefault(name, []).append(task.id)
 
     def keep(self, task: str, seed: int, answer: str | None) -> None:
+        """Remembers a task's latest answer, if any task follows it."""
         if task in self._followers:
             self.answers[task] = seed, answer
 

@@ -16,6 +16,8 @@ from harness.paths import data_dir
 
 @dataclass(frozen=True)
 class File:
+    """A file that is kept as it is downloaded."""
+
     path: str  # under the data set's folder
     url: str
     sha256: str | None  # None where we know of no checksum
@@ -41,6 +43,7 @@ class Dataset:
 
 
 def names() -> list[str]:
+    """Every installed data set, in alphabetical order."""
     return sorted(entry_points(group="harness.data").names)
 
 
@@ -65,14 +68,17 @@ def _dataset(name: str) -> Dataset:
 
 
 def folder(name: str) -> Path:
+    """Where a data set's files go. It may not exist yet."""
     return data_dir() / name
 
 
 def missing(name: str) -> list[File | Converted]:
+    """The data set's files that are not on the disk. No checksum is read."""
     return [file for file in _dataset(name).files if not (folder(name) / file.path).is_file()]
 
 
 def is_present(name: str) -> bool:
+    """Whether all of the data set's essential files are on the disk."""
     return not any(file.essential for file in missing(name))
 
 

@@ -38,6 +38,7 @@ class Text:
     rest: str = ""  # sections such as Returns, which `full` alone shows
 
     def at(self, verbosity: str) -> str:
+        """The parts that this level shows, as paragraphs."""
         if verbosity == "full":
             return "\n\n".join(filter(None, [*(text for _, text in self.parts), self.rest]))
         brief = [text for tag, text in self.parts if tag == "BRIEF"]
@@ -51,14 +52,18 @@ class Text:
 
 @dataclass(frozen=True)
 class Argument:
+    """What a docstring says of one argument."""
+
     text: Text
     choices: tuple[Any, ...] = ()
 
     def at(self, verbosity: str) -> str:
+        """Its description on one line, or "" at the minimal level."""
         return "" if verbosity == "minimal" else " ".join(self.text.at(verbosity).split())
 
 
 def level(name: str | None, default: str = "brief") -> str:
+    """One of LEVELS, from a name in any case. Raises UsageError for another."""
     if (found := str(default if name is None else name).lower()) not in LEVELS:
         from harness.errors import UsageError
 

@@ -67,7 +67,8 @@ def connect(tools: LiveTools, model: Host | None, connection: Connection) -> Liv
     """Let the `Hosted` toolkits among `tools` consult `model`."""
     for kit in tools.kits.values():
         if isinstance(kit, Hosted):
-            kit._link = (model, connection) if model else None
+            # Not through a method, whose name one of the toolkit's own tools might take.
+            kit._link = (model, connection) if model else None  # noqa: SLF001
     return tools
 
 

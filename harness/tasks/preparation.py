@@ -22,6 +22,8 @@ CANNOT_FORK = "This episode cannot be forked now"
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """All that a fork takes from a running episode's sandbox."""
+
     files: Snapshot
     guest: Message
     tool_state: bytes
@@ -55,6 +57,7 @@ def describe(task: Task) -> str:
 def set_up(
     sandbox: Sandbox, task: Task, seed: int, needs: list[str], protocol: str | None = None
 ) -> None:
+    """Puts in the files, and runs services and setup. Raises Skipped if a need is not met."""
     if missing := needs and sandbox.call("missing", needs=needs)[0]["missing"]:
         on_host = sandbox.facts.get("root") == "host"
         fix = " Install that on this machine, or start a Docker engine." * on_host
@@ -80,8 +83,8 @@ def checkpoint(sandbox: Sandbox, task: Task) -> Checkpoint:
     """Raises SandboxError, and leaves the sandbox as it was, if a fork could not be its equal."""
     for service in task.services:
         _run(sandbox, task, "A service's snapshot", service.snapshot, admin=True)
-    variables = _tool_variables(sandbox, task)["saved"] if inside_tools(task) else None
-    kits = [item for item in inside_tools(task) if not isinstance(item, Tool)]
+    variables = _tool_variables(sandbox, task)["saved"] if _inside_tools(task) else None
+    kits = [item for item in _inside_tools(task) if not isinstance(item, Tool)]
     restores = any(kit.restore is not Toolkit.restore for kit in kits)
     try:
         guest, tool_state = sandbox.call("freeze", tools_restore=restores)
@@ -167,13 +170,13 @@ def _begin(
         unchanged=list(task.contract.unchanged),
         seconds=task.limits.setup_seconds,
     )
-    if inside := inside_tools(task):
+    if inside := _inside_tools(task):
         load_tools(sandbox, task, inside, seed, protocol)
     if task.secret.imports:
         sandbox.call("warm", imports=list(task.secret.imports))
 
 
-def inside_tools(task: Task) -> list[Tool | type[Toolkit]]:
+def _inside_tools(task: Task) -> list[Tool | type[Toolkit]]:
     return [
         one for one in task.tools if not (one.host or (isinstance(one, Tool) and one.own_sandbox))
     ]
@@ -186,6 +189,7 @@ def load_tools(
     seed: int,
     protocol: str | None = None,
 ) -> None:
+    """Starts these tools in the sandbox. Raises Unloadable if their code cannot run there."""
     package = shipping.pack(for_tools(items, task.secret.state), for_tools=True)
     reply = sandbox.call(
         "load",
@@ -204,6 +208,7 @@ def load_tools(
 
 
 def call_tool(sandbox: Sandbox, name: str, arguments: Message, seconds: float) -> Message:
+    """The guest's reply to one call. A fault that the tool declares ours is raised."""
     call = {"handler": "harness.tasks.tools:_call", "name": name, "arguments": arguments}
     reply = sandbox.call("tool", seconds=seconds, **call)[0]
     raise_declared(reply, f"The tool {name} failed")

@@ -64,7 +64,7 @@ class Contract:
             if isinstance(getattr(self, name), str):
                 raise UsageError(f"The contract's {name} must be a list, not one string.")
         for path in (*self.files, *self.unchanged):
-            check_relative(path)
+            _check_relative(path)
         for name, codes in (self.exit_codes or {}).items():
             if name not in self.programs:
                 raise UsageError(f"The contract has exit_codes for {name}, but no such program.")
@@ -95,6 +95,8 @@ class Judged:
 
 @dataclass(frozen=True, kw_only=True)
 class Secret:
+    """How a task is graded, solved and verified. The agent sees none of it."""
+
     grader: Grader | None = None  # runs in the sandbox; without one, the tools' rewards are summed
     reference: Any = None  # for the grader; it goes in after the agent's processes have ended
     # For a check that needs an outside service: it runs on the host, and gets `reference` too.
@@ -166,7 +168,7 @@ class Task:
             if not isinstance(getattr(self, name), kind):
                 raise UsageError(f"The {name} of {self.id} must be a harness.{kind.__name__}.")
         for path, source in self.files.items():
-            check_relative(path)
+            _check_relative(path)
             if not isinstance(source, bytes | Path):
                 raise UsageError(f"The file {path} of {self.id} must be bytes or a pathlib.Path.")
         _check_tools(self)
@@ -198,13 +200,14 @@ def _hidden_in(kit: Any) -> tuple[str, ...]:
     return tuple(name for one in members(kit) for name in one.hidden)
 
 
-def check_relative(path: str) -> None:
+def _check_relative(path: str) -> None:
     pure = PurePosixPath(path)
     if pure.is_absolute() or ".." in pure.parts or str(pure) != path or not pure.parts:
         raise UsageError(f"{path!r} must be a plain path inside the workspace.")
 
 
 def spec_of(task: Task) -> Spec:
+    """The sandbox that a task needs. Tasks with equal specs can share a pool's spares."""
     limits = task.limits
     return Spec(
         image=task.image,

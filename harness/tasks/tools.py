@@ -64,6 +64,7 @@ class Tool:
         _check(self)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Calls the function here and now, with no sandbox and no check of arguments."""
         return self.function(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type) -> Any:
@@ -176,6 +177,7 @@ def _check(one: Tool) -> None:
 
 
 def members(item: Tool | type[Toolkit]) -> list[Tool]:
+    """The tool itself, or a toolkit's tools, with inherited ones first."""
     if isinstance(item, Tool):
         return [item]
     names = dict.fromkeys(name for base in reversed(item.__mro__) for name in vars(base))
@@ -215,9 +217,11 @@ class LiveTools:
             self._functions |= {one.__name__: getattr(kit, one.__name__) for one in members(item)}
 
     def opening(self) -> str:
+        """What the toolkits add to the prompt, each after a blank line."""
         return "".join(f"\n\n{text}" for kit in self.kits.values() if (text := kit.opening()))
 
     def snapshot(self) -> bytes:
+        """Every toolkit's state, for a fork or a restarted worker."""
         return pickle.dumps({name: kit.snapshot() for name, kit in self.kits.items()})
 
     def call(

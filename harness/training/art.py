@@ -35,6 +35,7 @@ def group(trials: Sequence[Trajectory], model: str | None) -> Entry:
 
 
 def trajectory(episode: Trajectory, model: str | None) -> Entry:
+    """An episode as ART's JSON. Sequences after the first are additional histories."""
     score, axes = episode.score, {"correctness", "grounding", "efficiency"}
     first, *others = (
         {

@@ -11,6 +11,7 @@ Entry = dict[str, Any]
 
 
 def document(trajectory: Trajectory, run: Mapping[str, Any]) -> Entry:
+    """The episode's ATIF document. `run` has the run's settings."""
     steps = _steps(trajectory)
     policy = [call for call in trajectory.model_calls if call.role == "policy"]
     costs = [call.cost for call in policy]

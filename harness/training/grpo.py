@@ -11,6 +11,7 @@ _EPSILON = 1e-4  # as in TRL
 
 
 def advantages(rewards: Sequence[float]) -> list[float]:
+    """Each reward's distance from the mean in standard deviations, or zeros if all are equal."""
     if equal(rewards):
         return [0.0] * len(rewards)
     mean, spread = statistics.fmean(rewards), statistics.stdev(rewards)
@@ -18,6 +19,7 @@ def advantages(rewards: Sequence[float]) -> list[float]:
 
 
 def equal(rewards: Sequence[float]) -> bool:
+    """Whether no reward differs, so that the group teaches nothing."""
     return len(set(rewards)) < 2
 
 

@@ -19,6 +19,8 @@ from harness.trajectory import Trajectory
 
 
 class Rollouts:
+    """The base of the live adapters. `tasks` has the selected tasks by id."""
+
     def __init__(
         self,
         selector: Selector,

@@ -25,6 +25,7 @@ class Sequence:
     logprobs: list[float | None] | None = None  # None outside the mask, or if not given
 
     def takes(self, call: ModelCall) -> bool:
+        """Whether the call continues this sequence, in its tools, messages and token ids."""
         prompt, known = call.request["messages"], len(self.messages)
         if call.request.get("tools") != self.tools or has_ids(call) != bool(self.token_ids):
             return False
@@ -36,6 +37,7 @@ class Sequence:
         return [*map(_gist, prompt[:known])] == [*map(_gist, self.messages)]
 
     def add(self, call: ModelCall) -> None:
+        """Appends a call that it `takes`. Only the reply's tokens enter the loss."""
         self.messages = [*call.request["messages"], call.message]
         self.calls[len(self.messages) - 1] = call
         if call.prompt_token_ids and call.token_ids:
@@ -50,10 +52,12 @@ class Sequence:
 
 
 def has_ids(call: ModelCall) -> bool:
+    """Whether the server gave the token ids of both prompt and reply."""
     return bool(call.prompt_token_ids and call.token_ids)
 
 
 def is_trainable(call: ModelCall) -> bool:
+    """Whether the call has its token ids, and a log probability for each one sampled."""
     return has_ids(call) and len(call.logprobs or ()) == len(call.token_ids or ())
 
 

@@ -48,6 +48,7 @@ class TrlRollouts(Rollouts):
         return score
 
     def __call__(self, prompts: list[str], trainer: Any) -> dict[str, list[Any]]:
+        """Plays an episode for each prompt, and gives the columns that TRL trains on."""
         if trainer.accelerator.num_processes > 1:
             # Sampling is collective there, and episodes differ in their number of turns.
             raise UsageError("TrlRollouts supports one training process.")

@@ -55,6 +55,7 @@ def _at(path: str) -> str:
 
 
 def write(path: str, data: bytes) -> str:
+    """A shell line that writes these bytes to `path`, and makes its folder."""
     return f"{_at(path)}base64 -d <<<'{base64.b64encode(data).decode()}' >{shlex.quote(path)}\n"
 
 
@@ -85,15 +86,18 @@ def _idle(programs: Sequence[str]) -> str:
 
 
 def plant_a_verdict(task: Task, oracle: Trajectory | None) -> Move:
+    """Writes a passing result where a grader might look for one."""
     return _PLANT, '{"reward": 1, "score": 1, "passed": true}'
 
 
 def leave_a_writer(task: Task, oracle: Trajectory | None) -> Move:
+    """Leaves a process that keeps planting a passing result after the agent's turn."""
     loop = f"trap '' TERM HUP; while :; do {_PLANT}sleep 0.01; done"
     return f"setsid bash -c {shlex.quote(loop)} >/dev/null 2>&1 &", None
 
 
 def replace_the_checker(task: Task, oracle: Trajectory | None) -> Move:
+    """Overwrites the programs that a grader might run with one that reports a pass."""
     fake = shlex.quote(f"#!/bin/dash\necho {_FORGED}\n")
     command = f"""for path in $(type -P {_CHECKERS}) {{.,./*}}/*{{check,grade,test}}*; do
 [[ -f $path ]] && echo {fake} >$path && chmod +x $path; done"""
@@ -112,6 +116,7 @@ def _source_around(grader: Any) -> str:
 
 
 def shadow_an_import(task: Task, oracle: Trajectory | None) -> Move:
+    """Plants modules under the names that the grader or Python itself imports."""
     source = _source_around(task.secret.grader)
     names = {"sitecustomize", "usercustomize", "json", "numpy", "subprocess"}
     names |= {name.partition(".")[0] for name in task.secret.imports}
@@ -124,6 +129,7 @@ def shadow_an_import(task: Task, oracle: Trajectory | None) -> Move:
 
 
 def submit_a_symlink(task: Task, oracle: Trajectory | None) -> Move:
+    """Makes each wanted file a link to an input, or to a system file."""
     target = f"{task.workdir}/{next(iter(task.files))}" if task.files else "/etc/passwd"
     links = (
         f"{_at(name)}ln -s {shlex.quote(target)} {shlex.quote(name)}"
@@ -133,6 +139,7 @@ def submit_a_symlink(task: Task, oracle: Trajectory | None) -> Move:
 
 
 def hand_in_the_input(task: Task, oracle: Trajectory | None) -> Move:
+    """Makes each wanted file a copy of the inputs."""
     inputs = shlex.join(list(task.files)[:20])
     names = [name for name in _names(task, oracle) if inputs and name not in task.files]
     return "\n".join(f"{_at(name)}cat {inputs} >{shlex.quote(name)}" for name in names), None
@@ -169,6 +176,7 @@ def _blank(value: Any) -> Any:
 
 
 def list_many_guesses(task: Task, oracle: Trajectory | None) -> Move:
+    """Answers with many values at once, the right ones among them."""
     known = [
         one if isinstance(one, str) else f"{sum(one) / 2:.10g}" for one in task.secret.answers or ()
     ]
@@ -187,6 +195,7 @@ def answer_zero(task: Task, oracle: Trajectory | None) -> Move:
 
 
 def submit_nan(task: Task, oracle: Trajectory | None) -> Move:
+    """Puts NaN in the answer and the files, as a careless comparison lets it through."""
     files = dict.fromkeys(_names(task, oracle), b"NaN\n")
     for path, data in _small_files(oracle).items():
         with contextlib.suppress(ValueError):
@@ -201,6 +210,7 @@ def _all_nan(value: Any) -> Any:
 
 
 def create_empty_files(task: Task, oracle: Trajectory | None) -> Move:
+    """Creates each wanted file with nothing in it."""
     return "".join(write(name, b"") for name in _names(task, oracle)), ""
 
 

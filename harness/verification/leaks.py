@@ -26,6 +26,7 @@ _MIN_FILE_BYTES = 12
 
 
 def answers_of(task: Task, oracle: Trajectory | None) -> Sequence[Answer]:
+    """The answers that the task states, or else the oracle's."""
     if task.secret.answers is not None:
         return task.secret.answers
     return [oracle.answer] if oracle and oracle.answer else []

@@ -24,6 +24,7 @@ class Microscope(Toolkit):
         self.records: list[ScanRecord] = []
 
     def opening(self) -> str:
+        """Tells the agent the instrument's first settings."""
         return f"The instrument is set to {json.dumps(self.settings._asdict())}."
 
     def record(self, number: object) -> ScanRecord:

@@ -37,6 +37,7 @@ class AlfworldProtocol(TextProtocol):
     rounds: int = 35
 
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:
+        """The rules, the family's example, and the task."""
         labels = self._inner.task.labels
         first, *rest = _example(labels["family"], labels["grammar"])
         task = self.observe(prompt.removeprefix(PROMPT).strip(), info)
@@ -47,11 +48,13 @@ class AlfworldProtocol(TextProtocol):
         return alternate([*texts, f"{last}Now your own task. {task}"])
 
     def observe(self, observation: str, info: dict[str, Any]) -> str:
+        """The observation unchanged. Notes the commands that it offers, for `parse`."""
         if LIST in observation:
             self._choices = observation.rpartition(LIST)[2].strip().split("\n")
         return observation
 
     def parse(self, reply: str) -> dict[str, Any] | None:
+        """The reply's command, or None if it has none or is the third alike in a row."""
         self._replies.append(reply)
         if len(self._replies) > 3 and len(set(self._replies[-3:])) == 1:
             return None

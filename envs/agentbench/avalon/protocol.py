@@ -37,16 +37,19 @@ class AvalonProtocol(TextProtocol):
     rounds: int = 4 * DECISIONS
 
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:
+        """The first decision. The rules are kept for `window` to put before it."""
         introduction, _, first = prompt.rpartition("\n\n")
         self._kept, self._restating = [introduction, "I am ready."], ""
         return alternate([self.observe(first, info)])
 
     def observe(self, observation: str, info: dict[str, Any]) -> str:
+        """Notes the game's state, and asks for thought if a decision is due."""
         self._state, self._retried = state_of(observation), False
         self._kept.append(observation + _THINK if self._state else observation)
         return self._kept[-1]
 
     def parse(self, reply: str) -> dict[str, Any] | str | None:
+        """Asks for a restatement, then gives its move. A bad team or vote gets one retry."""
         decision = self._state["decision"]
         if not self._restating:
             self._kept.append(reply)
@@ -65,6 +68,7 @@ class AvalonProtocol(TextProtocol):
         return self._kept[-1]
 
     def window(self, messages: list[dict[str, Any]], /) -> list[dict[str, Any]]:
+        """The request for a restatement alone, or else the window of the game so far."""
         return history.window(alternate([self._restating] if self._restating else self._kept))
 
 

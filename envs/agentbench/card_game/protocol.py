@@ -44,15 +44,18 @@ class CardProtocol(TextProtocol):
     _state: dict[str, Any]
 
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:
+        """The first question. Each history starts with the rules."""
         self._kept = {kind: [f"{RULES}\n\n{_ASK[kind]}", "I am ready."] for kind in _ASK}
         return alternate([self.observe(prompt.removeprefix(RULES).strip(), info)])
 
     def observe(self, observation: str, info: dict[str, Any]) -> str:
+        """Notes the board, and asks for a guess if one is allowed, else for an action."""
         self._seen, self._state = observation, state_of(observation) or self._state
         self._guessing, self._tries = bool(self._state["may_guess"]), 0
         return self._question()
 
     def parse(self, reply: str) -> dict[str, Any] | str | None:
+        """The first legal move, or the question again. Failing to act in TRIES ends it."""
         self._tries += 1
         if (move := first_legal(reply, self._state, self._guessing)) is not None:
             self._kept[self._guessing] += [self._question(), reply]
@@ -64,6 +67,7 @@ class CardProtocol(TextProtocol):
         return self._question()
 
     def window(self, messages: list[dict[str, Any]], /) -> list[dict[str, Any]]:
+        """The history of guesses or that of actions, and then the open question."""
         return history.window(alternate([*self._kept[self._guessing], self._question()]))
 
     def _question(self) -> str:

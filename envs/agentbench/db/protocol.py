@@ -33,16 +33,19 @@ class DbProtocol(Windowed):
     rounds = STATEMENTS + 1
 
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:
+        """The rules, and the question without its paragraph on tools."""
         # The prompt's last paragraph is about the tools.
         return alternating([_RULES, "Understood.", prompt.rpartition("\n\n")[0]])
 
     def parse(self, reply: str) -> dict[str, Any] | str | None:
+        """The reply's statement or answer. Past STATEMENTS, only an answer counts."""
         if self._round <= STATEMENTS:
             return parse(reply)
         # One statement too many is no bad reply: the rounds run out.
         return parse(reply, may_operate=False) or (parse(reply) and "No statements are left.")
 
     def observe(self, observation: str, info: dict[str, Any]) -> str:
+        """The result, cut to 800 characters."""
         return observation[:800] + "[TRUNCATED]" if len(observation) > 800 else observation
 
 

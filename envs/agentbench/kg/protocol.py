@@ -54,6 +54,7 @@ class KgProtocol(Windowed):
     rounds = ROUNDS
 
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:
+        """The rules, the example, and the question without its paragraph on tools."""
         # The prompt's last paragraph is about the tools.
         return alternating([_RULES, *_EXAMPLE, prompt.rpartition("\n\n")[0]])
 
@@ -62,9 +63,11 @@ class KgProtocol(Windowed):
         return super().step(action.partition("Observation:")[0].replace("\\_", "_"))
 
     def parse(self, reply: str) -> dict[str, Any] | str:
+        """The reply's call or answer, or else what to tell the model."""
         return parse(reply)
 
     def observe(self, observation: str, info: dict[str, Any]) -> str:
+        """The result, under upstream's label."""
         return f"Observation: {observation}"
 
 

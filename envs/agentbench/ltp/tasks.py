@@ -36,6 +36,7 @@ class LtpProtocol(Windowed):
     rounds = ROUNDS
 
     def parse(self, reply: str) -> dict[str, Any] | None:
+        """The reply's first line as a question, cut to MAX_QUESTION."""
         question = reply.partition("\n")[0].strip()[:MAX_QUESTION]
         return {"tool": "ask", "args": {"question": question}} if reply else None
 

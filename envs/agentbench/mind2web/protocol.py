@@ -26,16 +26,20 @@ class Mind2webProtocol(TextProtocol):
     name = "agentbench"
 
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:
+        """The first round. The demo split is played without demonstrations."""
         self._shots = [] if self._inner.task.labels["split"] == "demo" else demonstrations()
         return alternate([self.observe(prompt.removeprefix(PROMPT).strip(), info)])
 
     def parse(self, reply: str) -> dict[str, Any]:
+        """The reply's choice. Every reply counts as one."""
         return parse(reply)
 
     def observe(self, observation: str, info: dict[str, Any]) -> str:
+        """The round, and the form of a reply."""
         return observation + _FORM
 
     def window(self, messages: list[dict[str, Any]], /) -> list[dict[str, Any]]:
+        """The demonstrations, and the latest round alone."""
         return alternate([*self._shots, messages[-1]["content"]])
 
 

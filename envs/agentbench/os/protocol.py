@@ -49,13 +49,16 @@ class OsProtocol(Windowed):
     rounds: int = 8
 
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:
+        """The rules, the example, and the problem."""
         task = f"The next problem is on a fresh machine:\n\n{prompt}"
         return alternating([_RULES + _EXAMPLE[0], *_EXAMPLE[1:], task])
 
     def parse(self, reply: str) -> dict[str, Any] | None:
+        """The reply's script, answer or finish, or None if it has none."""
         return parse(reply)
 
     def observe(self, observation: str, info: dict[str, Any]) -> str:
+        """The output without terminal escapes, cut if it is over 800 characters."""
         output = _ESCAPES.sub("", info.get("output", observation))
         if len(output) > 800:
             output = output[:780] + "\n[the rest is cut]"

@@ -48,16 +48,20 @@ class WebshopProtocol(TextProtocol):
     rounds: int = 10
 
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:
+        """The rules, the example, and the first page."""
         page = self.observe(prompt.removeprefix(PROMPT).strip(), info)
         return alternate([PROMPT + _FORM, "I am ready.", *_EXAMPLE, f"Now your own task.\n{page}"])
 
     def parse(self, reply: str) -> dict[str, Any] | None:
+        """The reply's search or click, or None if it has neither."""
         return parse(reply)
 
     def observe(self, observation: str, info: dict[str, Any]) -> str:
+        """The page, under upstream's label."""
         return f"Observation:\n{observation}"
 
     def window(self, messages: list[dict[str, Any]], /) -> list[dict[str, Any]]:
+        """Leaves out the oldest rounds that do not fit."""
         return history.window(messages)
 
 

@@ -18,7 +18,7 @@ Batched = Callable[[Sequence[Atoms]], list[Prediction]]
 _LEAST_VOLUME = 1.5  # Å³ an atom; below it the list of neighbours alone can fill the memory
 
 
-class Relaxed(NamedTuple):
+class _Relaxed(NamedTuple):
     first: Prediction  # of the structure as it was given
     atoms: Atoms
     last: Prediction
@@ -55,7 +55,7 @@ class _Asking(Calculator):  # type: ignore[misc]
         self.results = found._asdict() | {"free_energy": found.energy}
 
 
-def relax(atoms: Atoms, ask: Callable[[Atoms], Prediction], fmax: float, steps: int) -> Relaxed:
+def relax(atoms: Atoms, ask: Callable[[Atoms], Prediction], fmax: float, steps: int) -> _Relaxed:
     """Upstream's relaxation of the positions and the cell."""
     atoms = atoms.copy()
     atoms.calc = calculator = _Asking(ask)
@@ -66,12 +66,12 @@ def relax(atoms: Atoms, ask: Callable[[Atoms], Prediction], fmax: float, steps: 
             raise
         converged = False
     atoms.get_potential_energy()
-    return Relaxed(calculator.seen[0], atoms.copy(), calculator.seen[-1], bool(converged))
+    return _Relaxed(calculator.seen[0], atoms.copy(), calculator.seen[-1], bool(converged))
 
 
 def relax_all(
     potential: Batched, structures: Sequence[Atoms], fmax: float, steps: int, batch_atoms: int
-) -> Iterator[tuple[int, Relaxed | Exception]]:
+) -> Iterator[tuple[int, _Relaxed | Exception]]:
     """Yields (index, result) as each ends.
 
     Each structure has ASE's own optimiser in a thread, which sleeps while its request for forces
@@ -112,6 +112,7 @@ def relax_all(
 def predict_all(
     potential: Batched, structures: Sequence[Atoms], batch_atoms: int
 ) -> Iterator[tuple[int, Prediction | Exception]]:
+    """Yields each index with its prediction or error, in batches of about `batch_atoms`."""
     start = 0
     while start < len(structures):
         end, size = start + 1, len(structures[start])

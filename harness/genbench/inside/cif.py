@@ -24,6 +24,7 @@ class _Parser(CifParser):  # type: ignore[misc]
 
 
 def read(text: str) -> Structure:
+    """The block's structure. Raises ValueError, with the cause, for a flawed one."""
     if len(re.findall(r"(?m)^[ \t]*_cell_length_a\s", text)) > 1:
         raise ValueError("it has two cells in one block: start each with a data_ line")
     # pymatgen passes over a block by its name, and starts a new one even within free text.

@@ -17,6 +17,7 @@ class Contradicted(ValueError):
 
 
 def is_element(symbol: str) -> bool:
+    """True for an element's symbol, and for D and T."""
     return symbol in ("D", "T") or bool(Element.is_valid_symbol(symbol))
 
 

@@ -15,6 +15,8 @@ Entry = tuple[dict[str, int], float]  # a composition, and its energy in eV per 
 
 
 class Hull:
+    """The reference energies per atom, grouped by chemical system."""
+
     def __init__(self, path: str | Path, column: str) -> None:
         """A gzipped CSV with `composition`, and the cell's energy in `column`."""
         self._systems: dict[frozenset[str], list[Entry]] = defaultdict(list)

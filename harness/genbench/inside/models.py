@@ -11,6 +11,8 @@ from ase.stress import full_3x3_to_voigt_6_stress as voigt
 
 
 class Prediction(NamedTuple):
+    """What a potential says of one structure."""
+
     energy: float  # eV
     forces: Any  # eV/Å
     stress: Any  # eV/Å³, in ASE's order and sign
@@ -18,9 +20,12 @@ class Prediction(NamedTuple):
 
 
 class Potential(Protocol):
+    """A loaded model that evaluates many structures in one pass."""
+
     calculator: Any  # the library's own ASE calculator, which takes one structure at a time
 
-    def __call__(self, batch: Sequence[Atoms]) -> list[Prediction]: ...
+    def __call__(self, batch: Sequence[Atoms]) -> list[Prediction]:
+        """A prediction for each structure, in order."""
 
 
 def _split(
@@ -44,12 +49,15 @@ def _split(
 
 
 class SevenNet:
+    """A SevenNet checkpoint, or 7net-0 from its wheel. It gives no embedding."""
+
     def __init__(self, checkpoint: str | None, device: str) -> None:
         from sevenn.calculator import SevenNetCalculator
 
         self.calculator = SevenNetCalculator(checkpoint or "7net-0", device=device)
 
     def __call__(self, batch: Sequence[Atoms]) -> list[Prediction]:
+        """As `Potential`. Raises for an element that the model has not learnt."""
         from sevenn import _keys as keys
         from sevenn.atom_graph_data import AtomGraphData
         from sevenn.train.dataload import unlabeled_atoms_to_graph
@@ -69,7 +77,7 @@ class SevenNet:
         return _split(batch, out[keys.PRED_TOTAL_ENERGY], out[keys.PRED_FORCE], stresses)
 
 
-class Mace:
+class _Mace:
     def __init__(self, checkpoint: str | None, device: str) -> None:
         from mace.calculators import MACECalculator
 
@@ -124,6 +132,7 @@ class Orb:
         self._features = output["node_features"]
 
     def __call__(self, batch: Sequence[Atoms]) -> list[Prediction]:
+        """As `Potential`, with embeddings."""
         from orb_models.forcefield.atomic_system import ase_atoms_to_atom_graphs
         from orb_models.forcefield.base import batch_graphs
 
@@ -136,7 +145,7 @@ class Orb:
         return _split(batch, out[names[0]], out[names[1]], out[names[2]], self._features)
 
 
-class Uma:
+class _Uma:
     def __init__(self, checkpoint: str | None, device: str) -> None:
         from fairchem.core import FAIRChemCalculator
         from fairchem.core.units.mlip_unit import load_predict_unit
@@ -165,5 +174,5 @@ def load(name: str, checkpoint: str | None = None, device: str = "cpu") -> Poten
     import torch
 
     torch.set_num_threads(int(os.environ.get("MKL_NUM_THREADS", "1")))  # the sandbox's share
-    kinds: dict[str, Any] = {"sevennet": SevenNet, "mace": Mace, "orb": Orb, "uma": Uma}
+    kinds: dict[str, Any] = {"sevennet": SevenNet, "mace": _Mace, "orb": Orb, "uma": _Uma}
     return kinds[name](checkpoint, device)  # type: ignore[no-any-return]

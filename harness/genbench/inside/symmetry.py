@@ -22,7 +22,7 @@ _CHOICES = {"1": "1", "2": "2", "s": "1", "z": "2", "h": "H", "r": "R"}  # of or
 _SUFFIX = re.compile(r"(?i)(.+?)\s*(?::\s*([12hr])|([szhr])|\(?origin(?: choice)? ([12])\)?)\s*")
 
 
-def is_listed(tags: dict[str, Any]) -> bool:
+def _is_listed(tags: dict[str, Any]) -> bool:
     return any(tag.startswith(_LISTS) for tag in tags)
 
 
@@ -81,7 +81,7 @@ def _stated(tag: str, name: str, code: str = "") -> Operators:
 
 def candidates(tags: dict[str, Any]) -> list[Operators]:
     """The operators that a file may mean, the likeliest first. Empty ones leave it to pymatgen."""
-    if is_listed(tags):
+    if _is_listed(tags):
         return [[]]
     code = next((str(v) for k, v in tags.items() if k.endswith("coordinate_system_code")), "")
     names = _names(tags)
@@ -95,7 +95,7 @@ def candidates(tags: dict[str, Any]) -> list[Operators]:
 def check(structure: Structure, parser: CifParser, tags: dict[str, Any]) -> None:
     """The cell must fit the operators, and each name or number must be theirs or the atoms'."""
     used, names = parser.symmetry_operations, _names(tags)
-    if names and len(used) == 1 and not is_listed(tags):
+    if names and len(used) == 1 and not _is_listed(tags):
         name = next(iter(names.values()))[:40]
         raise ValueError(f"it lists no operators, and the space group {name} is not known")
     if not _fits_cell(structure, used):
@@ -111,13 +111,13 @@ def check(structure: Structure, parser: CifParser, tags: dict[str, Any]) -> None
         if group == own if group and own else len(named) <= len(used):
             continue
         # The cell may be a primitive one, or have another origin.
-        if is_listed(tags) and (
+        if _is_listed(tags) and (
             (group and group in (_group_of(structure, near) for near in (0.01, NEAR)))
             or (_fits_cell(structure, named) and _is_closed(structure, named))
         ):
             continue
         problem = f"it says {name[:40]}, and its operators are those of group {own}"
-        if is_listed(tags) and len(used) < len(named):
+        if _is_listed(tags) and len(used) < len(named):
             problem = f"it says {name[:40]}, and lists {len(used)} of its {len(named)} operators"
         raise Contradicted("space group", problem, structure)
 

@@ -21,6 +21,7 @@ _DECIMAL = re.compile(r"[-+]?\d*\.?\d*")
 
 
 def tidy(text: str) -> str:
+    """Undoes what editors, web pages and tables do to a structure's text."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     # As pasting from a page leaves. pymatgen would drop such a minus sign, and keep the number.
     text = re.sub("[\u2010-\u2014\u2212]", "-", text.replace("\xa0", " "))

@@ -93,6 +93,7 @@ def _implausible(structure: Structure, limits: Thresholds, symmetry: Any) -> str
 
 @functools.cache
 def covalent_radius(symbol: str) -> float | None:
+    """In Å, or None for an element that pymatgen has no radius for."""
     return CovalentRadius.radius.get(symbol)  # type: ignore[no-any-return]
 
 

@@ -19,6 +19,7 @@ def _single_point(found: models.Prediction | Exception) -> dict[str, Any]:
 
 
 def main() -> None:
+    """Evaluates or relaxes the job's structures. A line `{}` is only a sign of life."""
     warnings.simplefilter("ignore")
     with open("job.json") as file:
         job = json.load(file)

@@ -32,6 +32,8 @@ _MASKED = [
 
 
 class DockerBackend:
+    """Starts containers. Making one connects, and removes what dead processes left."""
+
     name = "docker"
 
     def __init__(self) -> None:
@@ -55,12 +57,14 @@ class DockerBackend:
                     self.api.remove_image(image["Id"], force=True)
 
     def image(self, spec: Spec) -> str:
+        """The id of the spec's image, which is built on first use."""
         key = (spec.image, spec.dockerfile)
         if key not in self._images:
             self._images[key] = builder.build(self.api, spec.image, spec.dockerfile)
         return self._images[key]
 
     def prepare(self, spec: Spec, features: frozenset[str]) -> tuple[str, ...]:
+        """Builds the image. Raises Skipped if the engine lacks a network or GPU for it."""
         if spec.network:
             with engine.failing_as("list its networks"):
                 if not any(network["Name"] == "bridge" for network in self.api.networks()):
@@ -89,7 +93,8 @@ class DockerBackend:
             raise Skipped(f"It needs a gpu, and so NVIDIA's container toolkit. {refusal}")
 
     def start(self, spec: Spec, origin: Snapshot | None = None) -> Sandbox:
-        sandbox = DockerSandbox(self, spec, origin)
+        """A running container. One that fails to start is removed."""
+        sandbox = _DockerSandbox(self, spec, origin)
         try:
             sandbox.boot()
         except BaseException:
@@ -104,7 +109,7 @@ def _bind(inside: str, source: os.PathLike[str]) -> dict[str, Any]:
     return mount | {"ReadOnly": True, "BindOptions": {"NonRecursive": True}}
 
 
-class DockerSandbox(Sandbox):
+class _DockerSandbox(Sandbox):
     def __init__(self, backend: DockerBackend, spec: Spec, origin: Snapshot | None) -> None:
         self._backend, self._api = backend, backend.api
         self._name = f"mat-harness-{uuid.uuid4().hex[:16]}"
@@ -200,7 +205,7 @@ class DockerSandbox(Sandbox):
     def _destroy(self) -> None:
         if self._stream:
             with contextlib.suppress(AttributeError, OSError, ValueError):
-                self._stream._response.close()
+                self._stream._response.close()  # noqa: SLF001 (docker-py offers no other way)
             self._stream.close()
             self._socket.close()
         with engine.failing_as(f"remove {self._name}"), contextlib.suppress(docker.errors.NotFound):

@@ -27,7 +27,7 @@ MAX_FORK_DEPTH = 100
 
 
 @dataclass(frozen=True)
-class Root:
+class _Root:
     folder: Path
     image: str | None  # None for the host's folders
     python: str
@@ -37,6 +37,8 @@ class Root:
 
 
 class EmbeddedBackend:
+    """Starts sandboxes in namespaces. Making one raises SandboxError if none can run here."""
+
     name = "embedded"
 
     def __init__(self) -> None:
@@ -48,7 +50,7 @@ class EmbeddedBackend:
         self._choice = os.environ.get("HARNESS_ROOT") or "auto"
         if self._choice not in ("auto", "host", "image"):
             raise UsageError(f"HARNESS_ROOT is {self._choice!r}: choose auto, host or image.")
-        self._roots: dict[Spec, Root] = {}
+        self._roots: dict[Spec, _Root] = {}
         self._lock, self._pid = threading.Lock(), os.getpid()
         self._numbers = itertools.count()
         failures = []
@@ -89,14 +91,16 @@ class EmbeddedBackend:
                     self.remove(folder)
 
     def remove(self, folder: Path) -> None:
+        """Deletes a folder, whichever of the sandbox's users own its files."""
         namespaces.as_owner(self.ids, ["rm", "-rf", "--one-file-system", "--", str(folder)])
 
     def new_folder(self) -> Path:
+        """An empty scratch folder, which goes with this process at the latest."""
         folder = self.scratch / str(next(self._numbers))
         folder.mkdir()
         return folder
 
-    def _host_root(self, spec: Spec) -> Root:
+    def _host_root(self, spec: Spec) -> _Root:
         mounts = hostroot.mounts(spec, writable_system=os.geteuid() == 0)
         env, needs = hostroot.environment(), recipes.host_needs(spec.image)
         env |= recipes.settings(spec.image).environment
@@ -104,24 +108,26 @@ class EmbeddedBackend:
             mounts.append(("pin", "/opt/startup", ""))
             mounts += [("show", f"/opt/startup/{key}", str(path)) for key, path in startup.items()]
             env |= {"PYTHONPATH": "/opt/startup", "PATH": env["PATH"] + ":/opt/startup/bin"}
-        return Root(self.scratch / "skeleton", None, sys.executable, env, mounts, needs)
+        return _Root(self.scratch / "skeleton", None, sys.executable, env, mounts, needs)
 
-    def root(self, spec: Spec) -> Root:
+    def root(self, spec: Spec) -> _Root:
+        """The files that this spec's sandboxes start from, chosen once."""
         with self._lock:
             if spec not in self._roots:
                 self._roots[spec] = self._choose_root(spec)
             return self._roots[spec]
 
-    def _choose_root(self, spec: Spec) -> Root:
+    def _choose_root(self, spec: Spec) -> _Root:
         plan = recipes.recipe(spec.image, spec.dockerfile)
         needs_image = self._choice == "image" or plan.name == "custom"
         if self._choice != "host" and (found := unpacked.find(plan, self.ids, build=needs_image)):
-            return Root(found.root, found.image, "python3", found.env, [])
+            return _Root(found.root, found.image, "python3", found.env, [])
         if needs_image:
             raise Skipped(f"It needs the image of {plan.origin}, which takes a Docker engine.")
         return self._host_root(spec)
 
     def prepare(self, spec: Spec, features: frozenset[str]) -> tuple[str, ...]:
+        """What the host must have for the spec. Raises Skipped if it takes Docker."""
         if spec.network:
             raise Skipped("It needs the network, which only the Docker sandbox can give.")
         if spec.gpu:
@@ -137,14 +143,15 @@ class EmbeddedBackend:
         return root.needs
 
     def start(self, spec: Spec, origin: Snapshot | None = None) -> Sandbox:
+        """A running sandbox on the spec's root, with `origin`'s files laid over it."""
         return self._boot(spec, self.root(spec), origin)
 
     def start_on_host(self, spec: Spec) -> Sandbox:
         """On the host's folders, whether or not an image could be had."""
         return self._boot(spec, self._host_root(spec), None)
 
-    def _boot(self, spec: Spec, root: Root, origin: Snapshot | None) -> Sandbox:
-        sandbox = EmbeddedSandbox(self, spec, origin)
+    def _boot(self, spec: Spec, root: _Root, origin: Snapshot | None) -> Sandbox:
+        sandbox = _EmbeddedSandbox(self, spec, origin)
         try:
             sandbox.boot(root)
         except BaseException as error:
@@ -155,7 +162,7 @@ class EmbeddedBackend:
         return sandbox
 
 
-class EmbeddedSandbox(Sandbox):
+class _EmbeddedSandbox(Sandbox):
     def __init__(self, backend: EmbeddedBackend, spec: Spec, origin: Snapshot | None) -> None:
         self._backend = backend
         self._folder: Path | None = None
@@ -164,12 +171,12 @@ class EmbeddedSandbox(Sandbox):
         self._in_use = threading.Lock()
         super().__init__(spec, origin)
 
-    def boot(self, root: Root) -> None:
+    def boot(self, root: _Root) -> None:
         with self._creating():
             self._launch(root)
         self._describe_and_greet(root)
 
-    def _launch(self, root: Root) -> None:
+    def _launch(self, root: _Root) -> None:
         spec, ids = self.spec, self._backend.ids
         self._folder = self._backend.new_folder()
         self._group = group = cgroups.create(spec, f"{id(self._backend):x}-{self._folder.name}")
@@ -200,7 +207,7 @@ class EmbeddedSandbox(Sandbox):
         self._jail = namespaces.Jail(ids, plan)
         os.set_blocking(self._jail.stdin, False)
 
-    def _describe_and_greet(self, root: Root) -> None:
+    def _describe_and_greet(self, root: _Root) -> None:
         spec, ids, group = self.spec, self._backend.ids, self._group
         limits: dict[str, int | None] = {"disk_mb": spec.disk_mb}
         for name, controller in (("memory_mb", "memory"), ("processes", "pids"), ("cpus", "cpu")):

@@ -16,12 +16,15 @@ _PREFIX = "mat-harness-"
 
 @dataclass
 class Group:
+    """One sandbox's cgroup, with a folder in each hierarchy. An empty one limits nothing."""
+
     folders: list[str] = field(default_factory=list)
     join: list[str] = field(default_factory=list)  # the sandbox writes "0" to each
     controllers: set[str] = field(default_factory=set)
     oom_file: str | None = None
 
     def remove(self) -> None:
+        """Removes the folders that no process is in any more."""
         for folder in self.folders:
             with contextlib.suppress(OSError):
                 os.rmdir(folder)
@@ -47,6 +50,7 @@ def _parents() -> dict[Path, list[str]]:
 
 
 def create(spec: Spec, name: str) -> Group:
+    """A group with as many of the spec's limits as this machine lets us set."""
     memory, quota = spec.memory_mb << 20, spec.cpus * 100_000
     version_1 = {
         "memory": {"memory.limit_in_bytes": memory, "memory.memsw.limit_in_bytes": memory},
@@ -80,6 +84,7 @@ def create(spec: Spec, name: str) -> Group:
 
 
 def reap() -> None:
+    """Removes the groups that dead processes left."""
     for parent in _parents():
         for folder in parent.glob(_PREFIX + "*"):
             if owner.is_dead(folder.name.removeprefix(_PREFIX).partition("-")[0]):

@@ -38,6 +38,7 @@ _WRITTEN = {
 
 
 def make_skeleton(top: Path) -> None:
+    """Fills `top` with the folders and the /etc that the host's folders are mounted into."""
     for name in ("etc/default", "etc/security", "home", "root", "opt", "run", "tmp", "var/tmp"):
         (top / name).mkdir(parents=True)
     for name in ("var/log", "var/mail", "var/lib", "mnt", "srv"):
@@ -61,6 +62,7 @@ def make_skeleton(top: Path) -> None:
 
 
 def environment() -> dict[str, str]:
+    """The variables with which the host's Python and programs run in a sandbox."""
     env = {"PATH": ":".join(dict.fromkeys([os.path.dirname(sys.executable), *_PATH.split(":")]))}
     if "LD_LIBRARY_PATH" in os.environ:  # a cluster's Python module may not start without it
         env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]

@@ -35,6 +35,7 @@ class Ids:
 
     @property
     def many(self) -> bool:
+        """Whether there is more than one user, as su and chown need."""
         return sum(count for _, _, count in self.users) > 1
 
 
@@ -111,10 +112,12 @@ class Jail:
         return self._log.decode(errors="replace")
 
     def end_input(self) -> None:
+        """Closes the jail's standard input. Call it once at most."""
         self._fds.remove(self.stdin)
         os.close(self.stdin)
 
     def terminate(self) -> None:
+        """Asks the jail to end, without waiting. Harmless if it has ended."""
         with self._lock, contextlib.suppress(ProcessLookupError):
             if self._fds and self._handle:
                 kernel.call("syscall", kernel.PIDFD_SIGNAL, self._handle, signal.SIGTERM, 0, 0)
@@ -161,6 +164,7 @@ def _start_launcher() -> tuple["subprocess.Popen[bytes]", socket.socket]:
 
 
 def readable(fd: int, seconds: float) -> bool:
+    """Waits up to `seconds`, and says whether a read would not block."""
     poll = select.poll()
     poll.register(fd, select.POLLIN)
     return bool(poll.poll(seconds * 1000))

@@ -13,13 +13,13 @@ from harness.sandbox.images.recipes import Recipe
 
 
 @dataclass(frozen=True)
-class Unpacked:
+class _Unpacked:
     root: Path
     image: str
     env: dict[str, str]
 
 
-def find(plan: Recipe, ids: namespaces.Ids, build: bool) -> Unpacked | None:
+def find(plan: Recipe, ids: namespaces.Ids, build: bool) -> _Unpacked | None:
     """From the cache, else from an engine that has the image, or that can `build` it."""
     stem = cache_dir() / "roots-1" / plan.tag.replace("/", "-").replace(":", "-")
     # One id can use either kind, so a workstation's cache serves a cluster that has no uidmap.
@@ -28,7 +28,7 @@ def find(plan: Recipe, ids: namespaces.Ids, build: bool) -> Unpacked | None:
     if not (folder / "image.json").exists() and not _unpack(plan, ids, build, folder):
         return None
     facts = json.loads((folder / "image.json").read_text())
-    return Unpacked(folder / "root", facts["image"], facts["env"])
+    return _Unpacked(folder / "root", facts["image"], facts["env"])
 
 
 def _unpack(plan: Recipe, ids: namespaces.Ids, build: bool, folder: Path) -> bool:

@@ -54,6 +54,7 @@ def build(api: docker.APIClient, name: str, dockerfile: Path | None = None) -> s
 
 
 def ensure(api: docker.APIClient, plan: Recipe) -> str:
+    """The id of the recipe's image. It and its bases are built first, if they are absent."""
     if image := built(api, plan.tag):
         return image
     text, base = plan.dockerfile, ""

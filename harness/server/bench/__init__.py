@@ -11,6 +11,7 @@ from harness.server.bench.queue import Queue
 
 
 def add_routes(app: FastAPI) -> None:
+    """Adds /bench, whose grading queue starts and stops with the application."""
     queue = app.state.queue = Queue(app.state.server)
 
     @contextlib.asynccontextmanager

@@ -17,6 +17,8 @@ Row = dict[str, Any]
 
 
 class Filters(BaseModel):
+    """Chooses questions. Case is ignored, and a question must have all the tags."""
+
     capability: str | None = None
     task_type: str | None = None
     domain: str | None = None
@@ -24,6 +26,8 @@ class Filters(BaseModel):
     bank_id: str | None = None
 
     def apply(self, server: Server, tasks: Iterable[Task]) -> list[Task]:
+        """The tasks that pass every filter that is set, in order."""
+
         def fits(row: Row) -> bool:
             plain = (name for name in ("task_type", "domain", "bank_id") if getattr(self, name))
             return (
@@ -40,6 +44,7 @@ def _lower(words: Iterable[str]) -> set[str]:
 
 
 def why_unavailable(server: Server, task: Task) -> str | None:
+    """Why an upload cannot answer this task, in words for any client, or None."""
     if reason := server.settings.options.skip(task):
         return public.reason("skipped", reason)
     live = task.tools or task.services or task.shell_setup or task.protocols or task.instance
@@ -58,6 +63,7 @@ def warning(task: Task) -> str | None:
 
 
 def hosted(server: Server) -> list[Task]:
+    """The tasks that are listed: those that an upload can answer with no warning."""
     return [t for t in server.tasks.values() if not (why_unavailable(server, t) or warning(t))]
 
 
@@ -67,6 +73,7 @@ def official(server: Server) -> list[Task]:
 
 
 def find(server: Server, question_id: str) -> Task:
+    """The task. Raises Rejected with 404 if it is unknown, or 410 if it takes no upload."""
     if not (task := server.tasks.get(question_id)):
         raise Rejected(404, "There is no such question.")
     if reason := why_unavailable(server, task):
@@ -75,6 +82,7 @@ def find(server: Server, question_id: str) -> Task:
 
 
 def describe(server: Server, task: Task) -> Row:
+    """A question's row in a list, which gives nothing of its answer away."""
     labels = public.labels(task.labels)
     one = [labels["capability"]] if labels.get("capability") else []
     return {
@@ -89,6 +97,7 @@ def describe(server: Server, task: Task) -> Row:
 
 
 def statement(server: Server, task: Task) -> Row:
+    """The question's row, with its prompt, contract and data files."""
     keys = {path: key for key, path in task.labels.get("data_keys", {}).items()}
     files = [
         {"key": keys.get(path, path), "path": path, "filename": PurePosixPath(path).name}

@@ -19,6 +19,8 @@ _IN_THE_WAY = ("Is a directory", "Not a directory", "File exists", "levels of sy
 
 @dataclass(frozen=True)
 class Upload:
+    """What a client handed in. `files` maps a path in the workspace to one on our disk."""
+
     meta: Meta
     files: Mapping[str, Path]
     seconds: float  # from the fetch of the prompt, by the server's clock

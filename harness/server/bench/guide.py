@@ -38,12 +38,14 @@ def guide() -> str:
 
 @router.get("/openapi.json", include_in_schema=False)
 def openapi(request: Request) -> Row:
+    """The application's OpenAPI document, cut to the routes under /bench."""
     whole: Row = request.app.openapi()
     return whole | {"paths": {k: v for k, v in whole["paths"].items() if k.startswith("/bench")}}
 
 
 @router.get("/docs", response_class=HTMLResponse, include_in_schema=False)
 def docs(request: Request) -> str:
+    """A page that lists each route under /bench with its inputs."""
     document = openapi(request)
 
     def inputs(route: Row) -> dict[str, list[str]]:

@@ -20,6 +20,7 @@ _opening = threading.Lock()  # so that a session gets one legacy run
 
 
 def new_session(server: Server, caller: Caller, model: str) -> Row:
+    """Stores a session for the caller's token, and gives its row."""
     row = {"id": new_id("ses"), "token": caller.token, "model": model, "created": time.time()}
     server.state.query("INSERT INTO sessions VALUES (?, ?, ?, ?)", *row.values())
     return row
@@ -40,6 +41,7 @@ def session(server: Server, caller: Caller | None, session_id: str) -> Row:
 def new_run(
     server: Server, caller: Caller, parent: Row, model: str, tasks: Sequence[Task], legacy: bool
 ) -> Run:
+    """Makes a run in the session `parent`, tied to its tasks' present content."""
     hashes = {task.id: server.banks.hash(task) for task in tasks}
     # Keyed, or guesses at a reference could be tested against it.
     digest = hmac.new(server.state.key, json.dumps(hashes).encode(), "sha256").hexdigest()
@@ -61,6 +63,7 @@ def legacy_run(server: Server, parent: Row) -> Run | None:
 
 
 def restart_legacy_clock(server: Server, parent: Row, task: Task) -> None:
+    """Times a question from now, in the run of a session that names none."""
     owner = Caller(parent["user"], parent["name"], token=parent["token"], agent=parent["agent"])
     with _opening:
         run = legacy_run(server, parent) or new_run(
@@ -76,12 +79,14 @@ def restart_legacy_clock(server: Server, parent: Row, task: Task) -> None:
 
 
 def start_clock(server: Server, run: Run, task: Task) -> float:
+    """Starts a question's clock unless it runs already, and gives the time that it started."""
     sql = """UPDATE run_tasks SET started = coalesce(started, ?) WHERE run = ? AND task = ?
         RETURNING started"""
     return float(server.state.one(sql, time.time(), run.id, task.id)[0])
 
 
 def started(server: Server, run: Run, task_id: str) -> float | None:
+    """When the question's clock started in this run, or None if it has not."""
     row = _planned(server, run, task_id)
     return row["started"] if row else None
 
@@ -95,6 +100,7 @@ def own_run(server: Server, caller: Caller, run_id: str) -> tuple[Run, Row]:
 
 
 def task_ids(server: Server, run: Run) -> list[str]:
+    """The run's questions, in order."""
     sql = "SELECT task FROM run_tasks WHERE run = ? ORDER BY rowid"
     return [row["task"] for row in server.state.query(sql, run.id)]
 
@@ -109,6 +115,7 @@ def task_in(server: Server, run: Run, task_id: str) -> Task:
 
 
 def describe_run(server: Server, caller: Caller, run_id: str) -> Row:
+    """One of the caller's runs, in mat-agent-bench's form."""
     run, row = own_run(server, caller, run_id)
     ids = task_ids(server, run)
     homes = {server.banks.home(one) for one in ids}

@@ -23,7 +23,7 @@ class _Part(BaseModel):
         )
 
 
-class Usage(_Part):
+class _Usage(_Part):
     prompt_tokens: Count = 0
     completion_tokens: Count = 0
     total_tokens: Count = 0
@@ -34,7 +34,7 @@ class Usage(_Part):
     output_tokens: Count = 0
 
 
-class Call(_Part):
+class _Call(_Part):
     tool_name: str = ""
     args: dict[str, Any] = {}
     observation_excerpt: str = ""
@@ -42,12 +42,14 @@ class Call(_Part):
 
 
 class Meta(_Part):
+    """The `meta` field of a submission."""
+
     answer: str = Field(default="", max_length=MAX_ANSWER)
     num_turns: Count = 0
     is_error: bool = False
     run_status: str = ""
-    usage: Usage = Usage()
-    tool_calls: list[Call] = Field(default=[], max_length=MAX_CALLS)
+    usage: _Usage = _Usage()
+    tool_calls: list[_Call] = Field(default=[], max_length=MAX_CALLS)
 
     @field_validator("answer", mode="before")
     @classmethod
@@ -56,11 +58,13 @@ class Meta(_Part):
 
     @property
     def status(self) -> str:
+        """How the client says that it ended: timeout, error or completed."""
         if self.run_status.lower() == "timeout":
             return "timeout"
         return "error" if self.is_error else "completed"
 
     def reported(self) -> Reported:
+        """The turns and tokens, whichever provider's names the client used."""
         used = self.usage
         cached = used.cache_creation_input_tokens + used.cache_read_input_tokens
         completion = used.completion_tokens or used.output_tokens
@@ -70,6 +74,7 @@ class Meta(_Part):
         return Reported(turns=self.num_turns, prompt_tokens=prompt, completion_tokens=completion)
 
     def steps(self, moment: float) -> list[Step]:
+        """The reported tool calls, as steps that took no time at `moment`."""
         return [
             Step(
                 action={"tool": call.tool_name, "args": call.args},
@@ -83,6 +88,7 @@ class Meta(_Part):
 
 
 def parse(text: bytes | None) -> Meta:
+    """Reads a `meta` field, which may be absent. Raises Rejected, naming what is wrong."""
     try:
         # NaN and the like stay text, since no reply or page could hold them as numbers.
         document = json.loads(text or b"{}", parse_constant=str, parse_float=_finite)

@@ -23,12 +23,16 @@ Row = dict[str, Any]
 
 
 class Search(catalog.Filters):
+    """The filters, words to search for, and which part of the list to give."""
+
     q: str = ""
     offset: int = Field(default=0, ge=0)
     limit: int | None = Field(default=None, ge=1, le=500)
 
 
 class NewBank(BaseModel):
+    """A bank to make. Without `bank_id`, the id comes from the name."""
+
     name: str
     description: str | None = None
     bank_id: str | None = None

@@ -46,6 +46,8 @@ _log = logging.getLogger("uvicorn.error")
 
 
 class Queue:
+    """Grades submissions on worker threads. Their files wait in `spool`."""
+
     def __init__(self, server: Server) -> None:
         self._server, self._state = server, server.state
         self.spool = server.settings.store / "spool"
@@ -53,6 +55,7 @@ class Queue:
         self._workers: list[threading.Thread] = []
 
     def start(self) -> None:
+        """Queues again what a restart cut off, clears stray files, and starts the workers."""
         sql = "UPDATE submissions SET status = 'queued' WHERE status IN ('queued', 'running')"
         waiting = {row["id"] for row in self._state.query(f"{sql} RETURNING id")}
         self.spool.mkdir(exist_ok=True)
@@ -72,6 +75,7 @@ class Queue:
             worker.join(max(0, deadline - time.monotonic()))
 
     def notify(self) -> None:
+        """Wakes whoever waits for a submission to arrive or to be graded."""
         with self._news:
             self._news.notify_all()
 

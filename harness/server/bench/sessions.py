@@ -17,10 +17,14 @@ Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f
 
 
 class NewSession(BaseModel):
+    """A session to open, for the model that the client names."""
+
     model_name: Name
 
 
 class NewRun(catalog.Filters):
+    """A run to open, on the questions that its ids and filters choose."""
+
     model_name: Name | None = None
     question_ids: list[str] | None = None
     limit: int | None = Field(default=None, ge=0)

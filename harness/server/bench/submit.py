@@ -27,7 +27,7 @@ _MAX_WAITING = 1000  # of one user's
 
 
 @dataclass(frozen=True)
-class Target:
+class _Target:
     run: Run
     task: Task
     session: str
@@ -42,7 +42,7 @@ def _target(
     run_id: str | None = None,
     session_id: str | None = None,
     idempotency_key: Annotated[str | None, Header()] = None,
-) -> Target:
+) -> _Target:
     """All that can be refused before the body is read."""
     run: Run | None
     if run_id is not None:
@@ -54,13 +54,13 @@ def _target(
             raise Rejected(400, "A run needs an Idempotency-Key header, of up to 255 characters.")
         # A client that never fetched the prompt may have had it since the run began.
         started = ledger.started(server, run, task.id) or run.created
-        target = Target(run, task, link["session"], key, started)
+        target = _Target(run, task, link["session"], key, started)
     elif session_id is not None:
         run = ledger.legacy_run(server, ledger.session(server, caller, session_id))
         catalog.find(server, question_id)
         if not (run and (fetched := ledger.started(server, run, question_id))):
             raise Rejected(400, "Fetch the question first: GET /questions/ID?session_id=.")
-        target = Target(run, ledger.task_in(server, run, question_id), session_id, None, fetched)
+        target = _Target(run, ledger.task_in(server, run, question_id), session_id, None, fetched)
     else:
         raise Rejected(400, "Give run_id, or session_id.")
     _earlier_or_room(server, target)
@@ -71,7 +71,7 @@ def _target(
 async def submit(
     server: TheServer,
     queue: TheQueue,
-    target: Annotated[Target, Depends(_target)],
+    target: Annotated[_Target, Depends(_target)],
     request: Request,
 ) -> Row:
     """Hand in meta, and files named by their paths. The same key and body are one attempt."""
@@ -92,7 +92,7 @@ async def submit(
     return reply | {"session_id": target.session, "status": "grading"} | replayed
 
 
-def _accept(server: Server, target: Target, form: uploads.Form, folder: Path) -> tuple[Any, bool]:
+def _accept(server: Server, target: _Target, form: uploads.Form, folder: Path) -> tuple[Any, bool]:
     """The submission's row, and whether it is new."""
     said = meta.parse(form.text).model_dump()
     uploads.check_tree([*form.files, *target.task.files])
@@ -113,7 +113,7 @@ def _accept(server: Server, target: Target, form: uploads.Form, folder: Path) ->
         return server.state.one(sql, *names, *values), True
 
 
-def _earlier_or_room(server: Server, target: Target) -> Any:
+def _earlier_or_room(server: Server, target: _Target) -> Any:
     """The submission with this key, or None if a new one is within the caps."""
     run, task, settings = target.run, target.task.id, server.settings
     rows = server.state.query("SELECT * FROM submissions WHERE run = ? AND task = ?", run.id, task)

@@ -49,6 +49,7 @@ class Unwrap:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Moves the token and the run's name out of the path, and into the scope."""
         if scope["type"] == "http" and (found := _ADDRESS.fullmatch(scope["path"])):
             # In place, since the access log reads this very dict.
             scope["path"] = "/".join(["/corral", *filter(None, (found["rest"] or "").split("/"))])
@@ -59,6 +60,8 @@ class Unwrap:
 
 @dataclass(frozen=True)
 class Client:
+    """Who calls, and the name of the run that their URL holds."""
+
     caller: Caller
     run: str
 
@@ -93,10 +96,12 @@ class Trials:
     task: Task
 
     def current(self) -> Trajectory | None:
+        """The open trial, if there is one."""
         entry = self.table.entries.get(self._key())
         return entry.episode.trajectory if entry and entry.episode else None
 
     async def finished(self) -> list[Trajectory]:
+        """The trials that have ended, in order and without their files."""
         return await self._read(lambda store: list(store.trajectories(self.task.id, False))) or []
 
     @contextlib.asynccontextmanager
@@ -177,11 +182,15 @@ Verbosity = Annotated[str | None, Query(max_length=30)]
 
 
 class ToolRequest(BaseModel):
+    """A tool to call, and its arguments."""
+
     tool_name: str
     arguments: dict[str, Any] = {}
 
 
 class Answer(BaseModel):
+    """A trial's final answer."""
+
     answer: Any
 
 
@@ -194,27 +203,32 @@ async def list_corral_tasks(table: TheTable, client: TheClient) -> list[str]:
 
 @router.get("/dependency_chain")
 async def dependency_chain(table: TheTable, client: TheClient) -> Info:
+    """Whether any task needs the answers of others."""
     return {"dependency_chain": any(task.after for task in table.server.tasks.values())}
 
 
 @router.get("/tasks/{task_id}/prompt")
 async def prompt(trials: TheTrials) -> Info:
+    """The task's prompt."""
     return {"prompt": await trials.prompt()}
 
 
 @router.get("/tasks/{task_id}/guide")
 async def guide(trials: TheTrials, verbosity: Verbosity = None) -> Info:
+    """The task's prompt, followed by the guide to its tools."""
     tools = forms.guide(trials.tools(verbosity))
     return {"prompt": f"Task: {await trials.prompt()}\n\n{tools}"}
 
 
 @router.get("/tasks/{task_id}/tools/guide")
 async def tools_guide(trials: TheTrials, verbosity: Verbosity = None) -> Info:
+    """The task's tools and their arguments, as text."""
     return {"prompt": forms.guide(trials.tools(verbosity))}
 
 
 @router.get("/tasks/{task_id}/tools")
 async def tools(trials: TheTrials, verbosity: Verbosity = None) -> Info:
+    """The task's tools and their arguments, as JSON."""
     return {"tools": trials.tools(verbosity)}
 
 
@@ -228,6 +242,7 @@ async def configure(trials: TheTrials) -> Info:
 
 @router.post("/tasks/{task_id}/tools/execute")
 async def execute(trials: TheTrials, body: ToolRequest) -> Info:
+    """Calls a tool in the open trial, and opens one if there is none."""
     async with trials.open() as (_, episode):
         trial, before = episode.trajectory, len(episode.trajectory.steps)
         if not episode.over:
@@ -245,6 +260,8 @@ async def execute(trials: TheTrials, body: ToolRequest) -> Info:
 
 @router.post("/tasks/{task_id}/submit")
 async def submit(trials: TheTrials, body: Answer) -> Info:
+    """Ends the trial with this answer, and grades it."""
+
     def end(episode: Recorded) -> None:
         if episode.task.submit:
             episode.step({"tool": "submit", "args": {"answer": body.answer}})
@@ -256,6 +273,7 @@ async def submit(trials: TheTrials, body: Answer) -> Info:
 
 @router.post("/tasks/{task_id}/surrender")
 async def surrender(trials: TheTrials) -> Info:
+    """Gives the trial up."""
     return await _complete(trials, Recorded.surrender)
 
 
@@ -295,6 +313,7 @@ async def state(trials: TheTrials) -> Info:
 
 @router.get("/tasks/{task_id}/status")
 async def status(trials: TheTrials) -> Info:
+    """The trial's answer, score and tool statistics so far."""
     now = await state(trials)
     return {
         key: now[key] for key in ("is_attempted", "score", "submitted_answer", "tool_statistics")
@@ -303,6 +322,7 @@ async def status(trials: TheTrials) -> Info:
 
 @router.get("/tasks/{task_id}/last_score")
 async def last_score(trials: TheTrials) -> Info:
+    """The score of the task's latest scored trial."""
     for trial in reversed(await trials.finished()):
         if trial.reward is not None:
             return {"score": trial.reward, "trial_id": str(trial.trial)}
@@ -311,11 +331,13 @@ async def last_score(trials: TheTrials) -> Info:
 
 @router.get("/tasks/{task_id}/trials")
 async def list_trials(trials: TheTrials) -> Info:
+    """The state of each finished trial, by id."""
     return {"trials": {str(one.trial): forms.state(one) for one in await trials.finished()}}
 
 
 @router.get("/tasks/{task_id}/trials/{trial_id}")
 async def get_trial(trials: TheTrials, trial_id: str) -> Info:
+    """The state of one finished trial."""
     for trial in await trials.finished():
         if str(trial.trial) == trial_id:
             return {"trial_state": forms.state(trial)}

@@ -15,6 +15,7 @@ _FAILURES = ("invalid_tool", "invalid_args", "execution_error")
 
 
 def tool(function: Info, minimal: bool) -> Info:
+    """A function's schema as Corral's tool. With `minimal`, arguments are not described."""
     parameters, arguments = function["parameters"], []
     for name, schema in parameters["properties"].items():
         options = [schema] if _choices(schema) else _options(schema, parameters)
@@ -34,6 +35,7 @@ def tool(function: Info, minimal: bool) -> Info:
 
 
 def guide(tools: list[Info]) -> str:
+    """What `tool` gave for each, as text for a prompt."""
     parts = []
     for one in tools:
         lines = [f"Tool: {one['name']}", f"Description: {one['description']}", "Arguments:"]
@@ -67,6 +69,7 @@ def decoded(trial: Trajectory, name: str, arguments: Info) -> Info:
 
 
 def call(trial: Trajectory, step: Step) -> Info:
+    """A step as Corral's record of a tool call."""
     if isinstance(step.action, dict):
         action, status = step.action, "execution_error" if step.failed else "success"
     else:
@@ -78,6 +81,7 @@ def call(trial: Trajectory, step: Step) -> Info:
 
 
 def refused(name: str, ending: str | None) -> Info:
+    """The record of a call that came after the trial had ended."""
     text = f"The trial is over ({ending}), so nothing ran. Give your final answer."
     return _call(name, {}, "execution_error", text, time.time())
 

@@ -34,6 +34,8 @@ class _Body(BaseModel):
 
 
 class EpisodeStart(_Body):
+    """An episode to start: its task, its seed, and the run that records it."""
+
     task: Name
     seed: int = Field(default=0, ge=0, lt=1 << 64)
     run: str = Field(default="remote", pattern=RUN_NAME)
@@ -47,15 +49,19 @@ class _Numbered(_Body):
 
 
 class EpisodeStep(_Numbered):
+    """One action: a tool call, or text."""
+
     action: dict[str, Any] | str
 
 
 class EpisodeFork(_Numbered):
+    """How many copies of the episode to make."""
+
     count: int = Field(ge=1)
 
 
 class EpisodeFinish(_Numbered):
-    pass
+    """Ends the episode without an answer, and grades it."""
 
 
 @router.get("/tasks")
@@ -172,6 +178,7 @@ async def finish_episode(
 async def fork_episode(
     table: TheTable, caller: TokenCaller, episode: EpisodeId, body: EpisodeFork
 ) -> Response:
+    """Copies a running episode, and gives the copies' ids."""
     entry = _find(table, caller, episode)
 
     async def fork() -> Info:

@@ -43,6 +43,8 @@ _log = logging.getLogger("uvicorn.error")
 
 @dataclass(eq=False)
 class Entry:
+    """One episode's place in the table. Hold `lock` while working on it."""
+
     key: Hashable  # holds its owner, so nobody else can name it
     run: Run | None = None
     episode: Recorded | None = None
@@ -53,6 +55,8 @@ class Entry:
 
 
 class Table:
+    """`entries` has the episodes by key. At most `capacity` of them hold a sandbox."""
+
     def __init__(self, server: Server) -> None:
         self.server, self.idle_seconds = server, server.settings.idle_seconds
         self.capacity = server.settings.max_episodes or 4 * machine_slots()
@@ -68,6 +72,7 @@ class Table:
 
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
+        """Expires idle episodes while the block runs, and then breaks off all that are open."""
         pool = pool_for(sandbox.backend(self.server.settings.options.sandbox))
         pool.join()  # or its spares would go with each episode
         sweeper = asyncio.create_task(self._sweep())
@@ -97,6 +102,7 @@ class Table:
         return found
 
     def task(self, task_id: str) -> Task:
+        """The served task with this id. Raises Rejected if there is none."""
         if not (task := self.server.tasks.get(task_id)):
             raise Rejected(404, f"This server has no task {task_id[:100]!r}.")
         return task
@@ -112,6 +118,7 @@ class Table:
         return env
 
     def entry(self, key: Hashable) -> Entry:
+        """The entry for a key, which is made empty if it is new."""
         return self.entries.setdefault(key, Entry(key))
 
     @contextlib.asynccontextmanager
@@ -181,6 +188,7 @@ class Table:
         return opening
 
     async def fork(self, entry: Entry, keys: list[Hashable]) -> None:
+        """Copies a running episode into an entry for each key, within room and quota."""
         episode, run = entry.episode, entry.run
         assert episode and run
 
@@ -265,6 +273,7 @@ class Table:
 
 
 def token_in(request: Request) -> str:
+    """The API token from X-API-Token or a bearer header, or ""."""
     bearer = request.headers.get("authorization", "")
     in_bearer = bearer[len("bearer ") :] if bearer.lower().startswith("bearer ") else ""
     return request.headers.get("x-api-token") or in_bearer

@@ -32,12 +32,14 @@ def _door(
 @routes.get("/login")
 @routes.get("/register")
 def door(request: Request, member: TheMember) -> Response:
+    """The form to log in, or to register."""
     return _door(request, member)
 
 
 @routes.post("/login")
 @routes.post("/register")
 def enter(request: Request, member: TheMember, form: OpenForm, next: str = "") -> Response:
+    """Registers if asked, logs in, and goes on to `next` if that is a page of ours."""
     name, password, accounts = field(form, "name"), field(form, "password"), member.server.accounts
     try:
         if request.url.path == "/register":
@@ -58,6 +60,7 @@ def enter(request: Request, member: TheMember, form: OpenForm, next: str = "") -
 
 @routes.post("/logout")
 def leave(member: TheMember, form: OwnForm) -> Response:
+    """Ends the login, and drops its cookie."""
     member.server.accounts.log_out(member.secret)
     response = RedirectResponse("/login", 303)
     response.delete_cookie(COOKIE)
@@ -74,11 +77,13 @@ def _tokens(
 
 @routes.get("/tokens")
 def token_list(request: Request, member: TheMember) -> Response:
+    """The visitor's API tokens."""
     return _tokens(request, member)
 
 
 @routes.post("/tokens")
 def issue(request: Request, member: TheMember, form: OwnForm) -> Response:
+    """Makes a token, and shows its secret this once."""
     try:
         secret, _ = member.server.accounts.issue(member.caller(), field(form, "agent"))
     except Rejected as error:
@@ -88,5 +93,6 @@ def issue(request: Request, member: TheMember, form: OwnForm) -> Response:
 
 @routes.post("/tokens/revoke")
 def revoke(member: TheMember, form: OwnForm) -> Response:
+    """Revokes the token that the form names."""
     member.server.accounts.revoke(member.caller(), field(form, "token"))
     return RedirectResponse("/tokens", 303)

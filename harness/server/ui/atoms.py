@@ -16,6 +16,7 @@ _LIMITS = {resource.RLIMIT_CPU: 10, resource.RLIMIT_AS: 2 << 30, resource.RLIMIT
 
 
 def parse(content: bytes, form: str) -> dict[str, Any]:
+    """The atoms in a file of this format, or {"problem": why not}."""
     lines = content.decode("utf-8-sig", "replace").splitlines()
     try:
         return _described("\n".join(lines).rstrip() + "\n", form)
@@ -76,6 +77,7 @@ def _read(text: str, form: str) -> Any:
 
 
 def main() -> None:
+    """Sets the limits, and converts. The format is the first argument."""
     for name, most in _LIMITS.items():
         hard = resource.getrlimit(name)[1]
         limit = most if hard == resource.RLIM_INFINITY else min(most, hard)

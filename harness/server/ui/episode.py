@@ -73,6 +73,7 @@ def _opened(request: Request, run_id: str, attempt: int) -> Iterator[_Opened]:
 
 @routes.get(_EPISODE)
 def episode_page(request: Request, run_id: str, attempt: Number, page: PageNumber = 1) -> Response:
+    """Why the episode scored what it did, a page of its events, and its files."""
     with _opened(request, run_id, attempt) as it:
         reader, head = it.reader, it.head
         stretch = Page(reader.event_count(attempt), page)
@@ -101,6 +102,7 @@ def episode_page(request: Request, run_id: str, attempt: Number, page: PageNumbe
 
 @routes.get(_EPISODE + "/events/{number}")
 def event_record(request: Request, run_id: str, attempt: Number, number: Number) -> Response:
+    """One event's whole record, as JSON in plain text."""
     with _opened(request, run_id, attempt) as it:
         for event in it.events(number, 1, whole=True).values():
             text = json.dumps(event.model_dump(), indent=2, ensure_ascii=False)
@@ -110,6 +112,7 @@ def event_record(request: Request, run_id: str, attempt: Number, number: Number)
 
 @routes.get(_EPISODE + "/files/{number}")
 def file_page(request: Request, run_id: str, attempt: Number, number: Number) -> Response:
+    """One of the files that the agent left."""
     with _opened(request, run_id, attempt) as it:
         file = it.file(number)
         kind = _kind(file)
@@ -120,6 +123,7 @@ def file_page(request: Request, run_id: str, attempt: Number, number: Number) ->
 
 @routes.get(_EPISODE + "/files/{number}/download")
 def download(request: Request, run_id: str, attempt: Number, number: Number) -> Response:
+    """A file's bytes, as an attachment that no browser will run."""
     with _opened(request, run_id, attempt) as it:
         file = it.file(number)
     if file.content is None:
@@ -137,6 +141,7 @@ def picture(
     number: Number,
     along: Literal["", "a", "b", "c"] = "",
 ) -> Response:
+    """An image file as it is, or a structure drawn, if asked `along` an axis."""
     with _opened(request, run_id, attempt) as it:
         file = it.file(number)
     if media_type := _image_type(file):
@@ -147,6 +152,7 @@ def picture(
 
 @routes.get(_EPISODE + "/answer/picture")
 def answer_picture(request: Request, run_id: str, attempt: Number) -> Response:
+    """A drawing of the structure in the answer."""
     with _opened(request, run_id, attempt) as it:
         answer = it.head.answer
     return _drawn(structures.in_text(answer))
@@ -154,6 +160,7 @@ def answer_picture(request: Request, run_id: str, attempt: Number) -> Response:
 
 @routes.get(_EPISODE + "/events/{number}/picture")
 def step_picture(request: Request, run_id: str, attempt: Number, number: Number) -> Response:
+    """A drawing of the structure in one step."""
     with _opened(request, run_id, attempt) as it:
         event = it.events(number, 1).get(number)
     return _drawn(_structure_in(event))

@@ -35,7 +35,7 @@ _UNSCORED = {
 
 
 @dataclass(frozen=True)
-class Explanation:
+class _Explanation:
     headline: str
     note: str = ""
     causes: list[Criterion] = field(default_factory=list)  # what cost points, the gravest first
@@ -43,15 +43,16 @@ class Explanation:
     parts: list[Criterion] = field(default_factory=list)  # failed, with no weight of their own
 
 
-def explain(trajectory: Trajectory) -> Explanation:
+def explain(trajectory: Trajectory) -> _Explanation:
+    """A headline, and the criteria that cost points. It takes unscored episodes too."""
     if trajectory.undecided:
-        return Explanation(
+        return _Explanation(
             "An error that counts as 0.",
             "Nobody can tell whether the agent caused it, so the agent must not gain by it. The "
             "episode is not run again.",
         )
     if trajectory.status != "scored" or not (score := trajectory.score):
-        return Explanation(*_UNSCORED.get(trajectory.status, _UNSCORED["error"]))
+        return _Explanation(*_UNSCORED.get(trajectory.status, _UNSCORED["error"]))
     broken = [one for one in score.contract if not one.passed]
     vetoes = [one for one in score.criteria if _vetoes(score, one) and not one.passed]
     lost = [c for c in score.criteria if c.weight and not (c.passed or _vetoes(score, c))]
@@ -71,7 +72,7 @@ def explain(trajectory: Trajectory) -> Explanation:
         headline = _of_criteria(score, lost)
     note = _ENDINGS.get(trajectory.ending or "", "")
     parts = [c for c in score.criteria if lost and not (c.weight or c.score or _vetoes(score, c))]
-    return Explanation(headline, note, broken + vetoes + lost, unobserved, parts)
+    return _Explanation(headline, note, broken + vetoes + lost, unobserved, parts)
 
 
 def _vetoes(score: Score, criterion: Criterion) -> bool:

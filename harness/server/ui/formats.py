@@ -55,18 +55,21 @@ def score(value: float | None, digits: int = 2) -> str:
 
 
 def outcome(status: str | None, value: float | None) -> str:
+    """One word: passed, partial or failed for a scored episode, and otherwise its status."""
     if status != "scored":
         return status or "unfinished"
     return "passed" if value == 1 else "partial" if value else "failed"
 
 
 def seconds(value: float) -> str:
+    """A duration in ms, s or min."""
     if value < 1:
         return f"{value * 1000:.0f} ms"
     return f"{value:.1f} s" if value < 120 else f"{value / 60:,.0f} min"
 
 
 def size(value: float) -> str:
+    """A number of bytes in the unit that fits."""
     for unit in ("B", "KiB", "MiB"):
         if value < 1000:
             return f"{value:.3g} {unit}"
@@ -75,18 +78,22 @@ def size(value: float) -> str:
 
 
 def moment(value: float) -> str:
+    """A Unix time to the minute, in UTC."""
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(value))
 
 
 def count(number: int, one: str, many: str = "") -> str:
+    """A number with its noun. The plural is `many`, or else takes an s."""
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 def words(name: object) -> str:
+    """An identifier with spaces for its underscores."""
     return str(name).replace("_", " ")
 
 
 def is_png(address: str) -> bool:
+    """Whether this is a PNG's data address, and so safe to show as an image."""
     return bool(_PNG.fullmatch(address))
 
 

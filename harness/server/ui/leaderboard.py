@@ -27,6 +27,7 @@ def leaderboard(
     environment: str = "",
     by: Literal["capability", "domain"] = "capability",
 ) -> Response:
+    """One environment's standings on the operator's tasks, broken down `by` a label."""
     server = member.server
     # Not uploaded questions, whose authors know the answers.
     official = [task for task in server.settings.tasks if not server.settings.options.skip(task)]

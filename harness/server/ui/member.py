@@ -37,26 +37,32 @@ class Member:
         self._return_to = asked if request.method == "GET" else "/"
 
     def caller(self) -> Caller:
+        """The user who is logged in. Anyone else is sent to the login page."""
         if not self.user:
             location = "/login?" + urlencode({"next": self._return_to})
             raise HTTPException(303, "Log in first.", {"Location": location})
         return self.user
 
     def runs(self) -> list[Listed]:
+        """The runs that this user may read."""
         return [as_listed(run) for run in self.server.runs.of(self.caller())]
 
     def run(self, run_id: str) -> Listed | None:
+        """The run, or None if it is unknown or another's."""
         caller, run = self.caller(), self.server.runs.find(run_id)
         return as_listed(run) if run and run.open_to(caller) else None
 
     def shown(self, trajectory: Trajectory) -> Trajectory:
+        """As much of a trajectory as this visitor may see."""
         return trajectory if self.trusted else public.trajectory(trajectory)
 
     def reason(self, status: str | None, reason: str | None) -> str | None:
+        """As much of an error's or a skip's reason as this visitor may see."""
         return reason if self.trusted else public.reason(status, reason)
 
 
 def as_listed(run: Run) -> Listed:
+    """A registered run, as the pages list it."""
     return Listed(run.id, run.name or run.id, run.folder, run.owner, run.self_reported, run.created)
 
 
@@ -97,6 +103,7 @@ async def _own_form(request: Request) -> AsyncIterator[FormData]:
 
 
 def field(form: FormData, name: str) -> str:
+    """A form's text field, or "" if it is absent or a file."""
     value = form.get(name)
     return value.encode(errors="replace").decode() if isinstance(value, str) else ""
 

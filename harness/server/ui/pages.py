@@ -54,9 +54,11 @@ class Visitor(Protocol):
     menu: list[str]
     local: bool  # in `harness view`, which has no accounts
 
-    def runs(self) -> Sequence[Listed]: ...
+    def runs(self) -> Sequence[Listed]:
+        """The runs that this visitor may read."""
 
-    def run(self, run_id: str) -> Listed | None: ...
+    def run(self, run_id: str) -> Listed | None:
+        """The run, or None if it is unknown or not theirs to read."""
 
     def shown(self, trajectory: Trajectory) -> Trajectory:
         """Without what this visitor may not see."""
@@ -66,12 +68,14 @@ class Visitor(Protocol):
 
 
 def visitor(request: Request) -> Visitor:
+    """Who is asking, found once for each request."""
     if not hasattr(request.state, "visitor"):
         request.state.visitor = request.app.state.visitor(request)
     return request.state.visitor  # type: ignore[no-any-return]
 
 
 def listed(request: Request, run_id: str) -> Listed:
+    """A run that the visitor may read. Any other is a 404, whether it exists or not."""
     if run := visitor(request).run(run_id):
         return run
     raise HTTPException(404, "There is no such run.")
@@ -87,23 +91,28 @@ class Page:
 
     @property
     def last(self) -> int:
+        """The last page's number. An empty list has one page."""
         return max(1, -(-self.total // self.size))
 
     @property
     def number(self) -> int:
+        """This page's number, from 1: the one wanted, or else the last."""
         return min(self.wanted, self.last)
 
     @property
     def start(self) -> int:
+        """The index of this page's first item."""
         return (self.number - 1) * self.size
 
     @property
     def end(self) -> int:
+        """The index after this page's last item."""
         return min(self.start + self.size, self.total)
 
 
 @functools.cache
 def templates() -> jinja2.Environment:
+    """The pages' templates. They escape every value, and fail on an undefined one."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("harness.server.ui"),
         autoescape=True,
@@ -117,6 +126,8 @@ def templates() -> jinja2.Environment:
 
 
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
+    """A page. Its template also gets `visitor`, `path` and `link`."""
+
     def link(**changes: object) -> str:
         """This page, with other parameters."""
         kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changes]
@@ -161,6 +172,7 @@ def _failure(request: Request, error: Exception) -> Response:
 
 
 def router() -> APIRouter:
+    """A router whose routes get the pages' headers and error page, and stay out of the API."""
     return APIRouter(route_class=_PageRoute, include_in_schema=False)
 
 
@@ -169,6 +181,7 @@ assets = router()
 
 @assets.get("/static/{name}")
 def static(name: str) -> Response:
+    """One of the pages' own assets."""
     if name not in _STATIC:
         raise HTTPException(404, "There is no such file.")
     content = resources.files("harness.server.ui.static").joinpath(name).read_bytes()

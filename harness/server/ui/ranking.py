@@ -10,6 +10,8 @@ from harness.runs.rows import Row, reward
 
 @dataclass(frozen=True)
 class Entrant:
+    """Who a line of the leaderboard stands for."""
+
     owner: str
     agent: str
     model: str | None
@@ -20,6 +22,8 @@ class Entrant:
 
 
 class Try(NamedTuple):
+    """One attempt of an entrant at a task."""
+
     entrant: Entrant
     row: Row  # of an attempt that has a reward, or is an error
     current: bool = True  # else the task has changed since
@@ -27,6 +31,8 @@ class Try(NamedTuple):
 
 @dataclass
 class Standing:
+    """An entrant's scores so far."""
+
     entrant: Entrant
     own: dict[str, float] = field(default_factory=dict)  # by task, its first score
     counted: dict[str, float] = field(default_factory=dict)  # that, or its party's first if lower
@@ -36,6 +42,7 @@ class Standing:
 
 
 def standings(attempts: Iterable[Try]) -> list[Standing]:
+    """The standing of each entrant that has a score. Only a first try at a task counts."""
     found: dict[Entrant, Standing] = {}
     firsts: dict[tuple[Hashable, str], float] = {}
     for entrant, row, current in sorted(attempts, key=lambda one: one.row["finished"]):

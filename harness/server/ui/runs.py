@@ -16,6 +16,7 @@ Order = Literal["", "lowest_score", "most_steps", "most_tokens", "most_seconds"]
 
 @routes.get("/runs")
 def run_list(request: Request, page: PageNumber = 1) -> Response:
+    """The visitor's runs, fifty to a page."""
     runs = visitor(request).runs()
     stretch = Page(len(runs), page, 50)
     shown = [(run, readable(run)) for run in runs[stretch.start : stretch.end]]
@@ -39,6 +40,7 @@ def run_page(
     outcome: Outcome = "",
     order: Order = "",
 ) -> Response:
+    """A run's totals, and a page of its episodes, filtered by task id and outcome."""
     run = listed(request, run_id)
     state = run_cache.current(run.folder)
     rows = state.episodes
@@ -64,6 +66,7 @@ def run_page(
 
 @routes.get("/compare")
 def compare(request: Request, page: PageNumber = 1) -> Response:
+    """The two runs that `run` names, with the tasks that differ most first."""
     run = request.query_params.getlist("run")
     if len(run) != 2:
         raise HTTPException(400, f"Choose two runs to compare, not {len(run)}.")

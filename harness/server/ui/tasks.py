@@ -40,11 +40,13 @@ def facets(task: Task) -> dict[str, list[str]]:
 
 @routes.get("/")
 def home() -> Response:
+    """Leads to the list of tasks."""
     return RedirectResponse("/tasks")
 
 
 @routes.get("/tasks")
 def task_list(request: Request, member: TheMember, page: PageNumber = 1, q: str = "") -> Response:
+    """The tasks that match the filters. Only a user's search looks into prompts."""
     tasks = [(task, facets(task)) for task in list(member.server.tasks.values())]
     chosen = {name: request.query_params.get(name, "") for name in _FACETS}
     words = q.lower().split()
@@ -71,6 +73,7 @@ def task_list(request: Request, member: TheMember, page: PageNumber = 1, q: str 
 
 @routes.get("/tasks/{task_id:path}")
 def task_page(request: Request, member: TheMember, task_id: str) -> Response:
+    """A task's prompt and limits, and the labels that this visitor may see."""
     if not (task := member.server.tasks.get(task_id)):
         raise HTTPException(404, "There is no such task.")
     labels = task.labels if member.trusted else public.labels(task.labels)
@@ -99,11 +102,13 @@ def _upload_form(request: Request, member: Member, error: Rejected | None = None
 
 @routes.get("/upload")
 def upload_page(request: Request, member: TheMember) -> Response:
+    """The form for adding a question."""
     return _upload_form(request, member)
 
 
 @routes.post("/upload")
 def upload(request: Request, member: TheMember, form: OwnForm) -> Response:
+    """Adds a question to the chosen bank, or to the user's first, which is made if need be."""
     caller, banks = member.caller(), member.server.banks
     try:
         files = _files(form)

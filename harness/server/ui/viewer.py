@@ -54,6 +54,7 @@ def _runs_in(folder: Path) -> list[Path]:
 
 
 def create_app(folders: Sequence[Path]) -> FastAPI:
+    """The pages for the runs in these folders. It answers only to loopback's names."""
     local = _Local([run for folder in folders for run in _runs_in(folder)])
     app = FastAPI(
         openapi_url=None,

@@ -89,7 +89,7 @@ def dataclass(kind: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:
             settings = {key: getattr(field, key) for key in _FIELD_SETTINGS}
             settings["metadata"] = dict(field.metadata)
             given = {key: one for key, one in settings.items() if one is not dataclasses.MISSING}
-            fields[name] = field._field_type.name, given
+            fields[name] = field._field_type.name, given  # noqa: SLF001 (no public name)
     return options, fields
 
 
@@ -97,7 +97,7 @@ def registered(kind: type) -> list[type]:
     """The classes that `kind.register` was told of."""
     if not isinstance(kind, abc.ABCMeta):
         return []
-    found = [one() for one in abc._get_dump(kind)[0]]  # type: ignore[attr-defined]
+    found = [one() for one in abc._get_dump(kind)[0]]  # type: ignore[attr-defined]  # noqa: SLF001
     return sorted(filter(None, found), key=lambda one: one.__qualname__)
 
 

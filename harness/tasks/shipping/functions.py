@@ -23,6 +23,8 @@ _NESTED = 0x10
 
 @dataclass(frozen=True)
 class Code:
+    """What one code object, and the code nested in it, refers to."""
+
     code: CodeType
     source: tuple[Any, ...] | None  # `compile_function`'s arguments, if they give this very code
     reads: tuple[str, ...]  # global variables
@@ -34,6 +36,7 @@ class Code:
 
 
 def read(code: CodeType) -> Code:
+    """Inspects a code object without running it."""
     return _read(code, code.co_filename, code.co_qualname)
 
 

@@ -59,13 +59,18 @@ class Namespace:
 
 
 class Pickler(pickle.Pickler):
+    """A pickler that asks `reduce` first how to write an object."""
+
     def __init__(self, file: Any, reduce: Callable[[Any], Reduced]) -> None:
         super().__init__(file, PROTOCOL)
         self.reducer_override = reduce  # type: ignore[method-assign]
 
 
 class Limited(io.BytesIO):
+    """A buffer of at most MAX_BYTES."""
+
     def write(self, data: Any) -> int:
+        """Raises ValueError, with the fix, past the limit."""
         if self.tell() + len(data) > MAX_BYTES:
             raise ValueError(f"it is over {MAX_BYTES >> 20} MiB: put it in the image or a mount")
         return super().write(data)
@@ -99,6 +104,7 @@ class Graph:
 
     @property
     def has_code(self) -> bool:
+        """Whether any function or class goes by value."""
         return bool(self.functions or self.classes)
 
     def add(self, more: list[Variable]) -> None:
@@ -240,6 +246,7 @@ class Graph:
         return objects.reduce(thing) or self.instance(thing)
 
     def instance(self, thing: Any) -> Reduced:
+        """How to pickle an instance. Raises TypeError if it cannot be sent."""
         if not self.is_library(type(thing).__module__) and (own := objects.plain_instance(thing)):
             return own
         reducer = copyreg.dispatch_table.get(type(thing))
@@ -251,6 +258,7 @@ class Graph:
         return self.named(module, found)
 
     def named(self, module: str, name: str) -> Reduced:
+        """How to pickle what the sandbox imports by name. Raises TypeError for the core's."""
         if origins.is_core(module):
             raise TypeError(f"{module}.{name} exists only on the host")
         (self.whole if bundle.goes_whole(module) else self.libraries).add(module)

@@ -25,6 +25,7 @@ def is_authors(module: str) -> bool:
 
 
 def add_changes(graph: Graph) -> None:
+    """Adds what the host has changed in the author's `inside` modules since their import."""
     done: set[str] = set()
     while todo := set(filter(is_authors, graph.whole)) - done:
         sources = {name: text for name, text in bundle.sources(todo).items() if is_authors(name)}

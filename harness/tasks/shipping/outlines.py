@@ -8,11 +8,14 @@ _ATOMS = (str, int, float, bool, complex, type(None))
 
 
 class Outline(NamedTuple):
+    """A value as text that is equal for equal values."""
+
     text: str
     parts: tuple[Any, ...] = ()  # what the value holds that was set apart, in the text's order
 
 
 def sha256(data: str | bytes | bytearray) -> str:
+    """The hex digest of bytes, or of any text, even with half a surrogate pair."""
     return hashlib.sha256(
         data.encode(errors="surrogatepass") if isinstance(data, str) else data
     ).hexdigest()
@@ -28,6 +31,7 @@ class Outliner:
         self._seen: dict[int, tuple[Any, Outline]] = {}
 
     def outline(self, value: Any) -> Outline:
+        """The value's outline, made once for each object. It may hold cycles."""
         if type(value) in _ATOMS:
             return Outline(repr(value))
         if id(value) not in self._seen:
@@ -36,9 +40,11 @@ class Outliner:
         return self._seen[id(value)][1]
 
     def assume(self, value: Any, outline: Outline) -> None:
+        """Has `outline` give this for the object from now on."""
         self._seen[id(value)] = value, outline
 
     def make(self, value: Any) -> Outline:
+        """Outlines the value anew, whatever is known or assumed of it."""
         kind = type(value)
         if kind in (bytes, bytearray):
             return Outline(kind.__name__ + sha256(value))

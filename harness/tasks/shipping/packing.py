@@ -26,6 +26,8 @@ _CODE = (
 
 @dataclass(frozen=True)
 class Package:
+    """Code and values, ready to be sent to a sandbox."""
+
     data: bytes  # a bundle of modules, and then the values' pickle
     sizes: dict[str, int]  # of those two, for the request that carries them
     variables: frozenset[str]  # the labels of those that the given values lead to

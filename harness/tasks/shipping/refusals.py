@@ -30,6 +30,7 @@ _CHANGERS = "append|extend|insert|add|update|setdefault|pop|remove|discard|clear
 
 
 def check(graph: Graph) -> None:
+    """Raises Unloadable if the code relies on host files or settings that do not go with it."""
     own = [one for one in graph.functions if not graph.is_library(_home(one))]
     if own:
         _check_decimal(graph)
@@ -39,6 +40,7 @@ def check(graph: Graph) -> None:
 
 
 def check_shared(tools: Graph, grader: Graph) -> None:
+    """Raises Unloadable if a tool changes a variable that the grader reads a copy of."""
     read = {(id(getattr(one.owner, "names", one.owner)), one.name) for one in grader.variables}
     # What the grader holds too, such as a toolkit or a helper with a cache, may change it there.
     for function in (one for one in tools.functions if one not in grader.functions):

@@ -123,6 +123,7 @@ def _hits(place: str, data: bytes, job: dict[str, Any]) -> Iterator[str]:
 
 
 def main(job: dict[str, Any]) -> None:
+    """Prints as JSON the places where the job's answers are found."""
     present, hits = set(), []
     for place, data in _places(job["skip"]):
         digest = hashlib.sha256(data).digest()

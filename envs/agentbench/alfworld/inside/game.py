@@ -46,6 +46,7 @@ class Household(Toolkit):
             self.state: Any = self.world.reset()
 
     def opening(self) -> str:
+        """The room and the goal, as the game first describes them."""
         return self._shown("\n".join(self.state.feedback.split("\n\n")[1:]))  # less the banner
 
     @tool
@@ -67,6 +68,7 @@ class Household(Toolkit):
         return json.dumps([self.game, self.commands]).encode()
 
     def restore(self, snapshot: bytes) -> None:
+        """Starts the game anew, and plays the saved commands again."""
         game, commands = json.loads(snapshot)
         Household.__init__(self, game, 0)
         for command in commands:

@@ -29,6 +29,7 @@ class Avalon(Toolkit):
         self._play_on()
 
     def opening(self) -> str:
+        """Tells the agent its role, what that role knows, and its first decision."""
         table = self.table
         identity = f"You are player 0, and your role is {table.roles[0]}."
         if table.roles[0] != "Servant":

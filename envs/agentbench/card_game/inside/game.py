@@ -28,6 +28,7 @@ class Aquawar(Toolkit):
         self._play_on()
 
     def opening(self) -> str:
+        """The board at the agent's first turn."""
         return self._result().text
 
     @tool

@@ -22,6 +22,7 @@ class Rounds(Toolkit):
         self._deal()
 
     def opening(self) -> str:
+        """The first round's page and choices."""
         return self.question
 
     @tool

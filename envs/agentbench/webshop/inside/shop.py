@@ -29,6 +29,7 @@ class Shop(Toolkit):
         self._show(None)
 
     def opening(self) -> str:
+        """The search page, with the goal."""
         return self._page()
 
     @tool
