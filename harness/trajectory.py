@@ -64,6 +64,8 @@ class Criterion(_Record):
     score: float = Field(ge=0, le=1)
     reason: str = ""
     evidence: Any = None
+    measure: float | None = Field(default=None, exclude_if=lambda value: value is None)
+    unit: str = Field(default="", exclude_if=lambda value: not value)  # of that raw quantity
 
     @computed_field  # type: ignore[prop-decorator]
     @property

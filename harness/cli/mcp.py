@@ -1,13 +1,11 @@
 """`harness mcp`."""
 
 import contextlib
-import itertools
 import os
 import signal
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -18,10 +16,7 @@ from harness.errors import HarnessError, UsageError
 from harness.messages import say
 
 if TYPE_CHECKING:
-    from harness.runs.store import Store
     from harness.server.recorded import Recorded
-    from harness.tasks.options import Options
-    from harness.tasks.task import Task
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -44,11 +39,7 @@ def mcp(
     choice: TaskOptions,
 ) -> None:
     """Serve one episode's tools over MCP, then grade and store it."""
-    from harness.runs import conditions, rows, runner
-    from harness.runs.plan import new_folder
-    from harness.runs.store import Store
-    from harness.tasks import catalog
-    from harness.tasks.task import content_hash
+    from harness.cli.next_episode import started
 
     if port and not http:
         raise UsageError("--port needs --http.")
@@ -56,51 +47,10 @@ def mcp(
         _outlive_the_client()
     with contextlib.ExitStack() as held:
         with contextlib.redirect_stdout(sys.stderr):  # standard output is the protocol's
-            tasks = choice.select(selectors)
-            options = runner.prepare([], choice.options(sandbox))
-            store = held.enter_context(Store(out or new_folder("mcp"), write=True, check=True))
-            fixed = {"agent": {"name": name}, "model": None, "protocol": None, "seed": seed}
-            hashes = {task.id: content_hash(task) for task in tasks}
-            portable = [catalog.portable(one) for one in selectors]
-            given = conditions.of_tasks(tasks, seed, options, store.folder)
-            topics = {task.id: rows.topics(task.env, task.labels) for task in tasks}
-            store.plan(fixed | options.stored(), portable, hashes, 1, given, topics)
-            episode = _start(tasks, store, options, seed)
-        _play(episode, port if http else None, store.folder)
-
-
-def _start(tasks: "Sequence[Task]", store: "Store", options: "Options", seed: int) -> "Recorded":
-    """The first episode without a score, trial by trial. Those that cannot run here are passed."""
-    from harness.episodes.env import Env
-    from harness.errors import Skipped
-    from harness.server.recorded import Recorded
-    from harness.tasks import chains
-
-    scored, depths = store.scored(), chains.depths(tasks)
-    tasks = sorted(tasks, key=lambda task: depths[task.id])
-    skipped: dict[str, Skipped] = {}
-    for trial, task in ((n, task) for n in itertools.count() for task in tasks):
-        if len(skipped) == len(tasks):
-            break
-        if (task.id, trial) in scored or task.id in skipped:
-            continue
-        if lacking := skipped.keys() & task.after:
-            skipped[task.id] = skipped[min(lacking)]
-            continue
-
-        def enrol(trajectory: Any, trial: int = trial) -> int:
-            store.plan({}, [], {trajectory.task: trajectory.task_hash}, trial + 1)
-            return trial
-
-        earlier = (one for name in task.after for one in store.trajectories(name, files=False))
-        inputs = dict.fromkeys(task.after) | {t.task: t.answer for t in earlier if t.trial == trial}
-        episode = Recorded(Env([task], options), store, enrol)
-        try:
-            episode.reset(seed, {"task": task.id, "inputs": inputs})
-            return episode
-        except Skipped as reason:
-            skipped[task.id] = reason
-    raise Skipped("No selected task can run here. {}: {}".format(*next(iter(skipped.items()))))
+            episode, folder = held.enter_context(
+                started(selectors, choice, sandbox, seed, name, out)
+            )
+        _play(episode, port if http else None, folder)
 
 
 def _play(episode: "Recorded", port: int | None, folder: Path) -> None:

@@ -8,7 +8,7 @@ from harness.cli.display import table
 Row = dict[str, Any]
 _MAX_ROWS = 200
 _MAX_VERSIONS = 5
-_LIMITS = ("context", "expired", "rounds", "seconds", "steps", "tokens")
+_LIMITS = ("context", "cpu_seconds", "expired", "rounds", "seconds", "steps", "tokens")
 
 
 def draw(document: Row) -> None:
@@ -95,7 +95,8 @@ def _episode(row: Row) -> list[object]:
     limit = f"[{row['ending']} limit] " * (row["ending"] in _LIMITS)
     silent = "[nothing submitted] " * (row["ending"] in ("stopped", "crashed") and not row["score"])
     undecided = "[undecided, counts as 0] " if row["undecided"] else ""
-    note = undecided + limit + silent + (row["reason"] or "")
+    measures = "".join(f"[{m['value']:.3g} {m['unit']}] " for m in row["measures"].values())
+    note = undecided + limit + silent + measures + (row["reason"] or "")
     return [row["task"], row["trial"], score, row["steps"], f"{row['seconds']:.1f}", note]
 
 

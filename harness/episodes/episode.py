@@ -57,6 +57,7 @@ class Episode:
         self._steps = self._tokens = 0
         self.clock = Stopwatch()
         self._began = 0.0
+        self._cpu_left = task.limits.cpu_seconds
 
     def start(self) -> None:
         """Take a sandbox, set the task up in it, write the prompt and start the clock."""
@@ -84,6 +85,7 @@ class Episode:
             self._host_tools = self._load_host_tools(b"")
             trajectory.prompt += self._opening()
             graders.try_loading(task, self.live_sandbox(), self.control)
+            self._meter()
         self._pool.order(spec_of(task))
         trajectory.timings["reset"] = time.time() - trajectory.started
         self._began = time.monotonic()
@@ -205,6 +207,7 @@ class Episode:
                 raise
             with self._recording_faults():
                 raise
+        self._meter()
         branches = [self._branch() for _ in range(count)]
 
         def resume(branch: Episode) -> None:
@@ -212,6 +215,7 @@ class Episode:
             preparation.resume(
                 branch.sandbox, self.task, self.trajectory.seed, saved, self.trajectory.protocol
             )
+            branch._meter()
 
         try:
             with ThreadPoolExecutor(machine_slots()) as threads:
@@ -284,12 +288,25 @@ class Episode:
             text += reply["text"]
         return text
 
+    def _meter(self) -> float | None:
+        """The processor seconds that are left. A sandbox starts counting when it is first asked."""
+        if self._cpu_left is not None:
+            try:
+                reply, _ = self.live_sandbox().call("cpu_left", budget=self._cpu_left)
+                self._cpu_left = reply["seconds"]
+            except ChannelLost:  # the next step or the grading meets it too, and says whose fault
+                self.live_sandbox().hang_up()
+        return self._cpu_left
+
     def _limit_reached(self) -> str | None:
         limits = self.task.limits
         if self.clock.seconds >= limits.seconds:
             return "seconds"
         if limits.tokens and self._tokens > limits.tokens:
             return "tokens"
+        with self._recording_faults():
+            if self._meter() == 0:
+                return "cpu_seconds"
         return "steps" if self._steps >= limits.steps else None
 
     def _call(self, chosen: Tool, arguments: dict[str, Any]) -> Message:

@@ -86,6 +86,10 @@ class Census:
             ran, waited, _ = read(f"/proc/{pid}/task/{tid}/schedstat").split()
             self.threads[tid] = int(ran), int(waited)
 
+    def seconds_of(self, pid: int) -> float:
+        """Processor seconds of a living process and its ended children, or 0."""
+        return sum(self.used.get(pid, ())) * _JIFFY
+
     def waited_since(self, earlier: Census) -> float:
         """The seconds that threads have waited for a processor since then, summed."""
         waits = (now[1] - earlier.threads.get(tid, (0, 0))[1] for tid, now in self.threads.items())
@@ -112,6 +116,7 @@ class Clock:
         self.cpus = len(os.sched_getaffinity(0))
         self.census = Census()
         self.serving = 0.0  # processor seconds that the guest has spent on the others' behalf
+        self.processor = 0.0  # those that the others had used at the last look
         self._wall = time.monotonic
         self._shared = mmap.mmap(-1, _READING.size)
         self._time = self._looked = self._began = self._began_at = self._shown = self._wall()
@@ -173,6 +178,7 @@ class Clock:
             owed += passed
         elif after.unaccountable - before.used.keys():  # more may have come and gone unseen
             owed += min(passed, self._period)
+            self.processor += min(passed, self._period)
         elif not (wanting or after.torn):
             # A look is a sample: what it finds stands for its period. While the guest waited for a
             # processor, though, others may have waited with it, or for it.
@@ -193,7 +199,9 @@ class Clock:
     def _computing(self, before: Census, after: Census) -> float:
         living, ended = after.used_since(before)
         # A child that ends during a census may reach its parent's account only in the next.
-        used = living + max(0, ended + self._unaccounted) + self.serving
+        theirs = living + max(0, ended + self._unaccounted)
+        self.processor += theirs
+        used = theirs + self.serving
         self._unaccounted, self.serving = min(0, ended), 0.0
         return used / min(max(before.runnable, after.runnable, 1), self.cpus)
 

@@ -12,6 +12,7 @@ from harness.guest import copies, files, forking, frames, kernel, processes, tam
 from harness.guest.carryover import Carryover, last_pid, skip_pids
 from harness.guest.launches import Launches, which
 from harness.guest.loop import Loop
+from harness.guest.meter import Meter
 from harness.guest.processes import AGENT_ID, Processes, User
 from harness.guest.recorder import Recorder
 from harness.guest.residents import Residents
@@ -38,6 +39,7 @@ class Guest:
         self.tools: worker.Worker | None = None
         self.grader: worker.Worker | None = None
         self.tool_state = b""
+        self.meter: Meter | None = None
 
     def hello(self, request: Message, blob: bytes) -> Reply:
         """Fix who the agent is and what it may use, and start its shell."""
@@ -136,8 +138,20 @@ class Guest:
         self.disk = forking.SharedDisk(self.procs, self.disk_limit, self.born_ns, self.workdir)
         self.disk.inherit(resume.get("disk", 0))
         self.disk.host_full &= not resume  # a fork's own files may be what fills it
-        self.loop.on_tick = self.disk.check
+        self.loop.on_tick = self._tick
         return {}, b""
+
+    def _tick(self) -> None:
+        self.disk.check()
+        if self.meter:
+            self.meter.check()
+
+    def cpu_left(self, request: Message, blob: bytes) -> Reply:
+        """What is left of the processor budget. The first request sets that."""
+        grader = self.grader.pid if self.grader else 0
+        self.meter = self.meter or Meter(self.procs, request["budget"], grader)
+        self.loop.clock.look()
+        return {"seconds": self.meter.check()}, b""
 
     def warm(self, request: Message, blob: bytes) -> Reply:
         """Let the grader's process import its libraries while the agent works."""
@@ -182,6 +196,11 @@ class Guest:
             self.tools, reply = None, {"failure": "died", "detail": "no process can be started"}
         if self.tools and "failure" not in reply:
             reply = self._ask_tools(self.tools, request, b"")
+            # Only now that its state is safe, or killing the worker would make a paid result free.
+            if reply.pop("has_files", False):
+                second = request | {"handler": "harness.tasks.tools:_write_files"}
+                written = self.tools.ask(second, b"", request["seconds"])[0]
+                reply = written if "failure" in written else reply
         return self._stepped(reply), b""
 
     def freeze(self, request: Message, blob: bytes) -> Reply:
@@ -224,6 +243,7 @@ class Guest:
 
     def finish(self, request: Message, blob: bytes) -> Reply:
         """End the agent's processes and report what it left behind."""
+        self.meter = None
         self.launches.close()
         self.residents.end_strangers()
         self.procs.end_agent()

@@ -17,6 +17,7 @@ COLUMNS = (
     *("run", "task", "env", "capabilities", "trial", "seed", "status", "score", "unofficial"),
     *("formula", "ending", "steps", "tool_errors", "prompt_tokens", "completion_tokens", "cost"),
     *("unpriced_calls", "seconds", "dependent", "reason", "undecided", "score_low", "score_high"),
+    *("measure", "unit"),
 )
 # A formula, or what a spreadsheet would turn into a number, a date or a truth value.
 _NOT_TEXT = re.compile(
@@ -46,6 +47,8 @@ def _cells(row: Row) -> list[Any]:
     """The means of `score_low` and `score_high` are the range that missing episodes leave open."""
     low, high = totals.Tally([{"score": None} | row]).range or (None, None)
     row = row | {"capabilities": " ".join(row["capabilities"]), "score_low": low}
+    if len(measures := [*row.get("measures", {}).values()]) == 1:
+        row |= {"measure": measures[0]["value"], "unit": measures[0]["unit"]}
     return [high if name == "score_high" else row.get(name) for name in COLUMNS]
 
 

@@ -11,6 +11,7 @@ Row = dict[str, Any]
 
 # What a row of the first release lacks, and that release could not have observed.
 ADDED: Row = {"undecided": False, "agent_inputs": {}, "opening": None, "invocation": 1}
+ADDED |= {"measures": {}}
 
 
 def reward(row: Mapping[str, Any]) -> float | None:
@@ -85,6 +86,11 @@ def summarise(trajectory: Trajectory) -> dict[str, Any]:
         "sandbox": trajectory.sandbox,
         "labels": trajectory.labels,
         "criteria": {one.name: one.score for one in score.criteria} if score else {},
+        "measures": {
+            one.name: {"value": one.measure, "unit": one.unit}
+            for one in (score.criteria if score else ())
+            if one.measure is not None
+        },
         "invocation": trajectory.invocation,
         "agent_inputs": trajectory.agent_inputs,
         "opening": _opening(trajectory),

@@ -26,6 +26,7 @@ class Verdict:
     `reason` may be shown to an agent, so reference values belong in `evidence`.
     `raised` says that the check gave its 0 because it failed with an exception. The harness then
     finds out whose fault that is, as it does when the whole grader raises.
+    `measure` is the raw quantity behind the score, in `unit`. Reports show it beside the score.
     """
 
     def __init__(
@@ -38,9 +39,12 @@ class Verdict:
         axis: str = "correctness",
         weight: float = 1.0,
         raised: bool = False,
+        measure: float | None = None,
+        unit: str = "",
     ) -> None:
         self.name, self.score, self.reason, self.evidence = name, float(score), reason, evidence
         self.axis, self.weight, self.raised = axis, float(weight), raised
+        self.measure, self.unit = None if measure is None else float(measure), unit
 
 
 class Submission:

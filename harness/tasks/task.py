@@ -25,10 +25,11 @@ Spoiler = Callable[["Task", str, bytes], bytes | None]
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """Reaching `steps`, `seconds` or `tokens` truncates the episode, which is still graded."""
+    """Reaching one of the first four truncates the episode, which is still graded."""
 
     steps: int = 30
     seconds: float = 1800  # the agent's time in all, less waits for a model or a processor
+    cpu_seconds: float | None = None  # of all that runs in the sandbox, background jobs too
     tokens: int | None = None  # prompt and completion tokens of the policy's calls
     command_seconds: float = 120  # one tool call
     grading_seconds: float = 120

@@ -9,8 +9,8 @@ import inspect
 import json
 import os
 import pickle
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, overload
 
 from harness.errors import SandboxError, Undecided
@@ -21,12 +21,17 @@ from harness.tasks.grading import plain
 
 @dataclass(frozen=True)
 class ToolResult:
-    """What a tool returns when text is not enough. `images` are PNG files' contents."""
+    """What a tool returns when text is not enough. `images` are PNG files' contents.
+
+    `files` are {path in the working folder: contents}, for a tool in the task's sandbox. They are
+    written once the toolkit's state is saved, so a call that is cut short reveals none of them.
+    """
 
     text: str
     reward: float = 0.0
     done: bool = False
     images: Sequence[bytes] = ()
+    files: Mapping[str, bytes] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -196,6 +201,7 @@ class LiveTools:
         protocol: str | None = None,
     ) -> None:
         self.kits: dict[str, Toolkit] = {}
+        self.files: Mapping[str, bytes] = {}  # what the last call wants written
         self._functions: dict[str, Callable[..., Any]] = {}
         saved = pickle.loads(state) if state else {}
         self._hidden = {
@@ -228,6 +234,7 @@ class LiveTools:
         self, name: str, arguments: dict[str, Any], ours: type[Exception] = SandboxError
     ) -> dict[str, Any]:
         """The result as JSON. Any exception but `ours` may be the agent's doing, so it is shown."""
+        self.files = {}
         try:
             hidden = copy.deepcopy(self._hidden[name])  # a copy that it may change
             result = self._functions[name](**arguments, **hidden)
@@ -240,6 +247,9 @@ class LiveTools:
             result = ToolResult(
                 result if isinstance(result, str) else json.dumps(result, default=plain)
             )
+        if result.files and self is not _live:
+            raise SandboxError(f"{name} runs on the host, so it cannot return files.")
+        self.files = result.files
         images = [
             f"data:image/png;base64,{base64.b64encode(one).decode()}" for one in result.images
         ]
@@ -288,4 +298,21 @@ def _opening(request: dict[str, Any], blob: bytes) -> tuple[dict[str, Any], byte
 def _call(request: dict[str, Any], blob: bytes) -> tuple[dict[str, Any], bytes]:
     """In the tool worker: run one call."""
     assert _live
-    return _live.call(request["name"], request["arguments"]), _live.snapshot()
+    reply = _live.call(request["name"], request["arguments"])
+    return reply | {"has_files": bool(_live.files)}, _live.snapshot()
+
+
+def _write_files(request: dict[str, Any], blob: bytes) -> tuple[dict[str, Any], bytes]:
+    """In the tool worker: replace each file whole. A link that stands there is not followed."""
+    import tempfile
+
+    assert _live
+    for path, content in _live.files.items():
+        folder = os.path.dirname(path) or "."
+        os.makedirs(folder, exist_ok=True)
+        handle, temporary = tempfile.mkstemp(dir=folder)
+        with open(handle, "wb") as file:
+            os.fchmod(handle, 0o644)
+            file.write(content)
+        os.replace(temporary, path)
+    return {}, b""

@@ -8,6 +8,7 @@ from harness.trajectory import Criterion, Score, Trajectory
 _ENDINGS = {
     "steps": "It reached its limit on steps, and was graded as it stood.",
     "seconds": "It ran out of time, and was graded as it stood.",
+    "cpu_seconds": "It used up its processor seconds, and was graded as it stood.",
     "tokens": "It reached its limit on tokens, and was graded as it stood.",
     "rounds": "It ran out of rounds, and was graded as it stood.",
     "context": "The chat outgrew the model's context, and it was graded as it stood.",

@@ -1,0 +1,1 @@
+"""The alloys, their calculator and their grader."""

@@ -1,0 +1,1 @@
+"""What every family uses in the sandbox. Import numpy inside functions: listing loads these."""

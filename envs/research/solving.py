@@ -1,0 +1,62 @@
+"""Play a family's solver through the same steps, files and budget that an agent has.
+
+A solver is a module in the family's `solvers` package, with a function `act()`. That runs in the
+sandbox's working folder, in a new process each time, and returns the next call of a tool as
+(name, arguments), or None when it is done.
+"""
+
+import ast
+import importlib.util
+import inspect
+import json
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from harness import Env
+
+_FOLDER = "/tmp/solver"
+_PACKAGE = __name__.rpartition(".")[0]
+
+
+def module_of(family: str, solver: str) -> str:
+    """The full name of a family's `recipe` or `oracle`."""
+    return f"{_PACKAGE}.{family}.solvers.{solver}"
+
+
+def sources(module: str) -> dict[str, str]:
+    """{path: text} of a solver, and of every module that it reaches by `from . import module`
+    or `from .module import name`. A package's `__init__` is left out."""
+    found, todo = {}, [module]
+    for name in todo:
+        code = importlib.import_module(name)
+        path = f"research{name.removeprefix(_PACKAGE).replace('.', '/')}.py"
+        if path in found:
+            continue
+        found[path] = inspect.getsource(code)
+        for node in ast.walk(ast.parse(found[path])):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                relative = "." * node.level + (node.module or "")
+                base = importlib.util.resolve_name(relative, code.__package__)
+                is_package = hasattr(importlib.import_module(base), "__path__")
+                todo += [f"{base}.{one.name}" for one in node.names] if is_package else [base]
+    return found
+
+
+def play(family: str, solver: str, env: "Env") -> None:
+    """Type the solver into the sandbox, then make each call that it asks for, and submit."""
+    module = module_of(family, solver)
+    typed = "".join(
+        f"install -D /dev/stdin {_FOLDER}/{path} <<'END_OF_FILE'\n{text}END_OF_FILE\n"
+        for path, text in sources(module).items()
+    )
+    program = (
+        f"import json, research{module.removeprefix(_PACKAGE)} as s; print(json.dumps(s.act()))"
+    )
+    command = f"PYTHONPATH={_FOLDER}:$PYTHONPATH OMP_NUM_THREADS=1 python3 -c '{program}'"
+    while not env.trajectory.status:  # the limit on steps bounds it
+        info = env.step({"tool": "bash", "args": {"command": typed + command}})[4]
+        if info.get("exit_code") or env.trajectory.status:
+            return
+        name, arguments = json.loads(info["output"].splitlines()[-1]) or ("submit", {})
+        env.step({"tool": name, "args": arguments})
+        typed = ""
