@@ -36,18 +36,18 @@ family = Family(
     unit="meV/atom",
     levels=(
         Level(
-            settings={"systems": 16, "largest": 6, "atoms": 560, "rounds": 6},
-            anchors=Anchors(0.2, 0.05),
+            settings={"systems": 32, "largest": 6, "atoms": 1120, "rounds": 6},
+            anchors=Anchors(0.073, 0.022),
             limits=_LIMITS,
         ),
         Level(
             settings={"systems": 24, "largest": 9, "atoms": 1400, "rounds": 6},
-            anchors=Anchors(0.2, 0.05),
+            anchors=Anchors(0.078, 0.0137),
             limits=_LIMITS,
         ),
         Level(
             settings={"systems": 32, "largest": 12, "atoms": 2600, "rounds": 6},
-            anchors=Anchors(0.2, 0.05),
+            anchors=Anchors(0.078, 0.0065),
             limits=_LIMITS,
         ),
     ),
