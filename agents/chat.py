@@ -68,6 +68,18 @@ def shown(text: str, images: Sequence[str], model: Any, vision: bool | None) -> 
     return [{"type": "text", "text": text}, *parts]
 
 
+class ChatAgent:
+    """The settings of an agent that holds one conversation. `max_iterations` bounds its turns."""
+
+    needs_model = True
+
+    def __init__(
+        self, *, max_iterations: int | None = None, vision: bool | None = None, **settings: Any
+    ) -> None:
+        self.max_iterations = count("max_iterations", max_iterations)
+        self.vision, self.settings = vision, checked(settings)
+
+
 class Chat:
     """When the prompt outgrows the model, the older half of the exchanges is forgotten."""
 

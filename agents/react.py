@@ -7,7 +7,7 @@ from typing import Any
 
 from harness import Context, Model
 
-from .chat import Chat, checked, count, shown, speak, turns
+from .chat import Chat, ChatAgent, shown, speak, turns
 
 _BASH = "To run a command:\n\nThought: <why>\n```bash\n<command>\n```"
 _TOOL = 'To call a tool:\n\nThought: <why>\n```json\n{"tool": "<name>", "args": {<arguments>}}\n```'
@@ -18,16 +18,8 @@ _MARKED = re.compile(r"\*\*([^*]+)\*\*|`([^`]+)`|```\w*\n([^`]+)```")
 _SHELLS = ("bash", "sh", "shell")
 
 
-class ReActAgent:
+class ReActAgent(ChatAgent):
     """`settings` go to the model with each call: temperature, max_tokens and so on."""
-
-    needs_model = True
-
-    def __init__(
-        self, *, max_iterations: int | None = None, vision: bool | None = None, **settings: Any
-    ) -> None:
-        self.max_iterations = count("max_iterations", max_iterations)
-        self.vision, self.settings = vision, checked(settings)
 
     def run(self, env: Any, model: Model, context: Context) -> None:
         """Take one action from each of the model's replies, until the episode or the turns end."""

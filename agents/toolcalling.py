@@ -6,23 +6,15 @@ from typing import Any
 
 from harness import Context, Model
 
-from .chat import Chat, Message, checked, count, shown, speak, turns
+from .chat import Chat, ChatAgent, Message, shown, speak, turns
 from .react import final_answer
 
 _RULES = "Solve the task with the tools. Calls in one reply run in order."
 _SUBMIT = " When the work is done, call submit."
 
 
-class ToolCallingAgent:
+class ToolCallingAgent(ChatAgent):
     """`settings` go to the model with each call: temperature, tool_choice and so on."""
-
-    needs_model = True
-
-    def __init__(
-        self, *, max_iterations: int | None = None, vision: bool | None = None, **settings: Any
-    ) -> None:
-        self.max_iterations = count("max_iterations", max_iterations)
-        self.vision, self.settings = vision, checked(settings)
 
     def run(self, env: Any, model: Model, context: Context) -> None:
         """Carry out the model's native tool calls, until the episode or the turns end."""

@@ -203,8 +203,8 @@ class Episode:
         try:
             saved = preparation.checkpoint(self.live_sandbox(), self.task)
         except BaseException as error:
-            if type(error) is SandboxError:  # only the copy failed, so this episode goes on
-                raise
+            if type(error) in (SandboxError, preparation.Unforkable):
+                raise  # only the copy failed, so this episode goes on
             with self._recording_faults():
                 raise
         self._meter()

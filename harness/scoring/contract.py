@@ -10,6 +10,9 @@ from harness.sandbox.base import Message
 from harness.tasks.task import Contract
 from harness.trajectory import Criterion
 
+# Starts the reason of a clause that could not be watched. Clients and stored runs go by it.
+UNOBSERVED = "not observed"
+
 
 def describe(contract: Contract) -> str:
     """The text that follows the prompt; empty if there is no clause."""

@@ -69,9 +69,4 @@ def _by_token(
     raise Rejected(401, "The X-API-Token header is missing, or its token is unknown or revoked.")
 
 
-def _by_login(server: TheServer, request: Request) -> Caller | None:
-    return server.accounts.by_login(request.cookies.get(COOKIE))
-
-
 TokenCaller = Annotated[Caller, Depends(_by_token)]  # never a cookie, so never cross-site
-LoginCaller = Annotated[Caller | None, Depends(_by_login)]

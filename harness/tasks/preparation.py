@@ -17,7 +17,10 @@ from harness.tasks.tools import Tool, Toolkit
 
 # What `requires` may name besides programs and `python:module`.
 FEATURES = frozenset({"network", "users", "system", "gpu"})
-CANNOT_FORK = "This episode cannot be forked now"
+
+
+class Unforkable(SandboxError):
+    """The sandbox holds something that a fork would lose. The message names it."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,7 @@ def checkpoint(sandbox: Sandbox, task: Task) -> Checkpoint:
         raise
     except SandboxError as error:
         cause = str(error).removeprefix("In the sandbox: ")
-        raise SandboxError(f"{CANNOT_FORK}: {cause}") from None
+        raise Unforkable(f"This episode cannot be forked now: {cause}") from None
     try:
         sizes = {path: one["size"] for path, one in guest["loose"].items() if "sha256" in one}
         loose = list(copies.read(sandbox, sizes))

@@ -6,10 +6,13 @@ import json
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from harness.errors import HarnessError, UsageError
-from harness.models.model import Model
+from harness.models.client import LiteLLM
+from harness.models.model import Connection, Model
+from harness.models.provider import Request
 from harness.training.live import Rollouts
 from harness.training.sequences import has_ids, is_trainable, sequences
 from harness.trajectory import ModelCall, Trajectory
@@ -140,11 +143,11 @@ class ArtRollouts(Rollouts):
 
     async def __call__(self, model: Any, task: str, seed: int = 0) -> Any:
         """An `art.Trajectory`. A fault raises, which ART's groups keep apart from the rewards."""
-        policy = _Served(
+        policy = Model(
             f"openai/{model.get_inference_name()}",
             model.inference_base_url,
             api_key=model.inference_api_key,
-        )
+        ).through(Connection(_WithTokenIds()))
         if not policy.api_base:
             raise UsageError("The model has no server yet: await model.register(backend) first.")
         cancelled = threading.Event()
@@ -169,11 +172,12 @@ class ArtRollouts(Rollouts):
         return _as_object(trajectory(episode, policy.name))
 
 
-class _Served(Model):
-    """Asks for what ART trains on."""
+class _WithTokenIds(LiteLLM):
+    """The provider that asks for what ART trains on."""
 
-    def complete(self, messages: list[dict[str, Any]], **settings: Any) -> ModelCall:
-        return super().complete(messages, **{"logprobs": True, "return_token_ids": True} | settings)
+    def ask(self, request: Request) -> ModelCall:
+        body = {"logprobs": True, "return_token_ids": True} | request.body
+        return super().ask(replace(request, body=body))
 
 
 class _UntilCancelled:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness.episodes.env import Env
 from harness.errors import HarnessError, SandboxError, Skipped
+from harness.scoring.contract import UNOBSERVED
 from harness.scoring.grade import Wrecked
 from harness.server.bench.meta import Meta
 from harness.tasks.task import Task
@@ -68,9 +69,9 @@ def _hand_in(env: Env, upload: Upload) -> None:
 
 def _as_far_as_seen(clause: Criterion) -> Criterion:
     if clause.name.startswith("ran:"):
-        reason = "not observed: an upload cannot show that a program was launched"
+        reason = "an upload cannot show that a program was launched"
     elif clause.passed and clause.name.startswith(("unchanged:", "no_stray_files")):
-        reason = "not observed: it holds of the uploaded files, and the agent's folder was not seen"
+        reason = "it holds of the uploaded files, and the agent's folder was not seen"
     else:
         return clause
-    return clause.model_copy(update={"reason": reason})
+    return clause.model_copy(update={"reason": f"{UNOBSERVED}: {reason}"})

@@ -196,9 +196,9 @@ class Table:
             with quota.charged(self.server, run.user, episode.task.id, len(keys)):
                 try:
                     return episode.fork(len(keys))
-                except SandboxError as error:
+                except preparation.Unforkable as error:
                     # It names a process, which an agent with a shell can see anyway.
-                    if episode.task.bash and str(error).startswith(preparation.CANNOT_FORK):
+                    if episode.task.bash:
                         raise Failed(409, str(error), SandboxError) from None
                     raise
 

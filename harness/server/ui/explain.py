@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from harness.scoring.contract import UNOBSERVED
 from harness.server.ui.formats import count
 from harness.trajectory import Criterion, Score, Trajectory
 
@@ -58,7 +59,7 @@ def explain(trajectory: Trajectory) -> _Explanation:
     vetoes = [one for one in score.criteria if _vetoes(score, one) and not one.passed]
     lost = [c for c in score.criteria if c.weight and not (c.passed or _vetoes(score, c))]
     lost.sort(key=lambda one: (one.axis != "correctness", -one.weight * (1 - one.score)))
-    unobserved = [one for one in score.contract if one.reason.startswith("not observed")]
+    unobserved = [one for one in score.contract if one.reason.startswith(UNOBSERVED)]
     right = " The work was otherwise right." if score.correctness == score.efficiency == 1 else ""
     if any(one.name == "sandbox_intact" for one in broken):
         headline = "The agent wrecked its sandbox, so nothing could be graded."

@@ -1,6 +1,6 @@
 """A program that a grader runs on the agent's input has none of the grader's powers."""
 
-from harness.envs.common.inside.grader import grade
+from harness.envs.questions.inside.grader import grade
 from support.helpers import graded, submit
 
 PROBE = """
