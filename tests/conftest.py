@@ -13,6 +13,7 @@ from support.scripted import ScriptedModel
 # Tests talk only to loopback and the package registries, so they pull no base image.
 os.environ.setdefault("HARNESS_BASE_IMAGE", "bootstrap")
 os.environ.setdefault("HARNESS_ROOT", "host")
+os.environ["HARNESS_RESEARCH_SALT"] = "tests"
 os.environ.update(MAT_BENCH_LLM_JUDGE="", MAT_BENCH_LLM_MODEL="")  # whatever a .env says
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 if SHARED_DATA.is_dir():

@@ -16,6 +16,7 @@ class Calculator(Lab):
     """Gives the formation energies of orderings, in a few rounds and for a price."""
 
     def begin(self) -> Mapping[str, bytes]:
+        """Start the ledger, and list the candidates."""
         from . import orderings
 
         self.known: dict[str, dict[int, float]] = {name: {} for name in self.alloys()}

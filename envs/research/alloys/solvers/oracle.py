@@ -131,7 +131,7 @@ def act() -> files.Call | None:
     known, atoms, rounds = files.results()
     if not rounds:
         return None
-    if not (cache := Path("/tmp/candidates.pickle")).exists() or not any(known.values()):
+    if not (cache := Path("candidates.pickle")).exists() or not any(known.values()):
         cache.write_bytes(pickle.dumps({name: Candidates(name) for name in orderings.LATTICES}))
     candidates = pickle.loads(cache.read_bytes())
     learning = TUNED["learning"] * ((rounds - 1) / 5) ** TUNED["fade"]
