@@ -87,7 +87,7 @@ def test_an_envs_models_use_its_provider_and_only_the_judge_needs_no_permit(serv
             seen.append(request.role)
             return super().ask(request)
 
-    server.replies = ["Verdict: PASS"]
+    server.replies = ["Perhaps.", "Verdict: PASS"]
     judge, host = (kind("scripted", api_base=server.url) for kind in KINDS)
     with harness.make(TASK, "embedded", judge=judge, host=host) as env:
         env.connection = Connection(Noting(), permit=lambda: seen.append("permit"))

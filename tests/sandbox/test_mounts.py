@@ -1,5 +1,6 @@
 """Read-only mounts, what is withheld of a mounted POTCAR, and GPUs. Every POTCAR here is made up."""
 
+import contextlib
 import gzip
 import os
 import pickle
@@ -46,6 +47,18 @@ def test_a_mount_is_seen_in_forks_too_and_never_written(start, tmp_path, root):
             writes = "echo >/data/one.txt; rm /mnt/folder/file; touch /mnt/folder/new; chmod 0 /mnt/folder"
             assert sh(one, writes).count("Read-only file system") == 4
     assert (os.listdir(folder), file.read_text()) == (["file"], "host")
+
+
+def test_make_and_make_vec_take_mounts(kind, tmp_path):
+    (file := tmp_path / "note.txt").write_text("mounted")
+    task, given = harness.Task(id="t", prompt="Look."), [str(file), f"{file}:/data/note"]
+    action = {"tool": "bash", "args": {"command": "cat /mnt/note.txt /data/note"}}
+    with harness.make(task, kind, mounts=given) as env:
+        assert "`/data/note`, `/mnt/note.txt`" in env.reset()[0]
+        assert env.step(action)[0] == "mountedmounted"
+    with contextlib.closing(harness.make_vec(task, 2, kind, mounts=given)) as envs:
+        envs.reset()
+        assert list(envs.step([action] * 2)[0]) == ["mountedmounted"] * 2
 
 
 def test_a_mount_counts_against_no_disk_limit(start, tmp_path):

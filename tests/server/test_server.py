@@ -26,7 +26,7 @@ from harness.server.errors import Rejected
 from harness.server.settings import Settings
 from harness.server.state import State
 from support.bench_client import BenchRun, criteria, ok
-from support.helpers import cli, question, spawn
+from support.helpers import cli, question, sh, spawn
 from support.live_server import LiveServer
 from support.needs import available, eventually
 from support.paths import TESTS
@@ -180,6 +180,25 @@ def test_what_an_uploaded_question_may_not_ask_for(tmp_path, fields, files, caus
         (folder / name).write_text(text)
     with pytest.raises(harness.UsageError, match=cause):
         admission.load(folder, admission.IMAGES)
+
+
+def test_only_the_operators_questions_see_a_mount(tmp_path):
+    (file := tmp_path / "licensed.txt").write_text("mounted")
+    files = {
+        "check.py": "import os\ndef check(read, answer):\n    return os.path.exists('/mnt/it')"
+    }
+    (question(tmp_path / "bank", **CHECK) / "check.py").write_text(files["check.py"])
+    document = json.dumps({"id": "mine", "human_prompt_seed": "Look.", **CHECK})
+    parts = [("question", (None, document)), *(("file", pair) for pair in files.items())]
+    with LiveServer(tmp_path, tmp_path / "bank", "--mount", f"{file}:/mnt/it") as live:
+        http = live.client(token := live.token())
+        ok(http.post("/bench/question-banks", json={"name": "own"}), 201)
+        ok(http.post("/bench/question-banks/own/questions", files=parts), 201)
+        for name, sees in (("q", True), ("mine", False), ("q", True)):
+            assert BenchRun(live, name, client=http).score(name, "done") == sees
+            with harness.connect(live.url, name, token=token) as env:
+                assert ("/mnt/it" in env.reset()[0]) == sees
+                assert (sh(env, "cat /mnt/it") == "mounted") == sees
 
 
 def test_a_question_from_a_stranger(tmp_path, kind):

@@ -11,7 +11,7 @@ import pytest
 import harness
 from harness.sandbox import base
 from harness.training import TrlRollouts
-from support.helpers import leftovers
+from support.helpers import agent_file, leftovers
 from support.needs import needs
 from support.paths import TOP
 
@@ -158,6 +158,40 @@ def test_faults_have_no_reward_and_leave_no_sandbox(tiny, monkeypatch):
         TrlRollouts(TASK, agent="toolcalling", sandbox="embedded")(prompts[:1], trainer)
     with pytest.raises(harness.UsageError, match="must come from"):
         rollouts([json.dumps({"no": "task"})], trainer)
+
+
+class Riddler(harness.Hosted):
+    def __init__(self, secret, seed):
+        pass
+
+    @harness.tool
+    def wonder(self) -> str:
+        """[BRIEF] Ask for a hint. [/BRIEF] [DETAILED] It is never a lie. [/DETAILED]"""
+        return self.consult([{"role": "user", "content": "Well?"}])
+
+
+def test_a_rollout_has_the_verbosity_the_tool_model_and_the_mounts(tiny, server, tmp_path):
+    (file := tmp_path / "note.txt").write_text("mounted")
+    server.replies = ["A hint."]
+    body = """
+        env.reset()
+        model.complete([{"role": "user", "content": "Go."}])
+        env.step({"tool": "bash", "args": {"command": "cat /mnt/note"}})
+        env.step({"tool": "wonder", "args": {}})
+    """
+    rollouts = TrlRollouts(
+        harness.Task(id="riddle", prompt="Wonder.", tools=[Riddler]),
+        agent=agent_file(tmp_path, body),
+        sandbox="embedded",
+        tool_verbosity="detailed",
+        host=harness.Host("scripted", api_base=server.url),
+        mounts=[f"{file}:/mnt/note"],
+    )
+    rollouts(list(rollouts.dataset(1)["prompt"]), trainer_for(tiny, rollouts))
+    (episode,) = rollouts.trajectories
+    assert [step.observation for step in episode.steps] == ["mounted", "A hint."]
+    assert [call.role for call in episode.model_calls] == ["policy", "host"]
+    assert episode.tools[-1]["function"]["description"] == "Ask for a hint.\n\nIt is never a lie."
 
 
 def test_the_example_runs(tiny, docker_api):
