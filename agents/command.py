@@ -115,7 +115,7 @@ class CommandAgent:
 
         def fill(word: str) -> str:
             if word == "{prompt}":
-                return " " * prompt.startswith("-") + prompt  # or it would pass for an option
+                return f" {prompt}" if prompt.startswith("-") else prompt  # lest it be an option
             return word.replace("{url}", address).replace("{config}", str(config))
 
         ours = {_ADDRESS: address, "HARNESS_MCP_CONFIG": str(config)}

@@ -49,7 +49,7 @@ def instructions(schemas: list[dict[str, Any]]) -> str:
     others = [json.dumps(tool) for name, tool in tools.items() if name not in ("bash", "submit")]
     parts = ["Solve the task one step at a time. Each reply holds exactly one action."]
     parts += [_BASH] * ("bash" in tools)
-    parts += [_TOOL, "The tools:\n" + "\n".join(others)] * bool(others)
+    parts += [_TOOL, "The tools:\n" + "\n".join(others)] if others else []
     parts += [_SUBMIT] * ("submit" in tools)
     return "\n\n".join(parts)
 

@@ -22,7 +22,7 @@ class ToolCallingAgent(ChatAgent):
         if "messages" in info:
             return speak(env, model, info, self.max_iterations, self.settings)
         submits = any(tool["function"]["name"] == "submit" for tool in info["tools"])
-        rules = _RULES + _SUBMIT * submits
+        rules = _RULES + _SUBMIT if submits else _RULES
         task = shown(prompt, info["images"], model, self.vision)
         chat = Chat(model, rules, task, self.settings | {"tools": info["tools"]})
         for turn in turns(self.max_iterations):

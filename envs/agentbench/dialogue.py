@@ -1,4 +1,4 @@
-"""What the games' protocols and oracles share."""
+"""What AgentBench's protocols and oracles share."""
 
 import json
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from typing import Any
 
 
 def alternate(texts: Iterable[str]) -> list[dict[str, Any]]:
-    """Messages of the user and the model in turn."""
+    """Messages of the user and the model in turn. AgentBench has no system message."""
     return [{"role": ("user", "assistant")[i % 2], "content": t} for i, t in enumerate(texts)]
 
 

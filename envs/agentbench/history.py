@@ -1,4 +1,4 @@
-"""AgentBench's history window, and what else its text protocols share."""
+"""AgentBench's history window."""
 
 import itertools
 from typing import Any
@@ -32,11 +32,6 @@ def window(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
         notice = f"\n\n[NOTICE] The {start - 1} oldest messages after this one are left out."
         first = first | {"content": first["content"] + notice}
     return [first, *history[start:]]
-
-
-def alternating(texts: list[str]) -> list[dict[str, Any]]:
-    """Messages that start with the user's. AgentBench has no system message."""
-    return [{"role": ("user", "assistant")[i % 2], "content": t} for i, t in enumerate(texts)]
 
 
 class Windowed(TextProtocol):

@@ -84,7 +84,7 @@ def prompt(job: Job) -> str:
         what = _placing(job, surface) if job.molecule else f"Cut a clean slab with {surface}."
         parts += [
             what,
-            _SLAB.format(job=job, adsorbate=", adsorbate included," * bool(job.molecule)),
+            _SLAB.format(job=job, adsorbate=", adsorbate included," if job.molecule else ""),
         ]
     how = "Submit the structure's text, or the path of a file in the workspace that holds it,"
     if job.passed_on:

@@ -39,7 +39,7 @@ def needs_of(question: Question, checks: list[Check], imports: list[str], foreig
     downloads = not question.data_files and _FILE_URL.search(question.human_prompt_seed)
     retrieves = question.capability == "structure_retrieval" or "meta_database" in question.tags
     if os.environ.get(ONLINE) == "1":
-        needs.requires += ["network"] * bool(downloads or retrieves)
+        needs.requires += ["network"] if downloads or retrieves else []
     elif downloads:
         needs.skip.append(f"It needs the network, as its inputs are URLs: set {ONLINE}=1.")
     elif retrieves:

@@ -46,7 +46,7 @@ def make(kind: Callable[[Random], Problem], level: int, random: Random) -> Task:
     asks = problem.answer is not None
     return Task(
         id=f"shell-{level}-{kind.__name__}",
-        prompt=problem.prompt + " Answer with that alone." * asks,
+        prompt=problem.prompt + (" Answer with that alone." if asks else ""),
         files={name: text.encode() for name, text in problem.files.items()},
         limits=Limits(steps=_STEPS[level], command_seconds=10),
         labels={"capability": f"shell_level_{level}", "level": level},

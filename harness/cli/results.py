@@ -15,10 +15,14 @@ def draw(document: Row) -> None:
     """Prints each run of a report, and then the comparisons."""
     summary = document["summary"]
     for number, run in enumerate(summary["runs"]):
-        print(end="\n" * bool(number))
+        print(end="\n" if number else "")
         _run(run, [row for row in document["episodes"] if row["run"] == run["run"]])
     for comparison in summary["comparisons"]:
-        _comparison(comparison, "*" * bool(summary["unofficial"]))
+        _comparison(comparison, _star(summary))
+
+
+def _star(figures: Row) -> str:
+    return "*" if figures["unofficial"] else ""
 
 
 def _run(run: Row, rows: list[Row]) -> None:
@@ -35,7 +39,7 @@ def _run(run: Row, rows: list[Row]) -> None:
         print(f"\n{section['title']}")
         table(section["headings"], section["rows"])
         print(*section["notes"], sep="\n")
-    star = "*" * bool(run["unofficial"])
+    star = _star(run)
     for line in (*_headline(run, star), *_chances(run, star), *_changes(run), _usage(run)):
         print(line)
     if cut := [f"{count} on {name}" for name, count in run["endings"].items() if name in _LIMITS]:
@@ -90,7 +94,7 @@ def _changes(run: Row) -> list[str]:
 
 
 def _episode(row: Row) -> list[object]:
-    star = "*" * bool(row["unofficial"])
+    star = _star(row)
     score = row["status"] if row["score"] is None else f"{row['score']:.2f}{star}"
     limit = f"[{row['ending']} limit] " * (row["ending"] in _LIMITS)
     silent = "[nothing submitted] " * (row["ending"] in ("stopped", "crashed") and not row["score"])
@@ -130,7 +134,7 @@ def _breakdown(title: str, groups: dict[str, Row]) -> None:
     rates = [f"pass@{k}", f"pass^{k}"] * (k != "1")
     rows = []
     for name, one in groups.items():
-        star = "*" * bool(one["unofficial"])
+        star = _star(one)
         shares = [_share(one, star, key, k) for key in ("pass_at_k", "pass_hat_k") if rates]
         rows.append(
             [
@@ -174,8 +178,9 @@ def _cost(totals: Row) -> str:
 
 
 def _usage(run: Row) -> str:
-    unpriced = f" ({run['unpriced_calls']} calls have no price)" * bool(run["unpriced_calls"])
-    lost = f" and ${run['lost_cost']:.4f} for attempts that do not count" * bool(run["lost_cost"])
+    unpriced = f" ({run['unpriced_calls']} calls have no price)" if run["unpriced_calls"] else ""
+    lost_cost = run["lost_cost"]
+    lost = f" and ${lost_cost:.4f} for attempts that do not count" if lost_cost else ""
     return (
         f"{run['tokens']} tokens, cost {_cost(run)}{unpriced}{lost}; {run['seconds']:.1f} s in "
         f"episodes; {run['tool_errors']} tool errors in {run['steps']} steps."

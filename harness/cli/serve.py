@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from harness.cli.app import SELECTOR, Sandbox, app, grouped_options
-from harness.cli.hosting import Hosting, TakesLists
+from harness.cli.bench_options import BenchOptions, TakesLists
 from harness.cli.task_options import TaskOptions
 from harness.errors import UsageError
 from harness.messages import say
@@ -71,7 +71,7 @@ def serve(
         Level, Option(case_sensitive=False, envvar="MAT_BENCH_LOG_LEVEL")
     ] = "info",
     rules: _Rules,
-    hosting: Hosting,
+    bench: BenchOptions,
     choice: TaskOptions,
 ) -> None:
     """Serve tasks over HTTP, with pages that explain every score."""
@@ -81,13 +81,13 @@ def serve(
     from harness.server.settings import Settings
     from harness.tasks import catalog
 
-    hosting.load_variables()
-    selectors, store = hosting.selectors(selectors), store_dir.expanduser().resolve()
+    bench.load_variables()
+    selectors, store = bench.selectors(selectors), store_dir.expanduser().resolve()
     listener, address = listen.bind(host, port)
     with listener:
         settings = Settings(
             store=store,
-            tasks=hosting.select(selectors, choice),
+            tasks=bench.select(selectors, choice),
             selectors=[catalog.portable(one) for one in selectors],
             host=host,
             options=choice.options(sandboxes.backend(sandbox).name),
@@ -110,7 +110,7 @@ def _announce(server: "Server", address: str) -> None:
     for task in (one for one in settings.tasks if not settings.options.skip(one)):
         check_models(task, settings.options, Connection())  # or every submission would fail
     say(f"Serving {len(server.tasks)} tasks at {address} ({settings.options.sandbox} sandbox).")
-    say(f"{len(catalog.hosted(server))} of them can be answered by upload: {address}/bench/docs")
+    say(f"{len(catalog.listed(server))} of them can be answered by upload: {address}/bench/docs")
     folder = "" if settings.store == _STORE.resolve() else f" --store-dir {settings.store}"
     say(f"For a token: harness token{folder}. For a login: harness operator NAME{folder}.")
     if not guard.is_loopback(settings.host):

@@ -93,7 +93,7 @@ class RunState:
 
     @cached_property
     def breakdowns(self) -> dict[str, dict[str, Row]]:
-        """The totals for each value of each label."""
+        """The mean score by environment, capability and domain."""
         return breakdowns(self.tallies)
 
     @cached_property

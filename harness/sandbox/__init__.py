@@ -1,4 +1,4 @@
-"""One protocol (base.py), two backends (docker.py, embedded.py), and what they share."""
+"""One protocol (base.py), two backends (docker/, embedded/), and what they share."""
 
 import os
 import threading

@@ -63,7 +63,7 @@ def set_up(
     """Puts in the files, and runs services and setup. Raises Skipped if a need is not met."""
     if missing := needs and sandbox.call("missing", needs=needs)[0]["missing"]:
         on_host = sandbox.facts.get("root") == "host"
-        fix = " Install that on this machine, or start a Docker engine." * on_host
+        fix = " Install that on this machine, or start a Docker engine." if on_host else ""
         raise Skipped(f"It needs {', '.join(missing)}, which the sandbox lacks.{fix}")
     for path in task.mounts:
         test = (
@@ -166,7 +166,7 @@ def _begin(
         state,
         resume=guest,
         # The shell is older than the setup, which may have replaced its folder.
-        typed=f"cd {shlex.quote(task.workdir)}\n" * bool(task.setup) + task.shell_setup,
+        typed=(f"cd {shlex.quote(task.workdir)}\n" if task.setup else "") + task.shell_setup,
         output=task.limits.output_bytes,
         programs=list(task.contract.programs),
         deliverables=deliverables.of(task) if task.root else None,

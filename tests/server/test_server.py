@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import harness
-from harness.cli.hosting import Hosting
+from harness.cli.bench_options import BenchOptions
 from harness.cli.task_options import TaskOptions
 from harness.server import admission, uploads
 from harness.server.accounts import Accounts
@@ -103,8 +103,8 @@ def test_the_selection_file(tmp_path, encoding):
 
     def ids(text, **flags):
         (file := tmp_path / "chosen.yaml").write_text(text, encoding, newline="\r\n")
-        hosting = Hosting(question_bank_dir=tmp_path / "bank", question_config=file, **flags)
-        return [task.id for task in hosting.select(hosting.selectors(None), TaskOptions())]
+        bench = BenchOptions(question_bank_dir=tmp_path / "bank", question_config=file, **flags)
+        return [task.id for task in bench.select(bench.selectors(None), TaskOptions())]
 
     text = "disabled_questions: [a]\ninclude: {domain: alloy, tags: null}\nexclude:\nlimit: 2\n"
     assert ids(text) == ["c", "d"] and ids(text, exclude_questions=["c"]) == ["d"]

@@ -3,7 +3,7 @@
 import pytest
 
 import harness
-from harness.cli import hosting
+from harness.cli import bench_options
 from harness.genbench import settings
 from harness.tasks import catalog
 from support.helpers import question
@@ -19,7 +19,7 @@ MERGED = "a0: &a0 {k: v}\n" + "".join(
     "read",
     [
         lambda file: catalog.select([file]),
-        lambda file: hosting._configured([], file),
+        lambda file: bench_options._configured([], file),
         settings._read,
     ],
 )

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from ..history import Windowed, alternating
+from ..dialogue import alternate
+from ..history import Windowed
 
 STATEMENTS = 15
 _RULES = """You work on a MySQL database for me. I ask a question about a table, or ask for a \
@@ -35,7 +36,7 @@ class DbProtocol(Windowed):
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:
         """The rules, and the question without its paragraph on tools."""
         # The prompt's last paragraph is about the tools.
-        return alternating([_RULES, "Understood.", prompt.rpartition("\n\n")[0]])
+        return alternate([_RULES, "Understood.", prompt.rpartition("\n\n")[0]])
 
     def parse(self, reply: str) -> dict[str, Any] | str | None:
         """The reply's statement or answer. Past STATEMENTS, only an answer counts."""

@@ -5,7 +5,8 @@ from typing import Any
 
 from harness.episodes.base import Outcome
 
-from ..history import Windowed, alternating
+from ..dialogue import alternate
+from ..history import Windowed
 
 ROUNDS = 15
 PARAMETERS = {
@@ -56,7 +57,7 @@ class KgProtocol(Windowed):
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:
         """The rules, the example, and the question without its paragraph on tools."""
         # The prompt's last paragraph is about the tools.
-        return alternating([_RULES, *_EXAMPLE, prompt.rpartition("\n\n")[0]])
+        return alternate([_RULES, *_EXAMPLE, prompt.rpartition("\n\n")[0]])
 
     def step(self, action: str) -> Outcome:
         """An observation that the model makes up is dropped, from the history too."""

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from ..history import Windowed, alternating
+from ..dialogue import alternate
+from ..history import Windowed
 
 _RULES = """You operate a Linux machine for me. I give you a problem, and you solve it through its \
 shell. Begin each reply with a "Think:" line, and end it with exactly one of three actions.
@@ -51,7 +52,7 @@ class OsProtocol(Windowed):
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:
         """The rules, the example, and the problem."""
         task = f"The next problem is on a fresh machine:\n\n{prompt}"
-        return alternating([_RULES + _EXAMPLE[0], *_EXAMPLE[1:], task])
+        return alternate([_RULES + _EXAMPLE[0], *_EXAMPLE[1:], task])
 
     def parse(self, reply: str) -> dict[str, Any] | None:
         """The reply's script, answer or finish, or None if it has none."""

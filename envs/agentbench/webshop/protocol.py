@@ -3,10 +3,8 @@
 import re
 from typing import Any
 
-from harness import TextProtocol
-
-from .. import history
 from ..dialogue import alternate, call
+from ..history import Windowed
 
 PROMPT = (
     "You are in a web shop. Buy the product that best fits the instruction, with the options that "
@@ -41,10 +39,9 @@ _EXAMPLE = [
 _ACTION = re.compile(r"[Aa]ction: *+\n*+ *+(search|click)\[([^\]\n]{1,1000}+)\]")
 
 
-class WebshopProtocol(TextProtocol):
+class WebshopProtocol(Windowed):
     """A worked example, and then a search or a click in each reply."""
 
-    name = "agentbench"
     rounds: int = 10
 
     def opening(self, prompt: str, info: dict[str, Any]) -> list[dict[str, Any]]:
@@ -59,10 +56,6 @@ class WebshopProtocol(TextProtocol):
     def observe(self, observation: str, info: dict[str, Any]) -> str:
         """The page, under upstream's label."""
         return f"Observation:\n{observation}"
-
-    def window(self, messages: list[dict[str, Any]], /) -> list[dict[str, Any]]:
-        """Leaves out the oldest rounds that do not fit."""
-        return history.window(messages)
 
 
 def parse(reply: str) -> dict[str, Any] | None:

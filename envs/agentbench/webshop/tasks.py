@@ -87,7 +87,7 @@ def _lacking(files: list[Path]) -> str | None:
 def _open(task: Task, seed: int) -> Task:
     """On the machine that runs the episode, which may keep its data and its cache elsewhere."""
     state = task.secret.state
-    name = f"webshop-{index.FORMAT}" + "-tagged" * state["tagger"]
+    name = f"webshop-{index.FORMAT}" + ("-tagged" if state["tagger"] else "")
     if task.labels["split"] == "demo":
         built = index.Index(supplied.cached(name, [Path(demo.__file__)], _index_demo))
     elif skip := _lacking(files := _files()):

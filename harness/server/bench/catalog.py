@@ -62,14 +62,14 @@ def warning(task: Task) -> str | None:
     return None
 
 
-def hosted(server: Server) -> list[Task]:
+def listed(server: Server) -> list[Task]:
     """The tasks that are listed: those that an upload can answer with no warning."""
     return [t for t in server.tasks.values() if not (why_unavailable(server, t) or warning(t))]
 
 
 def official(server: Server) -> list[Task]:
     """What a run has by default, since nobody has read the questions that users upload."""
-    return [task for task in hosted(server) if server.banks.home(task.id) == OFFICIAL]
+    return [task for task in listed(server) if server.banks.home(task.id) == OFFICIAL]
 
 
 def find(server: Server, question_id: str) -> Task:

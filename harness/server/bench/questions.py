@@ -41,7 +41,7 @@ class NewBank(BaseModel):
 @router.get("/questions")
 def list_questions(server: TheServer, search: Annotated[Search, Query()]) -> list[Row]:
     """The questions that an upload can answer. `q` searches only what this list shows."""
-    rows = [catalog.describe(server, t) for t in search.apply(server, catalog.hosted(server))]
+    rows = [catalog.describe(server, t) for t in search.apply(server, catalog.listed(server))]
     needle = search.q.strip().casefold()
     found = [
         row

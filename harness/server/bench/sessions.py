@@ -80,7 +80,7 @@ def create_run(
 
 def _candidates(server: Server, body: NewRun) -> list[Task]:
     if not body.question_ids:
-        return catalog.hosted(server) if body.bank_id else catalog.official(server)
+        return catalog.listed(server) if body.bank_id else catalog.official(server)
     tasks = server.tasks
     if unknown := [one for one in body.question_ids if one not in tasks]:
         raise Rejected(422, f"There is no question {unknown[0][:200]!r}.")

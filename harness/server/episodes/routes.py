@@ -1,4 +1,4 @@
-"""/episodes: create, step, fork and close. harness/remote.py is the client."""
+"""/episodes: create, step, fork and close. harness/episodes/remote.py is the client."""
 
 import functools
 import secrets

@@ -29,11 +29,11 @@ class Member:
         self.secret = request.cookies.get(COOKIE, "")
         self.user: Caller | None = self.server.accounts.by_login(self.secret)
         self.trusted = bool(self.user and self.user.operator)
-        self.menu = ["Tasks", "Leaderboard", *["Runs", "Tokens"] * bool(self.user)]
+        self.menu = ["Tasks", "Leaderboard", *(["Runs", "Tokens"] if self.user else [])]
         self.menu += ["Upload"] * self.server.banks.may_upload(self.user)
         # Made from the login, which no other site can read.
         self.csrf = hmac.new(self.secret.encode(), b"csrf", "sha256").hexdigest()
-        asked = request.url.path + f"?{request.url.query}" * bool(request.url.query)
+        asked = request.url.path + (f"?{request.url.query}" if request.url.query else "")
         self._return_to = asked if request.method == "GET" else "/"
 
     def caller(self) -> Caller:

@@ -1,4 +1,4 @@
-"""The hosted tasks, and the upload of a question."""
+"""The served tasks, and the upload of a question."""
 
 from collections.abc import Mapping
 from typing import Any

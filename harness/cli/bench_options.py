@@ -1,4 +1,4 @@
-"""mat-agent-bench's ways of saying what `harness serve` hosts, and where its keys are."""
+"""mat-agent-bench's ways of saying what `harness serve` serves, and where its keys are."""
 
 import dataclasses
 import os
@@ -38,7 +38,7 @@ class TakesLists(TyperCommand):
 
 
 @dataclass(frozen=True)
-class Hosting:
+class BenchOptions:
     """Options of `harness serve` that mat-agent-bench's command has too."""
 
     question_bank_dir: Annotated[Path | None, Option(help="As a selector that is a path.")] = None
