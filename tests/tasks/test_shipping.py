@@ -106,7 +106,7 @@ def test_a_hash_is_the_same_in_every_process_and_place(tmp_path):
     }
     script = """
 import importlib, pathlib, pickle, sys
-from harness.sandbox import shipping
+from harness.tasks import shipping
 for number, files in enumerate(pickle.load(sys.stdin.buffer).values()):
     for name, text in files.items():
         (path := pathlib.Path(sys.argv[1], str(number), name)).parent.mkdir(parents=True, exist_ok=True)
@@ -397,7 +397,7 @@ def test_many_threads_can_hash_new_tasks_at_once():
 import gc, sys, time
 from concurrent.futures import ThreadPoolExecutor
 from harness.envs.questions.inside.grader import grade
-from harness.sandbox import shipping
+from harness.tasks import shipping
 
 def hash_at(depth):
     return hash_at(depth - 1) if depth else shipping.digest({"It": grade})
