@@ -82,6 +82,11 @@ def test_the_first_run(follow):
     assert python(blocks(page, "python")[0]).endswith(verdict)
 
 
+def test_playing_by_hand(embedded):
+    (block,) = blocks("docs/reference/play.md", "bash")
+    assert "Passed 1 of 1" in subprocess.check_output(["bash", "-ec", block], text=True)
+
+
 def test_evaluating_a_model(follow, server):
     page = "docs/start/evaluate.md"
     react, own_server, compare, own_agent = blocks(page, "bash")

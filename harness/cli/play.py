@@ -143,8 +143,8 @@ def _print(reply: dict[str, Any], as_json: bool) -> None:
     if "score" not in reply:
         return typer.echo(f"[{reply['task']}: {reply['steps']} steps taken]", err=True)
     for one in reply["criteria"]:
-        measure = f"[{one['measure']:.4g} {one.get('unit', '')}] " if "measure" in one else ""
-        print(f"{one['name']}: {one['score']:.3g}  {measure}{one['reason']}")
+        measure = f" is {one['measure']:.4g} {one.get('unit', '')}" if "measure" in one else ""
+        print(f"{one['name']}{measure}, and scores {one['score']:.3g}: {one['reason']}")
     label = f" (unofficial: {reply['unofficial']})" if reply["unofficial"] else ""
     print(f"Score {reply['score']:.3f}{label}. Ending: {reply['ending']}. Run: {reply['run']}")
 

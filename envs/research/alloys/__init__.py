@@ -17,9 +17,10 @@ first. A supercell has `vectors` (rows) and `sites`, both in primitive vectors, 
 strings with a letter for each site, whose ids count up from its `first_id`.
 
 The tool `calculate` stands for your DFT queue. It gives an ordering's formation energy in \
-meV/atom, where pure A and pure B are 0, and charges its number of atoms. You have {atoms} atoms \
-for all the systems together, in at most {rounds} rounds: a round is one call, with any number of \
-orderings. results.json lists the systems, every energy so far, and what is left.
+meV/atom, where pure A and pure B are 0 (the same each time, with no noise), and charges its \
+number of atoms. You have {atoms} atoms for all the systems together, in at most {rounds} rounds: \
+a round is one call, with any number of orderings. results.json lists the systems, every energy \
+so far, and what is left.
 
 Only orderings that you have calculated count as found, and there is nothing else to hand in. \
 Your missed hull depth is the gap between their convex hull and that of all the candidates, \

@@ -14,7 +14,7 @@ from ..inside import clusters, hull, orderings
 from ..inside.orderings import Array
 from . import files
 
-# Tuned on train seeds.
+# Chosen on train seeds.
 TUNED = {
     "noise": 1.5,
     "learning": 1.0,
