@@ -142,7 +142,7 @@ def test_a_third_partys_environment_is_found_through_its_entry_point(tmp_path, m
     (info / "METADATA").write_text("Name: parlour\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[harness.envs]\nparlour = parlour:environment\n")
     (tmp_path / "parlour.py").write_text(
-        "import harness, toy\nenvironment = harness.Environment(load=lambda split: [toy.TASK])\n"
+        "import harness\nfrom support import toy\nenvironment = harness.Environment(load=lambda split: [toy.TASK])\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
     (episode,) = cli(
