@@ -92,10 +92,11 @@ def doctor(as_json: Json = False) -> None:
     """Say what works on this machine, and how to mend what does not."""
     from harness.cli import display
     from harness.cli.doctor import checks
+    from harness.sandbox import NAMES
 
     rows = [dataclasses.asdict(check) for check in checks()]
     display.show({"checks": rows}, as_json, display.checks)
-    raise typer.Exit(not any(row["ok"] for row in rows if row["name"] in ("docker", "embedded")))
+    raise typer.Exit(not any(row["ok"] for row in rows if row["name"] in NAMES))
 
 
 @images_app.command()

@@ -15,8 +15,9 @@ from harness.runs.plan import new_folder
 from harness.runs.store import Store
 from harness.server.recorded import Recorded
 from harness.tasks import catalog, chains
+from harness.tasks.hashing import content_hash
 from harness.tasks.options import Options
-from harness.tasks.task import Task, content_hash
+from harness.tasks.task import Task
 
 
 @contextlib.contextmanager

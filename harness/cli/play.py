@@ -70,7 +70,7 @@ def start(
 
 @play_app.command()
 def bash(
-    command: Annotated[str, Argument(help="The command, or - to read it from standard input.")],
+    command: Annotated[str, Argument(help="The command in quotes, or - for standard input.")],
     timeout: Annotated[float | None, Option(help="Seconds to allow it.")] = None,
     slot: Slot = "default",
     as_json: Json = False,
@@ -97,7 +97,9 @@ def call(
 
 @play_app.command(context_settings={"ignore_unknown_options": True})  # an answer may be negative
 def submit(
-    answer: Annotated[str | None, Argument(help="The answer, or - for standard input.")] = None,
+    answer: Annotated[
+        str | None, Argument(help="The answer in quotes, or - for standard input.")
+    ] = None,
     slot: Slot = "default",
     as_json: Json = False,
 ) -> None:
@@ -143,8 +145,8 @@ def _print(reply: dict[str, Any], as_json: bool) -> None:
     if "score" not in reply:
         return typer.echo(f"[{reply['task']}: {reply['steps']} steps taken]", err=True)
     for one in reply["criteria"]:
-        measure = f" is {one['measure']:.4g} {one.get('unit', '')}" if "measure" in one else ""
-        print(f"{one['name']}{measure}, and scores {one['score']:.3g}: {one['reason']}")
+        measure = f" is {one['measure']:.4g} {one.get('unit', '')}, and" if "measure" in one else ""
+        print(f"{one['name']}{measure} scores {one['score']:.3g}: {one['reason']}")
     label = f" (unofficial: {reply['unofficial']})" if reply["unofficial"] else ""
     print(f"Score {reply['score']:.3f}{label}. Ending: {reply['ending']}. Run: {reply['run']}")
 
@@ -152,6 +154,17 @@ def _print(reply: dict[str, Any], as_json: bool) -> None:
 def _signature(tool: dict[str, Any]) -> str:
     lines = [f"{tool['name']}: {tool['description']}"]
     for name, part in tool["parameters"]["properties"].items():
-        kind = {key: value for key, value in part.items() if key != "description"}
-        lines.append(f"  {name} {json.dumps(kind)} {part.get('description', '')}".rstrip())
+        optional = "" if name in tool["parameters"].get("required", ()) else ", optional"
+        lines.append(f"  {name} ({_kind(part)}{optional}) {part.get('description', '')}".rstrip())
     return "\n".join(lines)
+
+
+def _kind(schema: dict[str, Any]) -> str:
+    if "enum" in schema:
+        return " or ".join(map(json.dumps, schema["enum"]))
+    if "anyOf" in schema:
+        return " or ".join(_kind(one) for one in schema["anyOf"] if one.get("type") != "null")
+    inner = schema.get("items") or schema.get("additionalProperties")
+    return str(
+        schema.get("type", "any") + (f" of {_kind(inner)}" if isinstance(inner, dict) else "")
+    )

@@ -222,14 +222,20 @@ def _comparison(pair: Row, star: str) -> None:
 
 def exported(summary: Row) -> None:
     """Prints what an export holds, and what of it can be trained on."""
-    print(
-        "Wrote {lines} lines to {out}: {scored} scored episodes of {groups} tasks, and {errors} "
-        "errors and {skipped} skips. Those have no reward, but for {undecided} undecided errors, "
-        "which have 0.\n"
-        "{equal_reward_groups} of {groups} groups have equal rewards, and so teach nothing.\n"
+    lines = ["Wrote {lines} lines to {out}: {scored} scored episodes of {groups} tasks."]
+    if summary["errors"] or summary["skipped"]:
+        lines.append("There are also {errors} errors and {skipped} skips, which have no reward.")
+    if summary["undecided"]:
+        lines.append("The {undecided} undecided errors among them are an exception: they have 0.")
+    if summary["equal_reward_groups"] and summary["format"] in ("art", "grpo"):
+        lines.append(
+            "{equal_reward_groups} of {groups} groups have equal rewards, and so teach nothing."
+        )
+    lines.append(
         "{trainable_tokens} tokens are trainable, in {trainable_calls} of the policy's "
-        "{policy_calls} calls.".format(**summary)
+        "{policy_calls} calls."
     )
+    print("\n".join(lines).format(**summary))
     for warning in summary["warnings"]:
         print(f"Warning: {warning}")
     for reason in summary["unofficial"]:

@@ -13,8 +13,9 @@ from harness.episodes.episode import Episode, Listener
 from harness.models.model import Connection
 from harness.sandbox.base import Message
 from harness.sandbox.pool import Pool, pool_for
+from harness.tasks.hashing import content_hash
 from harness.tasks.options import Options
-from harness.tasks.task import Solution, Task, content_hash
+from harness.tasks.task import Solution, Task
 from harness.trajectory import ModelCall, Trajectory
 
 T = TypeVar("T")

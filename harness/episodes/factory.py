@@ -43,6 +43,7 @@ def make(
 ) -> Any:
     """An env over the selected tasks. With `protocol`, its actions are a model's plain replies.
 
+    The caller closes it, or uses it in a `with` block. No sandbox starts before `reset`.
     `choices` are `judge`, `host`, `tool_verbosity` and `mounts`: see `Choices`.
     """
     return _env(tasks_of(selector), options_of(sandbox, protocol, choices))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 
-from harness.guest import copies, files, processes, residents, sockets
+from harness.guest import copies, files, processes, sockets, task_processes
 from harness.guest.disk import Disk
 
 TYPE_CHECKING = False
@@ -70,12 +70,12 @@ class Obstacles:
 
     def _lost_process(self, renewed: set[int], tools: int | None) -> str | None:
         live = processes.table()
-        kept = set(residents.family(renewed, live))
+        kept = set(task_processes.family(renewed, live))
         if tools and tools not in kept and sockets.listeners([tools]):
             return "a tool has opened a server, which a fork would lack: give its Toolkit a restore"
-        kept |= residents.ancestry(self._shell.pid, live)
-        from_tools = residents.family([tools] if tools else [], live)
-        from_setup = residents.family(self._procs.protected.keys() - kept, live)
+        kept |= task_processes.ancestry(self._shell.pid, live)
+        from_tools = task_processes.family([tools] if tools else [], live)
+        from_setup = task_processes.family(self._procs.protected.keys() - kept, live)
         for pid in sorted(live.keys() - kept - {tools}):
             if pid in from_setup:
                 whose, fix = "the task's setup", "Make it a Service of the task."
@@ -90,7 +90,7 @@ class Obstacles:
     @staticmethod
     def _name(pid: int, live: dict[int, tuple[int, int, str]]) -> str:
         """A subshell has only its shell's arguments, so the program that it waits for names it."""
-        commands = [residents.command(one) for one in residents.family([pid], live)]
+        commands = [task_processes.command(one) for one in task_processes.family([pid], live)]
         words = next((one for one in commands if os.path.basename(one[0]) != "bash"), commands[0])
         return " ".join(" ".join(words).split())[:200]
 

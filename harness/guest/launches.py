@@ -12,7 +12,7 @@ import os
 import signal
 import stat
 
-from harness.guest import files, kernel, processes, residents, scripts, sockets
+from harness.guest import files, kernel, processes, scripts, sockets, task_processes
 from harness.guest.recorder import Recorder
 
 TYPE_CHECKING = False
@@ -128,7 +128,9 @@ class Launches:
             elif number == _AT_SYSCALL:
                 self._recorder.on_syscall(pid)
             elif number == signal.SIGPIPE and self._running and _was_writing_an_error(pid):
-                self._unheard |= residents.ancestry(pid, processes.table()) & self._running.keys()
+                self._unheard |= (
+                    task_processes.ancestry(pid, processes.table()) & self._running.keys()
+                )
         except OSError:
             pass  # it was killed under us
         try:
@@ -156,7 +158,9 @@ class Launches:
         for name, program in self.seen.items():
             if pid in self._running or not (program["bare"] and self._is_copy(script, program)):
                 continue
-            if residents.is_plain_fork(pid) or "-c" in residents.command(pid):  # and not `bash -n`
+            if task_processes.is_plain_fork(pid) or "-c" in task_processes.command(
+                pid
+            ):  # and not `bash -n`
                 self._note(name, pid, [os.readlink(script)])
 
     def _note(self, name: str, pid: int, argv: list[str]) -> None:

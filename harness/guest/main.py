@@ -15,9 +15,9 @@ from harness.guest.loop import Loop
 from harness.guest.meter import Meter
 from harness.guest.processes import AGENT_ID, Processes, User
 from harness.guest.recorder import Recorder
-from harness.guest.residents import Residents
 from harness.guest.services import Watch
 from harness.guest.shell import Shell
+from harness.guest.task_processes import TaskProcesses
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ class Guest:
             self.carryover.restore(resume["shell"])
             self.born_ns = resume["born_ns"]  # what the parent wrote counts against the disk too
         self.shell.begin("" if resume else request["typed"], request["output"])
-        self.residents = Residents(self.procs, self.shell.pid)
+        self.task_processes = TaskProcesses(self.procs, self.shell.pid)
         self.recorder = Recorder(resume.get("recorded"))
         self.launches = Launches(
             request["programs"], self.workdir, resume.get("launches"), self.recorder
@@ -245,7 +245,7 @@ class Guest:
         """End the agent's processes and report what it left behind."""
         self.meter = None
         self.launches.close()
-        self.residents.end_strangers()
+        self.task_processes.end_strangers()
         self.procs.end_agent()
         self.shell.close()
         after = self._listing(self.before)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import re
 
-from harness.guest import processes, residents, sockets
+from harness.guest import processes, sockets, task_processes
 
 _SETTLE_SECONDS = 2
 
@@ -32,7 +32,9 @@ class Watch:
         self._signs = self._look()
 
     def _threads(self) -> list[str]:
-        tasks = (f"/proc/{pid}/task" for pid in residents.family(self._pids, processes.table()))
+        tasks = (
+            f"/proc/{pid}/task" for pid in task_processes.family(self._pids, processes.table())
+        )
         return [f"{task}/{one}" for task in tasks for one in _entries(task)]
 
     def _is_idle(self) -> bool:
@@ -40,7 +42,7 @@ class Watch:
 
     def _look(self) -> list[object]:
         """Counters that use moves, and that an idle server's polling does not."""
-        pids = sorted(residents.family(self._pids, processes.table()))
+        pids = sorted(task_processes.family(self._pids, processes.table()))
         traffic = [re.findall(r"[rw]char: (\d+)", _read(f"/proc/{pid}/io")) for pid in pids]
         signs: list[object] = [pids, traffic]
         held = {target for pid in pids for target in sockets.descriptors(pid).values()}

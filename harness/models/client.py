@@ -66,7 +66,7 @@ def _route(endpoint: Endpoint) -> dict[str, Any]:
     """The arguments that tell litellm where a request goes."""
     name, api_base, api_key = endpoint.name, endpoint.api_base, endpoint.api_key
     if not name:
-        raise UsageError("This agent needs a model: pass --model, or MODEL= to make.")
+        raise UsageError("This agent needs a model: pass --model, as in `make eval MODEL=...`.")
     litellm = library()
     if api_base:
         if not api_base.startswith(("http://", "https://")):

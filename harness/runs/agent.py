@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from harness import keys
 from harness.errors import HarnessError, UsageError
 from harness.messages import one_line, suggest
-from harness.runs import fingerprint, reading
+from harness.runs import agent_inputs, fingerprint
 from harness.sandbox import stopwatch
 from harness.tasks import catalog
 
@@ -77,7 +77,7 @@ def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
     if name in known:
         kind = catalog.plugin("harness.agents", name)
     elif ":" in name:
-        with reading.watched() as files:
+        with agent_inputs.watched() as files:
             kind = _import(*name.rsplit(":", 1))
         source = Path(inspect.getfile(kind)).read_bytes()
         identity |= {"name": kind.__name__, "source": hashlib.sha256(source).hexdigest()[:16]}
@@ -87,7 +87,7 @@ def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
             f"module:Class or cmd:COMMAND.{suggest(name, known)}"
         )
     make = functools.partial(kind, **arguments)
-    with reading.watched() as more:
+    with agent_inputs.watched() as more:
         check(name, make)
     code = functools.partial(_code, make)  # not yet, as an agent may load another in each episode
     return AgentSource(make, identity, getattr(kind, "needs_model", False), code, files | more)

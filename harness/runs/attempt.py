@@ -12,12 +12,13 @@ from harness.messages import one_line
 from harness.models.diagnosis import DiagnosingProvider
 from harness.models.model import Model
 from harness.models.provider import ContextOverflow, Refused
-from harness.runs import agent, reading
+from harness.runs import agent, agent_inputs
 from harness.runs.agent import Agent, Context
 from harness.runs.agent_env import AgentEnv
 from harness.runs.budget import OutOfBudget
 from harness.runs.store import StoreError
-from harness.tasks.task import Task, content_hash
+from harness.tasks.hashing import content_hash
+from harness.tasks.task import Task
 from harness.trajectory import Trajectory
 
 
@@ -40,7 +41,7 @@ def attempt(
         if reason := inner.options.skip(task):
             raise Skipped(reason)
         try:
-            with reading.watched() as files:
+            with agent_inputs.watched() as files:
                 agent.run(make_agent(), env, recorded, context)
         except (ModelError, Refused) as error:
             over = inner.episode is not earlier and inner.trajectory.status

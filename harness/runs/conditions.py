@@ -14,11 +14,12 @@ from pathlib import Path
 from harness.models.address import address, from_variables
 from harness.models.model import Model
 from harness.models.settings import Judge
-from harness.runs import fingerprint, reading
+from harness.runs import agent_inputs, fingerprint
 from harness.runs.agent import AgentSource
 from harness.sandbox.images import recipes
+from harness.tasks.hashing import content_hash
 from harness.tasks.options import Options
-from harness.tasks.task import Task, content_hash, tool_tasks
+from harness.tasks.task import Task, tool_tasks
 
 Conditions = dict[str, str]
 
@@ -123,6 +124,6 @@ def _contents(run: Path, top: Path) -> str:
             status = path.stat()
             left -= status.st_size
             quick = left < 0 or not path.is_file()
-            mark = (status.st_size, status.st_mtime_ns) if quick else reading.digest(path)
+            mark = (status.st_size, status.st_mtime_ns) if quick else agent_inputs.digest(path)
             digest.update(repr((str(path.relative_to(top)), mark)).encode(errors="replace"))
     return digest.hexdigest()[:12]

@@ -17,8 +17,9 @@ from harness.errors import HarnessError, SandboxError, UsageError
 from harness.models.model import Connection
 from harness.runs.job import Job
 from harness.sandbox.images import recipes
+from harness.tasks.hashing import content_hash
 from harness.tasks.options import Options
-from harness.tasks.task import Task, content_hash
+from harness.tasks.task import Task
 from harness.trajectory import Trajectory
 
 Files = dict[str, tuple[bytes, int]]  # {path: (contents, mode)}

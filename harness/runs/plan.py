@@ -17,8 +17,9 @@ from harness.runs.cluster import Cluster
 from harness.runs.run import Run
 from harness.runs.store import Store
 from harness.tasks import catalog, chains
+from harness.tasks.hashing import content_hash
 from harness.tasks.options import Options
-from harness.tasks.task import Task, content_hash
+from harness.tasks.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,8 +15,8 @@ from harness.runs import conditions, runner
 from harness.runs.store import Store
 from harness.sandbox import mounts
 from harness.tasks import catalog
+from harness.tasks.hashing import content_hash
 from harness.tasks.options import Options
-from harness.tasks.task import content_hash
 from harness.trajectory import ModelCall, Trajectory
 
 Row = dict[str, Any]

@@ -15,8 +15,9 @@ from harness.runs.runner import in_threads
 from harness.runs.store import Store
 from harness.sandbox.pool import machine_slots
 from harness.tasks import chains
+from harness.tasks.hashing import content_hash
 from harness.tasks.options import Options
-from harness.tasks.task import Task, content_hash
+from harness.tasks.task import Task
 from harness.trajectory import ModelCall, Status, Step, Trajectory
 
 if TYPE_CHECKING:

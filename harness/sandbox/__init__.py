@@ -6,6 +6,7 @@ import threading
 from harness.errors import SandboxError, UsageError
 from harness.sandbox.base import Backend
 
+NAMES = ("docker", "embedded")
 _lock = threading.Lock()
 _backends: dict[tuple[object, ...], Backend] = {}
 _SETTINGS = ("DOCKER_HOST", "HARNESS_ROOT", "HARNESS_SCRATCH", "HARNESS_CACHE")
@@ -13,8 +14,8 @@ _SETTINGS = ("DOCKER_HOST", "HARNESS_ROOT", "HARNESS_SCRATCH", "HARNESS_CACHE")
 
 def backend(name: str = "auto") -> Backend:
     """This process's backend of that name. `auto` is docker where an engine answers."""
-    if name not in ("auto", "docker", "embedded"):
-        raise UsageError(f"Unknown sandbox {name!r}: choose auto, docker or embedded.")
+    if name not in ("auto", *NAMES):
+        raise UsageError(f"Unknown sandbox {name!r}: choose auto, {' or '.join(NAMES)}.")
     if name == "auto":
         try:
             return backend("docker")

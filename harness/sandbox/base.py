@@ -96,14 +96,16 @@ class Sandbox(ABC):
             yield
 
     @abstractmethod
-    def _send(self, data: bytes, seconds: float) -> None: ...
+    def _send(self, data: bytes, seconds: float) -> None:
+        """Write all of `data` to the guest within that time."""
 
     @abstractmethod
     def _receive(self, seconds: float) -> bytes:
         """Some bytes from the guest: none once it is gone, TimeoutError if it stays silent."""
 
     @abstractmethod
-    def _destroy(self) -> None: ...
+    def _destroy(self) -> None:
+        """End every process, and delete the files. It may be called on a half-made sandbox."""
 
     @abstractmethod
     def log(self) -> str:
@@ -151,7 +153,11 @@ class Sandbox(ABC):
         return self._inbox.pop()
 
     def greet(self, *, many_ids: bool, filtered: bool, rlimits: dict[str, int]) -> None:
-        """Send the guest its code and harden it."""
+        """Send the guest its code and harden it. A backend calls this once `facts` has `limits`.
+
+        `many_ids` says whether the agent can have a user of its own, and `filtered` whether the
+        guest must filter system calls. `rlimits` are limits that the backend cannot enforce.
+        """
         threads = str(self.spec.cpus)  # or numpy starts one for each of the host's cores
         env = {"OPENBLAS_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
         env |= _NO_SPINNING

@@ -21,7 +21,8 @@ from harness.messages import one_line
 from harness.sandbox.base import Message, Sandbox
 from harness.tasks import preparation, shipping
 from harness.tasks.grading import verdicts_of, with_file
-from harness.tasks.task import Task, content_hash, for_grader, spec_of
+from harness.tasks.hashing import content_hash, for_grader
+from harness.tasks.task import Task, spec_of
 from harness.trajectory import Criterion, Trajectory
 
 # Plays a solution in an episode of the task that starts as the agent's did.

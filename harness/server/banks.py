@@ -19,7 +19,8 @@ from harness.server.accounts import Caller
 from harness.server.errors import Rejected
 from harness.server.settings import Settings
 from harness.server.state import State
-from harness.tasks.task import Task, content_hash
+from harness.tasks.hashing import content_hash
+from harness.tasks.task import Task
 
 OFFICIAL = "official"
 MAX_BANKS, MAX_QUESTIONS, MAX_BYTES = 20, 500, 2 << 30  # of one user's

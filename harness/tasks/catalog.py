@@ -13,12 +13,17 @@ from typing import Any
 from harness.errors import UsageError
 from harness.messages import one_line, say, suggest
 from harness.tasks import chains, data
-from harness.tasks.task import Task, content_hash
+from harness.tasks.hashing import content_hash
+from harness.tasks.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)
 class Environment:
-    """A source of tasks."""
+    """A source of tasks, which a package offers as an entry point of `harness.envs`.
+
+    `load` is called whenever a split is listed or selected, so it should be quick. It raises
+    UsageError if the split's data is missing or damaged.
+    """
 
     load: Callable[[str], Iterable[Task]]  # a split's tasks
     splits: Sequence[str] = ("all",)
@@ -123,6 +128,11 @@ def _resolve(selector: str | os.PathLike[str]) -> list[Task]:
             return _load(name, source, [split] if colon else source.default or source.splits)
         if members := [(name, one) for name, one in sources.items() if selector in one.suites]:
             return [t for name, one in members for t in _load(name, one, [one.suites[selector]])]
+    if os.fspath(selector).partition(":")[0].endswith(".py"):
+        raise UsageError(
+            "A Python file is no selector. Pass its tasks to `harness.evaluate` or `harness.make`, "
+            "or offer them from a package, as an entry point of `harness.envs`."
+        )
     if os.path.exists(selector):
         for name, source in sources.items():
             if source.load_path and (tasks := list(source.load_path(Path(selector).resolve()))):

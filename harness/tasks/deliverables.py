@@ -8,7 +8,8 @@ task's oracle where there is one.
 import re
 
 from harness.tasks import shipping
-from harness.tasks.task import Task, for_grader
+from harness.tasks.hashing import for_grader
+from harness.tasks.task import Task
 
 _NAME = r"\w(?:[\w.+-]*[\w+])?"
 

@@ -12,7 +12,8 @@ from harness.sandbox import copies, mounts, withholding
 from harness.sandbox.base import Backend, ChannelLost, Message, Sandbox, Snapshot
 from harness.sandbox.images import recipes
 from harness.tasks import deliverables, shipping
-from harness.tasks.task import Task, for_tools, spec_of
+from harness.tasks.hashing import for_tools
+from harness.tasks.task import Task, spec_of
 from harness.tasks.tools import Tool, Toolkit
 
 # What `requires` may name besides programs and `python:module`.

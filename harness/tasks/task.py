@@ -1,9 +1,6 @@
 """A task: the public half that the agent meets, and the secret half that it never does."""
 
-import dataclasses
 import functools
-import hashlib
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
@@ -12,7 +9,7 @@ from typing import Any, Literal, cast
 from harness.errors import UsageError
 from harness.models.settings import Host, Judge
 from harness.sandbox.base import Spec
-from harness.tasks import docstrings, shipping
+from harness.tasks import docstrings
 from harness.tasks.grading import Submission, Verdict
 from harness.tasks.tools import Tool, Toolkit, members
 from harness.trajectory import Trajectory
@@ -25,7 +22,7 @@ Spoiler = Callable[["Task", str, bytes], bytes | None]
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """Reaching one of the first four truncates the episode, which is still graded."""
+    """At `steps`, `seconds`, `cpu_seconds` or `tokens`, the episode is truncated and graded."""
 
     steps: int = 30
     seconds: float = 1800  # the agent's time in all, less waits for a model or a processor
@@ -85,7 +82,7 @@ class Service:
 
 @dataclass(frozen=True, kw_only=True)
 class Judged:
-    """A criterion that an LLM judge passes or fails. It sees first the files that these name."""
+    """A criterion that an LLM judge passes or fails. Files that its texts name are shown first."""
 
     name: str
     criterion: str
@@ -125,7 +122,11 @@ class Secret:
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """docs/reference/tasks.md describes each field."""
+    """One problem for an agent. Only `id` and `prompt` must be given.
+
+    The agent may see all but `secret`. A field of the wrong kind, or a path outside the workspace,
+    raises UsageError. docs/reference/tasks.md describes each field.
+    """
 
     id: str
     prompt: str
@@ -248,72 +249,3 @@ def tool_tasks(task: Task) -> dict[str, Task]:
         for one in task.tools
         if isinstance(one, Tool) and (own := one.own_sandbox)
     }
-
-
-def _not_default(record: Any) -> dict[str, Any]:
-    """So that a field added in a later version leaves the hashes as they are."""
-    defaults = {one.name: one.default for one in dataclasses.fields(record)}
-    return {name: value for name, value in vars(record).items() if value != defaults[name]}
-
-
-def for_grader(task: Task) -> dict[str, Any]:
-    """What a sandbox needs for grading, under the names that an error gives them."""
-    return {"The grader": task.secret.grader, "The reference": task.secret.reference}
-
-
-def for_tools(items: Sequence[Tool | type[Toolkit]], state: Any) -> dict[str, Any]:
-    """The same for tools. The state comes last."""
-    return {f"The tool {n + 1}, {one.__name__},": one for n, one in enumerate(items)} | {
-        "Secret.state": state
-    }
-
-
-def _digests(task: Task) -> list[str]:
-    """Raises UsageError for anything that cannot be sent to a sandbox."""
-    secret = task.secret
-    inside, on_host = ([one for one in task.tools if one.host == side] for side in (False, True))
-    found = [one.__name__ for one in task.tools]
-    try:
-        if inside:
-            found.append(shipping.digest(for_tools(inside, secret.state), for_tools=True))
-        if secret.grader:
-            found.append(shipping.digest(for_grader(task)))
-        if secret.grader and inside:
-            shipping.check_apart(for_tools(inside, None), for_grader(task))
-    except UsageError as error:
-        raise type(error)(f"{task.id}: {error}") from None
-    if on_host:
-        found.append(shipping.host_digest(for_tools(on_host, secret.state)))
-    if secret.host_grader:
-        found.append(shipping.host_digest({"code": secret.host_grader, "data": secret.reference}))
-    return found
-
-
-def content_hash(task: Task) -> str:
-    """Changes with anything that could change a score, and not with where the task is stored."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, Path):
-            with open(value, "rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-        if isinstance(value, bytes):
-            return hashlib.sha256(value).hexdigest()
-        if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            return _not_default(value)
-        return dict(value) if isinstance(value, Mapping) else value.__qualname__
-
-    secret = task.secret
-    parts = _not_default(task) | {"secret": secret.judged, "tools": _digests(task)}
-    for name in ("labels", "skip", "judge", "host", "instance", "protocols", "mounts", "verbosity"):
-        parts.pop(name, None)
-    for name, one in {"": task, **tool_tasks(task)}.items():
-        if one.dockerfile:
-            from harness.sandbox.images.recipes import recipe
-
-            parts[f"dockerfile{name}"] = recipe(one.image, one.dockerfile).tag
-    try:
-        return hashlib.sha256(json.dumps(parts, default=plain, sort_keys=True).encode()).hexdigest()
-    except (OSError, AttributeError, TypeError) as error:
-        raise UsageError(
-            f"{task.id} has a file that cannot be read, or data that is not JSON: {error}"
-        ) from None

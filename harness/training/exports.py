@@ -3,7 +3,7 @@
 import base64
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from harness.training.sequences import has_ids, is_trainable, policy_calls
 from harness.trajectory import Trajectory
 
 VERSION = 1  # of `grpo` and `jsonl`, whose layouts are ours
-FORMATS = ("art", "grpo", "atif", "jsonl")
+Line = dict[str, Any]
+FOR_TRAINERS = ("art", "grpo")
 _COUNTS = (
     *("lines", "groups", "equal_reward_groups", "scored", "errors", "undecided", "skipped"),
     *("dependent", "policy_calls", "trainable_calls", "trainable_tokens", "calls_without_ids"),
@@ -38,27 +39,36 @@ def export(folder: Path, form: str, out: Path, strict: bool = False) -> dict[str
             if strict and found["trainable_calls"] < found["policy_calls"]:
                 raise UsageError(f"A call in {task} lacks token ids or logprobs. {_HINT}")
             unofficial |= {one.score.unofficial for one in trials if one.score}
-            for line in _lines(form, trials, run):
+            for line in FORMATS[form](trials, run):
                 file.write(json.dumps(line) + "\n")
                 counts["lines"] += 1
         if strict and not counts["trainable_tokens"]:
             raise UsageError(f"{folder} has no scored episode with a call of the policy's.")
     return {"format": form, "out": str(out), **{name: counts[name] for name in _COUNTS}} | {
-        "warnings": _warnings(counts) if form in ("art", "grpo") else [],
+        "warnings": _warnings(counts) if form in FOR_TRAINERS else [],
         "unofficial": sorted(filter(None, unofficial)),
     }
 
 
-def _lines(form: str, trials: list[Trajectory], run: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    if form == "jsonl":
-        yield from map(_whole, trials)
-    elif form == "atif":
-        yield from (atif.document(trial, run) for trial in trials if trial.prompt)
-    elif any(trial.reward is not None for trial in trials):
-        if form == "art":
-            yield art.group(trials, run["model"])
-        else:
-            yield {"version": VERSION, **grpo.group(trials, run["model"])}
+def _jsonl(trials: list[Trajectory], run: Line) -> Iterator[Line]:
+    return map(_whole, trials)
+
+
+def _atif(trials: list[Trajectory], run: Line) -> Iterator[Line]:
+    return (atif.document(trial, run) for trial in trials if trial.prompt)
+
+
+def _art(trials: list[Trajectory], run: Line) -> Iterator[Line]:
+    if any(trial.reward is not None for trial in trials):
+        yield art.group(trials, run["model"])
+
+
+def _grpo(trials: list[Trajectory], run: Line) -> Iterator[Line]:
+    if any(trial.reward is not None for trial in trials):
+        yield {"version": VERSION, **grpo.group(trials, run["model"])}
+
+
+FORMATS = {"art": _art, "grpo": _grpo, "atif": _atif, "jsonl": _jsonl}  # a task's lines in each
 
 
 def _whole(trajectory: Trajectory) -> dict[str, Any]:

@@ -15,8 +15,9 @@ from harness.models.consult import Unavailable
 from harness.models.settings import Judge
 from harness.scoring import evidence, replies
 from harness.tasks import catalog
+from harness.tasks.hashing import content_hash
 from harness.tasks.options import Options
-from harness.tasks.task import Judged, content_hash
+from harness.tasks.task import Judged
 from harness.trajectory import ProducedFile, Trajectory
 from support.helpers import checklist, cli, question, sh, submit
 

@@ -6,7 +6,7 @@ import pytest
 
 import harness
 from harness.tasks import catalog
-from harness.tasks.task import content_hash
+from harness.tasks.hashing import content_hash
 from support.helpers import cli, sh, submit
 
 

@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 import harness
 from harness import Secret, Task, Toolkit, UsageError, Verdict, tool
 from harness.tasks import shipping
-from harness.tasks.task import content_hash
+from harness.tasks.hashing import content_hash
 from support.grader_styles import PACKAGES, STYLES, WITH_LIBRARIES
 from support.helpers import cli, graded, submit
 from support.needs import absent

@@ -13,7 +13,7 @@ import harness
 from harness.envs.agentbench import report
 from harness.envs.agentbench.os.protocol import OsProtocol
 from harness.tasks import catalog, data
-from harness.tasks.task import content_hash
+from harness.tasks.hashing import content_hash
 from support.games import only
 from support.helpers import bash, cli, sh, submit
 from support.needs import available

@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 from harness.tasks import catalog
-from harness.tasks.task import content_hash
+from harness.tasks.hashing import content_hash
 from support.games import call, only, playing, task_of
 from support.helpers import cli
 

@@ -12,7 +12,7 @@ import pytest
 import harness
 from harness.envs.questions import generators
 from harness.scoring.formula import combine
-from harness.tasks.task import content_hash
+from harness.tasks.hashing import content_hash
 from harness.trajectory import Criterion
 from support.checking import verdicts
 

@@ -50,7 +50,7 @@ def ancestry(pid: int, live: dict[int, tuple[int, int, str]]) -> set[int]:
     return found
 
 
-class Residents:
+class TaskProcesses:
     """Every process that is there when the agent's turn begins, but for its shell."""
 
     def __init__(self, procs: processes.Processes, shell_pid: int) -> None:
