@@ -156,7 +156,7 @@ class Sandbox(ABC):
         """Send the guest its code and harden it. A backend calls this once `facts` has `limits`.
 
         `many_ids` says whether the agent can have a user of its own, and `filtered` whether the
-        guest must filter system calls. `rlimits` are limits that the backend cannot enforce.
+        backend filters system calls itself. `rlimits` are limits that it cannot enforce otherwise.
         """
         threads = str(self.spec.cpus)  # or numpy starts one for each of the host's cores
         env = {"OPENBLAS_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}

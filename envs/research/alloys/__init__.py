@@ -38,7 +38,7 @@ family = Family(
     levels=(
         Level(
             settings={"systems": 32, "largest": 6, "atoms": 1120, "rounds": 6},
-            anchors=Anchors(0.073, 0.022),
+            anchors=Anchors(0.073, 0.017),
             limits=_LIMITS,
         ),
         Level(
