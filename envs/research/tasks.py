@@ -43,6 +43,8 @@ def make(family: Family, number: int, secret: str, random: Random) -> Task:
         command=level.limits.command_seconds,
         **level.anchors._asdict(),
     )
+    # A family that ships references keeps a pool for each split.
+    settings = {**level.settings, "split": "test" if secret else "train"}
     ask = {"lab": family.lab, "measure": family.measure, "unit": family.unit}
     return Task(
         id=f"research-{family.name}-{number}",
@@ -54,7 +56,7 @@ def make(family: Family, number: int, secret: str, random: Random) -> Task:
         secret=Secret(
             grader=functools.partial(lab.grade, family.regret),
             reference=ask | {"anchors": tuple(level.anchors)},
-            state={"entropy": entropy, "settings": dict(level.settings)},
+            state={"entropy": entropy, "settings": settings},
             solution=functools.partial(solving.play, family.name, "oracle"),
             wrong={"recipe": functools.partial(solving.play, family.name, "recipe")},
             folders=[salt.folder()] if secret and salt.folder().is_dir() else [],
