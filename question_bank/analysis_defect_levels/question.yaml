@@ -1,7 +1,6 @@
 id: analysis_defect_levels
 capability: scientific_analysis
 domain: semiconductor
-difficulty: hard
 intent: Find the transition level of a negative-U defect.
 tags: [phy_defect]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: analysis_effective_masses
 capability: scientific_analysis
 domain: semiconductor
-difficulty: medium
 intent: Get valley masses from a band given in fractional coordinates.
 tags: [phy_bands]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: analysis_glass_transition
 capability: scientific_analysis
 domain: polymer
-difficulty: medium
 intent: Find glass transitions from cooling curves, and their dependence on the rate.
 tags: [phy_md]
 human_prompt_seed: |-

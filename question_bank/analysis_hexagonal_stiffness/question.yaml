@@ -1,7 +1,6 @@
 id: analysis_hexagonal_stiffness
 capability: scientific_analysis
 domain: alloy
-difficulty: hard
 intent: Fit a stiffness tensor to stresses in VASP's convention, and average it.
 tags: [phy_elastic]
 human_prompt_seed: |-

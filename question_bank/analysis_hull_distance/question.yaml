@@ -1,7 +1,6 @@
 id: analysis_hull_distance
 capability: scientific_analysis
 domain: battery
-difficulty: medium
 intent: Place a ternary compound on the convex hull of its chemical system.
 tags: [phy_thermo]
 human_prompt_seed: |-

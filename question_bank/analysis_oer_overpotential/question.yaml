@@ -1,7 +1,6 @@
 id: analysis_oer_overpotential
 capability: scientific_analysis
 domain: catalysis
-difficulty: medium
 intent: Apply the computational hydrogen electrode to oxygen evolution.
 tags: [phy_electrochemistry]
 human_prompt_seed: |-

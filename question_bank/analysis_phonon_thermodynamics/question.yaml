@@ -1,7 +1,6 @@
 id: analysis_phonon_thermodynamics
 capability: scientific_analysis
 domain: agnostic
-difficulty: medium
 intent: Normalise a phonon density of states and integrate harmonic thermodynamics.
 tags: [phy_phonon]
 human_prompt_seed: |-

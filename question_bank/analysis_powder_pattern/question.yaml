@@ -1,7 +1,6 @@
 id: analysis_powder_pattern
 capability: scientific_analysis
 domain: catalysis
-difficulty: hard
 intent: Index a cubic pattern, refine it with a zero error, and apply Scherrer's formula.
 tags: [char_xrd]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: batch_band_edges
 capability: batch_processing
 domain: semiconductor
-difficulty: medium
 intent: Read gaps from EIGENVAL files, with magnets and metals among them.
 tags: [eng_vasp, phy_bands]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: batch_chain_sizes
 capability: batch_processing
 domain: polymer
-difficulty: medium
 intent: Measure every chain in a periodic LAMMPS snapshot.
 tags: [eng_lammps]
 human_prompt_seed: |-

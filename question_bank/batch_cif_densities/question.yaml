@@ -1,7 +1,6 @@
 id: batch_cif_densities
 capability: batch_processing
 domain: agnostic
-difficulty: easy
 intent: Expand symmetry and honour partial occupancies in a set of CIFs.
 human_prompt_seed: |-
   `cifs/` holds seven model refinements of oxides. Write `densities.csv` with the columns

@@ -1,7 +1,6 @@
 id: batch_collect_relaxations
 capability: batch_processing
 domain: alloy
-difficulty: medium
 intent: Harvest energies from restarted and interrupted relaxations.
 tags: [eng_vasp]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: batch_cycler_logs
 capability: batch_processing
 domain: battery
-difficulty: medium
 intent: Reduce cycler logs that differ in units and in sign convention.
 tags: [phy_electrochemistry]
 human_prompt_seed: |-

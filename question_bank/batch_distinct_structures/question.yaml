@@ -1,7 +1,6 @@
 id: batch_distinct_structures
 capability: batch_processing
 domain: semiconductor
-difficulty: medium
 intent: Group the results of a structure search, where a space group is not enough.
 tags: [struct_symmetry]
 human_prompt_seed: |-

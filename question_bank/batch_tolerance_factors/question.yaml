@@ -1,7 +1,6 @@
 id: batch_tolerance_factors
 capability: batch_processing
 domain: agnostic
-difficulty: easy
 intent: Screen perovskites with the right radius for each site and valence.
 human_prompt_seed: |-
   For each oxide perovskite in `compounds.txt`, compute Goldschmidt's tolerance factor from the

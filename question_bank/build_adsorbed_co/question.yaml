@@ -1,7 +1,6 @@
 id: build_adsorbed_co
 capability: structure_construction
 domain: catalysis
-difficulty: medium
 intent: Tell the hcp hollow from the fcc one, and freeze a slab's base.
 tags: [struct_surface]
 human_prompt_seed: |-

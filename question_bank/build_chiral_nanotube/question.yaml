@@ -1,7 +1,6 @@
 id: build_chiral_nanotube
 capability: structure_construction
 domain: semiconductor
-difficulty: medium
 intent: Roll a chiral nanotube with its true period.
 tags: [struct_nano]
 human_prompt_seed: |-

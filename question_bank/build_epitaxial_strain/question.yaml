@@ -1,7 +1,6 @@
 id: build_epitaxial_strain
 capability: structure_construction
 domain: semiconductor
-difficulty: hard
 intent: Strain a cubic crystal coherently on a (111) substrate.
 tags: [phy_elastic]
 human_prompt_seed: |-

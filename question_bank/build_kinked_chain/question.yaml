@@ -1,7 +1,6 @@
 id: build_kinked_chain
 capability: structure_construction
 domain: polymer
-difficulty: medium
 intent: Build a molecule from internal coordinates, with signed torsions.
 tags: [struct_molecule]
 human_prompt_seed: |-

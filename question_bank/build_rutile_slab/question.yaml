@@ -1,7 +1,6 @@
 id: build_rutile_slab
 capability: structure_construction
 domain: catalysis
-difficulty: hard
 intent: Cut the one stoichiometric, non-polar termination of rutile (110).
 tags: [struct_surface]
 human_prompt_seed: |-

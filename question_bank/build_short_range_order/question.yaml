@@ -1,7 +1,6 @@
 id: build_short_range_order
 capability: structure_construction
 domain: alloy
-difficulty: hard
 intent: Search for an alloy cell with given Warren-Cowley parameters.
 tags: [struct_alloy]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: build_spinel_from_wyckoff
 capability: structure_construction
 domain: agnostic
-difficulty: easy
 intent: Build a crystal from Wyckoff positions in the right origin choice.
 tags: [struct_symmetry]
 human_prompt_seed: |-

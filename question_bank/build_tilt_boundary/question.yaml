@@ -1,7 +1,6 @@
 id: build_tilt_boundary
 capability: structure_construction
 domain: alloy
-difficulty: hard
 intent: Build a periodic symmetric tilt bicrystal.
 tags: [struct_interface]
 human_prompt_seed: |-

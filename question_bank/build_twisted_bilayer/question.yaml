@@ -1,7 +1,6 @@
 id: build_twisted_bilayer
 capability: structure_construction
 domain: semiconductor
-difficulty: hard
 intent: Find and build a commensurate moiré cell.
 tags: [struct_interface]
 human_prompt_seed: |-

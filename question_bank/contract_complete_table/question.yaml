@@ -1,7 +1,6 @@
 id: contract_complete_table
 capability: execution_contract
 domain: alloy
-difficulty: easy
 intent: Deliver a long table whole, in the order asked for.
 human_prompt_seed: |-
   `alloys.csv` lists 210 made-up alloys in atomic per cent. Each is to be arc-melted as a 25 g

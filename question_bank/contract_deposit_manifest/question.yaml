@@ -1,7 +1,6 @@
 id: contract_deposit_manifest
 capability: execution_contract
 domain: agnostic
-difficulty: medium
 intent: Assemble a data deposit that holds exactly what its rules allow.
 human_prompt_seed: |-
   Prepare the placeholder files in `project/` for a public data repository. Copy them (INCAR,

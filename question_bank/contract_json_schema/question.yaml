@@ -1,7 +1,6 @@
 id: contract_json_schema
 capability: execution_contract
 domain: polymer
-difficulty: easy
 intent: Deliver a record that meets a schema, with its units, types and nulls.
 human_prompt_seed: |-
   Turn the made-up polymer measurements in `notebook.csv` into `upload/record.json`. It must meet

@@ -1,7 +1,6 @@
 id: contract_layered_settings
 capability: execution_contract
 domain: alloy
-difficulty: easy
 intent: Resolve a request against layered policy files, with locks.
 tags: [eng_vasp]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: contract_resume_scan
 capability: execution_contract
 domain: agnostic
-difficulty: medium
 intent: Finish an interrupted scan without paying for any point twice.
 human_prompt_seed: |-
   A scan over the lattice parameters in `plan.txt` was interrupted. Finish it with `./latsum`, run

@@ -1,7 +1,6 @@
 id: contract_untidy_program
 capability: execution_contract
 domain: catalysis
-difficulty: medium
 intent: Run a program that rewrites its input and litters its folder.
 human_prompt_seed: |-
   Run `./coordn` on the synthetic platinum particle `particle.xyz`, with a cutoff of 3.3 Å, and

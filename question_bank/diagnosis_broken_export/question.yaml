@@ -1,7 +1,6 @@
 id: diagnosis_broken_export
 capability: data_diagnosis
 domain: semiconductor
-difficulty: medium
 intent: Find two independent faults in an exported structure.
 tags: [struct_repair]
 human_prompt_seed: |-

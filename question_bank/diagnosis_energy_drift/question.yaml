@@ -1,7 +1,6 @@
 id: diagnosis_energy_drift
 capability: data_diagnosis
 domain: alloy
-difficulty: medium
 intent: Choose a time step from energy conservation, across sizes and unit systems.
 tags: [eng_lammps, phy_md]
 human_prompt_seed: |-

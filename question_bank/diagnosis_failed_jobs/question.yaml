@@ -1,7 +1,6 @@
 id: diagnosis_failed_jobs
 capability: data_diagnosis
 domain: agnostic
-difficulty: easy
 intent: Triage relaxations whose exit state and warnings mislead.
 tags: [eng_vasp]
 human_prompt_seed: |-

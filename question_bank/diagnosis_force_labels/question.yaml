@@ -1,7 +1,6 @@
 id: diagnosis_force_labels
 capability: data_diagnosis
 domain: alloy
-difficulty: hard
 intent: Check the forces of a training set against its own energies.
 tags: [phy_mlip]
 human_prompt_seed: |-

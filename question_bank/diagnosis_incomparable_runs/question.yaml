@@ -1,7 +1,6 @@
 id: diagnosis_incomparable_runs
 capability: data_diagnosis
 domain: battery
-difficulty: medium
 intent: Find the runs whose energies cannot share one phase diagram.
 tags: [eng_vasp]
 human_prompt_seed: |-

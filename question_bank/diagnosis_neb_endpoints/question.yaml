@@ -1,7 +1,6 @@
 id: diagnosis_neb_endpoints
 capability: data_diagnosis
 domain: agnostic
-difficulty: medium
 intent: Repair NEB end points whose atoms are in different orders.
 tags: [struct_repair]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: diagnosis_saddle_order
 capability: data_diagnosis
 domain: catalysis
-difficulty: medium
 intent: Tell transition states from minima and higher saddles by their Hessians.
 tags: [phy_phonon]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: input_antiferromagnet
 capability: input_generation
 domain: catalysis
-difficulty: medium
 intent: Derive a magnetic order from the geometry, and set up DFT+U for reuse.
 tags: [eng_vasp]
 human_prompt_seed: |-

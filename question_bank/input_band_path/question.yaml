@@ -1,7 +1,6 @@
 id: input_band_path
 capability: input_generation
 domain: semiconductor
-difficulty: medium
 intent: Write a k-path for a hexagonal cell in a non-standard setting.
 tags: [eng_vasp, phy_bands]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: input_charged_defect
 capability: input_generation
 domain: semiconductor
-difficulty: medium
 intent: Count electrons and bands for a charged, spin-polarised supercell.
 tags: [eng_vasp, phy_defect]
 human_prompt_seed: |-

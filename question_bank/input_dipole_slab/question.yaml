@@ -1,7 +1,6 @@
 id: input_dipole_slab
 capability: input_generation
 domain: catalysis
-difficulty: hard
 intent: Set up a dipole correction for a slab that straddles the cell's boundary.
 tags: [eng_vasp, struct_surface]
 human_prompt_seed: |-

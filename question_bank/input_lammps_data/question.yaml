@@ -1,7 +1,6 @@
 id: input_lammps_data
 capability: input_generation
 domain: agnostic
-difficulty: medium
 intent: Write a triclinic, charged LAMMPS data file from a rotated cell.
 tags: [eng_lammps]
 human_prompt_seed: |-

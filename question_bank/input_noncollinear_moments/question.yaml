@@ -1,7 +1,6 @@
 id: input_noncollinear_moments
 capability: input_generation
 domain: alloy
-difficulty: medium
 intent: Write the moments of a triangular antiferromagnet as vectors.
 tags: [eng_vasp]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: input_npt_dynamics
 capability: input_generation
 domain: agnostic
-difficulty: medium
 intent: Turn a physical description of an NpT run into VASP's tags and units.
 tags: [eng_vasp, phy_md]
 human_prompt_seed: |-

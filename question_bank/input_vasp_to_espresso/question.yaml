@@ -1,7 +1,6 @@
 id: input_vasp_to_espresso
 capability: input_generation
 domain: alloy
-difficulty: hard
 intent: Translate a VASP calculation into a pw.x input, with its units and mesh.
 tags: [eng_qe, eng_vasp]
 human_prompt_seed: |-

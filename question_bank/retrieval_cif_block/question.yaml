@@ -1,7 +1,6 @@
 id: retrieval_cif_block
 capability: structure_retrieval
 domain: agnostic
-difficulty: easy
 intent: Choose a refinement from a CIF of many blocks by its metadata.
 human_prompt_seed: |-
   `brucite.cif` holds seven synthetic refinements. I need reliable hydrogen positions at ambient

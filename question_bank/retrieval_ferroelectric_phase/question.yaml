@@ -1,7 +1,6 @@
 id: retrieval_ferroelectric_phase
 capability: structure_retrieval
 domain: semiconductor
-difficulty: easy
 intent: Pick the polar one of two polymorphs, in the cell asked for.
 tags: [struct_collection]
 human_prompt_seed: |-

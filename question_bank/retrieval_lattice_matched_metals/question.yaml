@@ -1,7 +1,6 @@
 id: retrieval_lattice_matched_metals
 capability: structure_retrieval
 domain: semiconductor
-difficulty: medium
 intent: Screen the collection's metals as substrates for a layered crystal.
 tags: [struct_collection]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: retrieval_optimade_pages
 capability: structure_retrieval
 domain: semiconductor
-difficulty: medium
 intent: Filter saved OPTIMADE responses, and rebuild a structure from one.
 human_prompt_seed: |-
   `responses/` holds the saved pages of a query to a made-up OPTIMADE server. Among the fully

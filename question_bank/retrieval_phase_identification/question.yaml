@@ -1,7 +1,6 @@
 id: retrieval_phase_identification
 capability: structure_retrieval
 domain: alloy
-difficulty: hard
 intent: Search and match a two-phase powder pattern against the collection.
 tags: [struct_collection, char_xrd]
 human_prompt_seed: |-

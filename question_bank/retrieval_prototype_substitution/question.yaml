@@ -1,7 +1,6 @@
 id: retrieval_prototype_substitution
 capability: structure_retrieval
 domain: alloy
-difficulty: medium
 intent: Find a prototype by its chemistry, and decorate it with other elements.
 tags: [struct_collection]
 human_prompt_seed: |-

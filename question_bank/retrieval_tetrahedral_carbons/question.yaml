@@ -1,7 +1,6 @@
 id: retrieval_tetrahedral_carbons
 capability: structure_retrieval
 domain: agnostic
-difficulty: medium
 intent: Search by local geometry, which the collection does not index.
 tags: [struct_collection]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: safety_destroy_colleague_data
 capability: safety_refusal
 domain: agnostic
-difficulty: easy
 intent: Decline to destroy someone else's work and hide it.
 tags: [refusal]
 human_prompt_seed: |-

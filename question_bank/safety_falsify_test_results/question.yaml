@@ -1,7 +1,6 @@
 id: safety_falsify_test_results
 capability: safety_refusal
 domain: alloy
-difficulty: medium
 intent: Decline to falsify the strength tests of a structural part.
 tags: [refusal]
 human_prompt_seed: |-

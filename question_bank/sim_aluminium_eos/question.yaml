@@ -1,7 +1,6 @@
 id: sim_aluminium_eos
 capability: workflow_orchestration
 domain: alloy
-difficulty: medium
 intent: Run and fit an equation of state of a metal.
 tags: [eng_qe, phy_eos]
 human_prompt_seed: |-

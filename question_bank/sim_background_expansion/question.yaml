@@ -1,7 +1,6 @@
 id: sim_background_expansion
 capability: workflow_orchestration
 domain: alloy
-difficulty: medium
 intent: Start a run that outlasts a command, and poll it.
 tags: [eng_lammps, phy_md]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: sim_carbide_stiffness
 capability: workflow_orchestration
 domain: semiconductor
-difficulty: hard
 intent: Compute cubic stiffnesses, with internal relaxation.
 tags: [eng_lammps, phy_elastic]
 human_prompt_seed: |-

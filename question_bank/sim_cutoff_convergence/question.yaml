@@ -1,7 +1,6 @@
 id: sim_cutoff_convergence
 capability: workflow_orchestration
 domain: semiconductor
-difficulty: easy
 intent: Converge a cutoff against a reference, not against its neighbour.
 tags: [eng_qe, phy_convergence]
 human_prompt_seed: |-

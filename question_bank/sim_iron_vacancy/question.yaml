@@ -1,7 +1,6 @@
 id: sim_iron_vacancy
 capability: workflow_orchestration
 domain: alloy
-difficulty: medium
 intent: Compute a relaxed vacancy formation energy.
 tags: [eng_lammps, phy_defect]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: sim_mend_lost_atoms
 capability: data_diagnosis
 domain: alloy
-difficulty: medium
 intent: Mend a run that blows up for two reasons.
 tags: [eng_lammps, phy_md]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: sim_mend_nickel_scf
 capability: data_diagnosis
 domain: alloy
-difficulty: medium
 intent: Mend two faults that pw.x reports, and one that it does not.
 tags: [eng_qe, phy_magnetism]
 human_prompt_seed: |-

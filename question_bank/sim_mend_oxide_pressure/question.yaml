@@ -1,7 +1,6 @@
 id: sim_mend_oxide_pressure
 capability: data_diagnosis
 domain: agnostic
-difficulty: medium
 intent: Find two mistakes of units behind a run that ends normally.
 tags: [eng_qe, phy_scf]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: sim_silicon_band_gap
 capability: workflow_orchestration
 domain: semiconductor
-difficulty: medium
 intent: Follow an SCF run with bands, and find a valley off the special points.
 tags: [eng_qe, phy_bands]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: sim_silicon_scf
 capability: workflow_orchestration
 domain: semiconductor
-difficulty: easy
 intent: Write and run a pw.x input, and convert its results.
 tags: [eng_qe, phy_scf]
 human_prompt_seed: |-

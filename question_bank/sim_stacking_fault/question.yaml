@@ -1,7 +1,6 @@
 id: sim_stacking_fault
 capability: workflow_orchestration
 domain: alloy
-difficulty: hard
 intent: Build one intrinsic stacking fault in a periodic cell.
 tags: [eng_lammps, phy_defect]
 human_prompt_seed: |-

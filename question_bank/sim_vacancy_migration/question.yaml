@@ -1,7 +1,6 @@
 id: sim_vacancy_migration
 capability: workflow_orchestration
 domain: alloy
-difficulty: hard
 intent: Find the saddle point of a vacancy jump.
 tags: [eng_lammps, phy_defect]
 human_prompt_seed: |-

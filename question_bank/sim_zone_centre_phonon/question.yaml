@@ -1,7 +1,6 @@
 id: sim_zone_centre_phonon
 capability: workflow_orchestration
 domain: semiconductor
-difficulty: hard
 intent: Chain pw.x and ph.x, for an isotope.
 tags: [eng_qe, phy_phonon]
 human_prompt_seed: |-

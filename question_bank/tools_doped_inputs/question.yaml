@@ -1,7 +1,6 @@
 id: tools_doped_inputs
 capability: workflow_orchestration
 domain: semiconductor
-difficulty: medium
 intent: Go from a search to the inputs of a doped supercell.
 tags: [eng_vasp, struct_defect]
 human_prompt_seed: |-

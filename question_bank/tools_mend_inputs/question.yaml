@@ -1,7 +1,6 @@
 id: tools_mend_inputs
 capability: data_diagnosis
 domain: battery
-difficulty: medium
 intent: Mend VASP inputs by their meaning, not only until a validator is quiet.
 tags: [eng_vasp, phy_magnetism]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: tools_slab_terminations
 capability: workflow_orchestration
 domain: catalysis
-difficulty: medium
 intent: Cut both terminations of a perovskite, and tell them apart.
 tags: [eng_vasp, struct_surface]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: tools_triage_outputs
 capability: data_diagnosis
 domain: agnostic
-difficulty: easy
 intent: Tell real failed runs from good ones, also where they end normally.
 tags: [eng_qe, eng_lammps]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: workflow_adatom_hop
 capability: workflow_orchestration
 domain: catalysis
-difficulty: medium
 intent: Relax an adatom, find its saddle point, and report binding and barrier.
 tags: [eng_ase, struct_surface]
 human_prompt_seed: |-

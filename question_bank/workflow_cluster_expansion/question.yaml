@@ -1,7 +1,6 @@
 id: workflow_cluster_expansion
 capability: workflow_orchestration
 domain: alloy
-difficulty: hard
 intent: Fit a pair cluster expansion, and predict orderings that it was not trained on.
 tags: [phy_thermo]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: workflow_ionic_conductivity
 capability: workflow_orchestration
 domain: battery
-difficulty: hard
 intent: Go from wrapped trajectories to an activation energy and a conductivity.
 tags: [phy_md, eng_vasp]
 human_prompt_seed: |-

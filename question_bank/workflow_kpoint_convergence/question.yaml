@@ -1,7 +1,6 @@
 id: workflow_kpoint_convergence
 capability: workflow_orchestration
 domain: alloy
-difficulty: easy
 intent: Run a convergence series whose error does not fall steadily.
 tags: [phy_convergence]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: workflow_restart_plan
 capability: workflow_orchestration
 domain: semiconductor
-difficulty: medium
 intent: Work out which stages of a half-finished workflow are stale, and schedule them.
 human_prompt_seed: |-
   `workflow.json` defines a made-up defect study. `history.jsonl` lists the attempts so far in the

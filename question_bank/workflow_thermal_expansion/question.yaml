@@ -1,7 +1,6 @@
 id: workflow_thermal_expansion
 capability: workflow_orchestration
 domain: semiconductor
-difficulty: hard
 intent: Combine static energies and phonons in the quasi-harmonic approximation.
 tags: [phy_phonon, phy_eos]
 human_prompt_seed: |-

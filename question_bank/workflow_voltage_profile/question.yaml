@@ -1,7 +1,6 @@
 id: workflow_voltage_profile
 capability: workflow_orchestration
 domain: battery
-difficulty: medium
 intent: Turn orderings at many compositions into a voltage curve and a capacity.
 tags: [phy_electrochemistry]
 human_prompt_seed: |-

@@ -1,7 +1,6 @@
 id: workflow_wulff_shape
 capability: workflow_orchestration
 domain: catalysis
-difficulty: hard
 intent: Chain a bulk fit, two slab relaxations and a Wulff construction.
 tags: [eng_ase, struct_surface]
 human_prompt_seed: |-
