@@ -50,7 +50,7 @@ crystals-oracle: .venv/installed
 	$(BIN)/harness eval crystals --agent oracle --sandbox docker $(ARGS)
 
 verify-bank: .venv/installed
-	$(BIN)/harness verify questions --sandbox docker $(ARGS)
+	$(BIN)/harness verify questions questions:test --sandbox docker $(ARGS)
 
 agentbench-oracle: .venv/installed
 	$(BIN)/harness eval db kg ltp --agent oracle --sandbox docker $(ARGS)

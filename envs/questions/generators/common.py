@@ -1,12 +1,15 @@
 """What the generators share."""
 
 import functools
+import math
+import random
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from harness import Contract, Limits, Secret, Task
+from harness.tasks.task import Solution
 
 from .. import schema
 from ..criteria import answers, criteria
@@ -46,7 +49,35 @@ def question(
     It scores 1 if every check passes, and else 0. A policy in training would learn to collect any
     part that can be copied or guessed.
     """
-    axes = dict.fromkeys(checks, "grounding") | {list(checks)[-1]: "correctness"}
+    return checked(
+        name,
+        capability,
+        prompt,
+        checks=checks,
+        vetoes=list(checks)[:-1],
+        solution=_script(solution),
+        wrong={"wrong": _script(wrong)},
+        files=files or {},
+        contract=Contract(files=outputs, unchanged=list(files or ()), programs=programs),
+        image=image,
+    )
+
+
+def checked(
+    name: str,
+    capability: str,
+    prompt: str,
+    *,
+    checks: Mapping[str, dict[str, Any]],
+    solution: Solution,
+    wrong: Mapping[str, Solution],
+    files: Mapping[str, str],
+    contract: Contract,
+    vetoes: Sequence[str] = (),
+    image: str = "vasp",
+) -> Task:
+    """A task whose checks earn equal shares, but for the `vetoes`, which must all pass."""
+    axes = dict.fromkeys(checks, "correctness") | dict.fromkeys(vetoes, "grounding")
     document = {
         "id": f"generated_{name}",
         "capability": capability,
@@ -65,15 +96,15 @@ def question(
         env="questions",
         prompt=parsed.human_prompt_seed,
         image=image,
-        files={path: text.encode() for path, text in (files or {}).items()},
+        files={path: content.encode() for path, content in files.items()},
         limits=Limits(steps=15),
-        contract=Contract(files=outputs, unchanged=list(files or ()), programs=programs),
+        contract=contract,
         labels=parsed.model_dump(include={"capability", "domain", "tags"}),
         secret=Secret(
             grader=grade,
             reference=found,
-            solution=_script(solution),
-            wrong={"wrong": _script(wrong)},
+            solution=solution,
+            wrong=wrong,
             spoilers=SPOILERS,
             imports=imports(found),
             answers=answers(parsed, found),
@@ -81,8 +112,33 @@ def question(
     )
 
 
-def _script(text: str) -> "functools.partial[None]":
-    return functools.partial(solve, "set -euo pipefail\n" + textwrap.dedent(text))
+def _script(script: str) -> "functools.partial[None]":
+    return functools.partial(solve, "set -euo pipefail\n" + textwrap.dedent(script))
+
+
+def worded(rng: random.Random, passages: Iterable[Sequence[str]]) -> str:
+    """One phrasing of each passage, as one paragraph."""
+    return " ".join(" ".join(rng.choice(phrasings) for phrasings in passages).split())
+
+
+def log_uniform(rng: random.Random, low: float, high: float) -> float:
+    """Even on a logarithmic scale, so that no guess is within a few per cent of many draws."""
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def signed(rng: random.Random, low: float, high: float) -> float:
+    """A number of either sign, whose size lies in the range."""
+    return rng.choice((-1, 1)) * rng.uniform(low, high)
+
+
+def labels(rng: random.Random, stem: str, count: int) -> list[str]:
+    """Distinct names, such as cell_17, in order."""
+    return [f"{stem}_{number}" for number in sorted(rng.sample(range(10, 100), count))]
+
+
+def text(header: str, rows: Iterable[str]) -> str:
+    """A file of these lines."""
+    return "\n".join([header, *rows, ""])
 
 
 def poscar(cell: Sequence[Vector], sites: Sequence[tuple[str, Vector]]) -> str:

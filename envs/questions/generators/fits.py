@@ -7,11 +7,10 @@ import statistics
 from harness import Task
 
 from .common import check, number_in, question
+from .constants import BOHR, BOLTZMANN, GPA, HARTREE
 
-_ENERGIES = {"eV": 1.0, "Ry": 13.605693123, "Ha": 27.211386246}  # in eV
-_VOLUMES = {"angstrom3": 1.0, "bohr3": 0.529177211**3}  # in Å³
-_GPA = 160.2176634  # for each eV/Å³
-_BOLTZMANN = 8.617333262e-5  # eV/K
+_ENERGIES = {"eV": 1.0, "Ry": 13.605693123, "Ha": HARTREE}  # in eV
+_VOLUMES = {"angstrom3": 1.0, "bohr3": BOHR**3}  # in Å³
 
 _EOS = """
 python3 - <<'END'
@@ -38,7 +37,7 @@ def equation_of_state(rng: random.Random) -> Task:
     for step in range(-4, rng.randint(4, 6)):
         ratio = centre + 0.025 * step
         f = ratio ** (-2 / 3) - 1
-        energy = floor + 9 / 16 * volume * modulus / _GPA * (slope * f**3 + f**2 * (2 - 4 * f))
+        energy = floor + 9 / 16 * volume * modulus / GPA * (slope * f**3 + f**2 * (2 - 4 * f))
         size = atoms * volume * ratio / _VOLUMES[volume_unit]
         lines.append(f"{size:.6f},{atoms * energy / _ENERGIES[energy_unit]:.9f}")
     units = {"volume": _VOLUMES[volume_unit], "energy": _ENERGIES[energy_unit], "atoms": atoms}
@@ -54,7 +53,7 @@ def equation_of_state(rng: random.Random) -> Task:
             "modulus": number_in("fit.json", "B0", modulus, 0.003 * modulus),
         },
         outputs=["fit.json"],
-        solution=_EOS.format(gpa=_GPA, **units),
+        solution=_EOS.format(gpa=GPA, **units),
         wrong=_EOS.format(gpa=1, **units),
     )
 
@@ -70,7 +69,7 @@ awk -F, 'NR > 1 && $1 + {zero} > {above} {{
 
 def _barrier(points: list[tuple[float, float]]) -> float:
     """In eV, from pairs of 1/T and ln D."""
-    return -statistics.linear_regression(*zip(*points, strict=True)).slope * _BOLTZMANN
+    return -statistics.linear_regression(*zip(*points, strict=True)).slope * BOLTZMANN
 
 
 def arrhenius(rng: random.Random) -> Task:
@@ -84,7 +83,7 @@ def arrhenius(rng: random.Random) -> Task:
         for step in steps:
             shown = round(knee + 25 + 50 * step - zero)
             inverse = 1 / (shown + zero)
-            exponent = (1 / knee - inverse) * (barrier if step >= 0 else below) / _BOLTZMANN
+            exponent = (1 / knee - inverse) * (barrier if step >= 0 else below) / BOLTZMANN
             value = f"{at_knee * math.exp(exponent + rng.gauss(0, 0.04)):.4e}"
             lines.append(f"{shown},{value}")
             if step >= 0:
@@ -101,6 +100,6 @@ def arrhenius(rng: random.Random) -> Task:
         files={"diffusion.csv": "\n".join([*lines, ""])},
         checks={"energy": check("answer_number", energy)},
         image="shell",
-        solution=_ARRHENIUS.format(zero=zero, above=knee, boltzmann=_BOLTZMANN),
-        wrong=_ARRHENIUS.format(zero=zero, above=0, boltzmann=_BOLTZMANN),
+        solution=_ARRHENIUS.format(zero=zero, above=knee, boltzmann=BOLTZMANN),
+        wrong=_ARRHENIUS.format(zero=zero, above=0, boltzmann=BOLTZMANN),
     )

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import random
 import re
 
 import pint
@@ -80,7 +81,8 @@ def test_our_questions_say_what_form_the_answer_takes():
         "answer_regex": r"Start your final answer with `",
     }
     tasks = load_path(CASES.parents[1] / "question_bank")
-    tasks = [*tasks, *(one.instance(seed) for one in generators.load("train") for seed in (0, 1))]
+    makers = (*generators.ALL_OR_NOTHING, *generators.STRUCTURES)  # a report lists its fields
+    tasks = [*tasks, *(make(random.Random(seed)) for make in makers for seed in (0, 1))]
     seen = set()
     for task in tasks:
         prompt = " ".join(task.prompt.split())

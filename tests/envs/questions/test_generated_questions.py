@@ -20,7 +20,7 @@ NAMES = [make.__name__ for make in generators.MAKERS]
 
 
 def task_of(name, split="train"):
-    return generators.load(split)[NAMES.index(name)]
+    return harness.generated(generators.MAKERS[NAMES.index(name)], split)
 
 
 def score(env, seed, act):
@@ -30,7 +30,7 @@ def score(env, seed, act):
     return env.trajectory.score.score
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [make.__name__ for make in generators.ALL_OR_NOTHING])
 def test_the_oracle_solves_each_seed_and_the_wrong_solution_does_not(docker_api, name):
     with harness.make(task_of(name), "docker") as env:
         assert [score(env, seed, lambda secret: secret.solution) for seed in (1, 2, 3)] == [1] * 3
@@ -95,5 +95,5 @@ def test_drawing_instances_imports_no_scientific_library():
 import sys
 from harness.envs.questions import generators
 [task.instance(1) for task in generators.load("train")]
-print(sorted({"pymatgen", "ase", "scipy"} & sys.modules.keys()))"""
+print(sorted({"pymatgen", "ase", "scipy", "numpy"} & sys.modules.keys()))"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

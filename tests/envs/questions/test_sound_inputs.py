@@ -1,6 +1,7 @@
 """Broken physics fails the questions that ask for an input, and a practitioner's habits do not."""
 
 import functools
+import random
 import subprocess
 import sys
 
@@ -181,7 +182,8 @@ def test_no_value_breaks_the_check(solved, tags):
 
 
 def test_every_question_that_grades_an_incar_checks_that_it_is_sound():
-    tasks = [*load_path(BANK), *(one.instance(0) for one in generators.load("train"))]
+    makers = (*generators.ALL_OR_NOTHING, *generators.STRUCTURES)  # a report has no checklist
+    tasks = [*load_path(BANK), *(make(random.Random(0)) for make in makers)]
     for task in tasks:
         checks = task.secret.reference
         if any(check["verify"] == "incar_tags" for check in checks):

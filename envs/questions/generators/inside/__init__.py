@@ -1,0 +1,1 @@
+"""The grader of reports, which runs in the sandbox."""
