@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from . import energies
+from . import formulas
 from .inside.chemistry import counts_of, reduced
+from .simulation import World
+
+Entry = tuple[str, float]
 
 _NONMETALS = ("H", "B", "C", "N", "O", "F", "Si", "P", "S", "Cl", "As", "Se", "Br", "Te", "I")
 _KJ_PER_MOL = 96.485  # in 1 eV
 # Metals with neighbours in the table, from which their part can be inferred.
 _WITHHELD = ("K", "Rb", "Ca", "Sr", "Y", "La", "Nd", "Zr", "Nb", "Mo", "Co", "Ni", "Pd", "Cd", "In")
-# The range of the hidden unit. In eV/atom a good model's error is always near 0.18, so that an
-# estimate of it would need no validation.
+# The range of the hidden unit. In eV/atom a good model's error is much the same for all seeds, so
+# that an estimate of it would need no validation.
 _SCALES = (0.2, 50)
 SOURCES = ("alpha", "beta", "gamma", "delta")
 
@@ -59,16 +62,16 @@ class Problem:
 
 
 PROBLEMS = (
-    Problem("oxides", [_OXIDES], 0.85, entries=10_000),
-    Problem("nitrides", [_NITRIDES], 0.7),
-    Problem("sulfides", [_SULFIDES], 0.85),
-    Problem("intermetallics", [_ALLOYS], 0.8, entries=8000),
-    Problem("few_labels", [_HALIDES], 0.9, allowance=600),
-    Problem("mixed_sources", [_SELENIDES], 0.75, dirty=True),
-    Problem("new_elements", [_HALIDES], 0.6, entries=4000, withheld=6),
-    Problem("error_estimate", [_NITRIDES, _FLUORIDES], 0.7, estimate=True),
-    Problem("intervals", [_HALIDES], 0.8, "interval_score", entries=4000),
-    Problem("screening", [_ALLOYS], 0.55, "regret", targets=1500),
+    Problem("oxides", [_OXIDES], 0.65, entries=10_000),
+    Problem("nitrides", [_NITRIDES], 0.45),
+    Problem("sulfides", [_SULFIDES], 0.7),
+    Problem("intermetallics", [_ALLOYS], 0.5, entries=8000),
+    Problem("few_labels", [_HALIDES], 0.85, allowance=600),
+    Problem("mixed_sources", [_SELENIDES], 0.7, dirty=True),
+    Problem("new_elements", [_HALIDES], 0.35, entries=4000, withheld=6),
+    Problem("error_estimate", [_NITRIDES, _FLUORIDES], 0.65, estimate=True),
+    Problem("intervals", [_HALIDES], 0.6, "interval_score", entries=4000),
+    Problem("screening", [_ALLOYS], 0.15, "regret", targets=1500),
 )
 _OTHERS, _PER_SYSTEM = 3000, 3  # entries outside the family; compositions of one system
 
@@ -77,41 +80,39 @@ class Drawn(NamedTuple):
     """One instance's database, and its targets' hidden labels."""
 
     family: Family
-    entries: list[energies.Entry]
+    entries: list[Entry]
     rows: Sequence[tuple[str | float, ...]]  # the entries as the database gives them
     labels: dict[str, float]
     scale: float  # the energies' unit, in which 1 eV/atom is this much
 
 
-def _compositions(entries: list[energies.Entry]) -> list[tuple[str, list[energies.Entry]]]:
-    found: dict[str, list[energies.Entry]] = {}
-    for entry in entries:
-        found.setdefault(reduced(entry[0]), []).append(entry)
-    return list(found.items())
-
-
-def _entries(systems: list[str], count: int, random: Random) -> list[energies.Entry]:
-    """A composition comes with all its polymorphs, so its lowest entry is the lowest known."""
-    found: list[energies.Entry] = []
-    known = energies.systems("open")
-    for system in random.sample(systems, len(systems) * 9 // 10):
-        if len(found) >= count:
-            break
-        if len(entries := known[system]) > _PER_SYSTEM:
-            choices = _compositions(entries)
-            chosen = random.sample(choices, min(_PER_SYSTEM, len(choices)))
-            entries = [entry for _, polymorphs in chosen for entry in polymorphs]
-        found += entries
+def _compositions(crystals: list[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for formula in crystals:
+        found.setdefault(reduced(formula), []).append(formula)
     return found
 
 
-def _label(entries: list[energies.Entry], random: Random) -> tuple[str, float]:
+def _entries(systems: list[str], count: int, world: World, random: Random) -> list[Entry]:
+    """A composition comes with all its polymorphs, so its lowest entry is its ground state."""
+    found: list[Entry] = []
+    known = formulas.systems("open")
+    for system in random.sample(systems, len(systems) * 9 // 10):
+        if len(found) >= count:
+            break
+        choices = list(_compositions(known[system]).values())
+        for polymorphs in random.sample(choices, min(_PER_SYSTEM, len(choices))):
+            found += zip(polymorphs, world.energies(polymorphs, random), strict=True)
+    return found
+
+
+def _label(crystals: list[str], world: World, random: Random) -> Entry:
     """One composition of a system, so that no crowded system rules the score."""
-    formula, polymorphs = random.choice(_compositions(entries))
-    return formula, min(energy for _, energy in polymorphs)
+    formula = random.choice(list(_compositions(crystals)))
+    return formula, world.energies([formula], random)[0]
 
 
-def _spoiled(rows: list[energies.Entry], random: Random) -> list[tuple[str | float, ...]]:
+def _spoiled(rows: list[Entry], random: Random) -> list[tuple[str | float, ...]]:
     """One source is right. The others have kJ/mol, the wrong sign, and eV per reduced formula."""
     sources, spoiled = random.sample(SOURCES, len(SOURCES)), list[tuple[str | float, ...]]()
     for formula, energy in rows:
@@ -128,15 +129,16 @@ def draw(problem: Problem, split: str, seed: int) -> Drawn:
     family, new = random.choice(problem.families), random.sample(_WITHHELD, problem.withheld)
     familiar, sought = Family("", [], new), Family("", new, [])
     known: dict[bool, list[str]] = {True: [], False: []}
-    for system in filter(familiar.has, energies.systems("open")):
+    for system in filter(familiar.has, formulas.systems("open")):
         known[family.has(system)].append(system)
-    entries = _entries(known[True], problem.entries, random)
-    entries += _entries(known[False], _OTHERS * (10 if problem.allowance else 1), random)
+    world = World(random)
+    entries = _entries(known[True], problem.entries, world, random)
+    entries += _entries(known[False], _OTHERS * (10 if problem.allowance else 1), world, random)
     random.shuffle(entries)
-    hidden = energies.systems(split)
+    hidden = formulas.systems(split)
     pool = [system for system in hidden if family.has(system) and sought.has(system)]
     chosen = random.sample(pool, min(problem.targets, len(pool) * 9 // 10))
-    labels = dict(sorted(_label(hidden[system], random) for system in chosen))
+    labels = dict(sorted(_label(hidden[system], world, random) for system in chosen))
     scale = 1.0
     if problem.estimate:
         scale = math.exp(random.uniform(*map(math.log, _SCALES)))

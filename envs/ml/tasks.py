@@ -13,7 +13,8 @@ from .problems import PROBLEMS, Problem, draw
 
 _PROMPT = """\
 Predict formation energies of {family}, in {unit}. targets.csv lists the compositions. Each one's \
-hidden label is the DFT energy of its most stable polymorph in the Materials Project.
+hidden label is the energy of its most stable polymorph. The compounds are real, but all energies \
+come from a simulation with its own chemistry, so published values do not apply.
 
 Build a training set from the database, which `search` reads, then choose and cross-validate a \
 model. The database has other compounds too, but no entry made of the same set of elements as a \

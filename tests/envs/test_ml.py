@@ -1,22 +1,26 @@
 """The ml environment: its split and its grader here, and its tools in its image."""
 
+import functools
 import gzip
 import json
 import subprocess
 import sys
 from pathlib import Path
+from random import Random
 from statistics import pstdev
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pymatgen.core import Composition, Element
 
 import harness
-from harness.envs.ml import energies, problems, tasks
+from harness.envs.ml import baselines, formulas, problems, tasks
 from harness.envs.ml.inside import chemistry, csv_files, grader, learning, tools
 from harness.envs.ml.inside.database import Database
+from harness.envs.ml.simulation import World
 from harness.tasks import data
 from support.needs import absent, available
 
@@ -27,8 +31,8 @@ ENTRIES = "Fe4O6,-1.7\nFe2O3,-1.5\nFe1S1,-0.5\nCl1Na1,-2.1"
 
 @pytest.fixture
 def table():
-    if not data.is_present(energies.DATASET):
-        absent(f"The formation energies are not here: harness data fetch {energies.DATASET}")
+    if not data.is_present(formulas.DATASET):
+        absent(f"The formation energies are not here: harness data fetch {formulas.DATASET}")
 
 
 def named(name, split="test"):
@@ -97,7 +101,7 @@ def test_another_table_is_refused(tmp_path):
     for content, message in ((gzip.compress(b"formula,target"), "not the table"), (b"?", "read")):
         (tmp_path / "table").write_bytes(content)
         with pytest.raises(harness.UsageError, match=f"{message}.*harness data fetch"):
-            energies._read(tmp_path / "table")
+            formulas._read(tmp_path / "table")
 
 
 def test_no_episode_shows_a_system_that_another_hides(table):
@@ -116,15 +120,72 @@ def test_no_episode_shows_a_system_that_another_hides(table):
     assert not shown & (hidden["train"] | hidden["test"]) and not hidden["train"] & hidden["test"]
 
 
-def test_a_label_is_the_lowest_of_its_polymorphs(table):
-    labels = problems.draw(problems.PROBLEMS[1], "test", 0).labels
-    lowest, systems = {}, set(map(chemistry.system_of, labels))
-    with gzip.open(data.folder(energies.DATASET) / "mp_e_form.csv.gz", "rt") as file:
-        for formula, energy in (line.split(",") for line in file if "N" in line):
-            if chemistry.system_of(formula) in systems:
-                name = chemistry.reduced(formula)
-                lowest[name] = min(float(energy), lowest.get(name, 99))
-    assert labels == pytest.approx({name: lowest[name] for name in labels}, abs=1e-4)
+def test_a_label_is_drawn_as_the_lowest_of_its_polymorphs_is():
+    world = World(Random(0))
+    for seed in range(20):
+        (label,) = world.energies(["Fe2O3"], Random(seed))
+        crystals = world.energies(["Fe4O6", "Fe2O3", "Fe8O12"], Random(seed))
+        assert min(crystals) == label < max(crystals)
+
+
+@functools.cache
+def published():
+    lowest = {}
+    with gzip.open(data.folder(formulas.DATASET) / "mp_e_form.csv.gz", "rt") as file:
+        for formula, energy in (line.split(",") for line in file.read().split()[1:]):
+            name = chemistry.reduced(formula)
+            lowest[name] = min(float(energy), lowest.get(name, 99))
+    return lowest
+
+
+def honest_and_recalling(known, labels):
+    """Each target's error under kernel ridge regression, and under the best use of the real table."""
+    names, n = [*known, *labels], len(known)
+    y, true = np.array([*known.values()]), np.array([*labels.values()])
+    real = np.array([published()[name] for name in names])
+
+    def products(columns):
+        x = np.column_stack([*columns])
+        x = (x - x.mean(0)) / (x.std(0) + 1e-9)
+        return x @ x[:n].T / x.shape[1]
+
+    def errors(kernel, offset):
+        rest = y - offset[:n]
+        weights = np.linalg.solve(kernel[:n] + 0.03 * np.eye(n), rest - rest.mean())
+        return abs(kernel[n:] @ weights + rest.mean() + offset[n:] - true)
+
+    properties = learning.features(names, "properties").values()
+    shares = products(learning.features(names, "fractions").values())
+    plain, informed = (shares + (1 + products(x)) ** 2 for x in (properties, [*properties, real]))
+    cheats = [
+        errors(plain, real),
+        errors(informed, 0 * real),
+        errors(plain + products([real]), 0 * real),
+    ]
+    return errors(plain, 0 * real), min([abs(real[n:] - true), *cheats], key=np.mean)
+
+
+def sample(problem):
+    drawn = problems.draw(problem, "test", 0)
+    known = [*baselines.training_set(problem, drawn).items()]
+    return dict(known[:600]), drawn.labels
+
+
+@pytest.mark.parametrize("problem", problems.PROBLEMS, ids=lambda one: one.name)
+def test_remembering_the_whole_public_table_does_not_help(table, problem):
+    honest, recalling = honest_and_recalling(*sample(problem))
+    assert honest.mean() - recalling.mean() < 2 * honest.std() / len(honest) ** 0.5
+
+
+def test_that_memory_would_see_through_a_disguise(table):
+    """The control: labels that are the real energies, rescaled and with a hidden function added."""
+    world = World(Random(0))
+    disguised = [
+        {name: 0.7 * published()[name] + world._smooth(name) for name in part}
+        for part in sample(problems.PROBLEMS[1])
+    ]
+    honest, recalling = honest_and_recalling(*disguised)
+    assert recalling.mean() < 0.6 * honest.mean()
 
 
 @pytest.mark.parametrize(
@@ -198,7 +259,7 @@ def test_an_estimate_is_checked_and_earns_nothing_alone():
 
 
 def test_no_one_guess_is_near_the_error_of_many_seeds(table):
-    """A good model's error is about a third of the labels' spread, so the spread must vary."""
+    """A good model's error follows the labels' spread, so the spread must vary."""
     problem = next(one for one in problems.PROBLEMS if one.estimate)
     spreads = [pstdev(problems.draw(problem, "test", seed).labels.values()) for seed in range(12)]
     near = grader.ESTIMATE_TOLERANCE
@@ -261,6 +322,6 @@ def test_a_linear_fit_fails(env):
     (found,) = env.trajectory.score.criteria
     # The limit is a share of this very fit's error, worked out apart on the host.
     assert found.score == 0
-    assert 0.7 * found.evidence["mae"] == pytest.approx(
+    assert 0.45 * found.evidence["mae"] == pytest.approx(
         env.task.secret.reference["limit"], rel=0.02
     )
