@@ -79,5 +79,5 @@ def solve(problem: Problem, family: Family, mistake: str | None, env: "Env") -> 
         answer = _python(env, _FORESEE)
     elif problem.metric == "interval_score":
         call("cross_validate", group_by="system", folds=3, save_as="held.csv", **model)
-        _python(env, _WIDEN.format(5 if mistake == "plays_safe" else 1))
+        _python(env, _WIDEN.format(8 if mistake == "plays_safe" else 1))
     env.step({"tool": "submit", "args": {"answer": answer}})

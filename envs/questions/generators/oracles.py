@@ -2,8 +2,9 @@
 
 import functools
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness import Env
 from harness.tasks.task import Solution
@@ -30,7 +31,8 @@ def _sources() -> dict[str, str]:
     return found
 
 
-class Oracle(NamedTuple):
+@dataclass(frozen=True)
+class Oracle:
     """A solver with the prompt's values. It saves `filename`: a table if that has a `key`."""
 
     name: str
@@ -56,4 +58,4 @@ class Oracle(NamedTuple):
 
     def mistaken(self, edits: Mapping[str, Edit]) -> dict[str, Solution]:
         """A wrong solution for each edit."""
-        return {name: self._replace(edit=edit) for name, edit in edits.items()}
+        return {name: replace(self, edit=edit) for name, edit in edits.items()}

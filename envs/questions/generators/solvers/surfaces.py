@@ -15,7 +15,7 @@ def adsorbed_molecule(
     sites = {"hcp": layers[1][0], "fcc": layers[2][0], "bridge": layers[0][:2].mean(0)}
     images = np.array([(i, j, 0) for i in (-1, 0, 1) for j in (-1, 0, 1)])
     for name in (first, second):
-        u, v, z = *sites[name][:2], layers[0][0, 2]
+        u, v, z = sites[name][0], sites[name][1], layers[0][0, 2]
         aside = np.linalg.norm((layers[0] + images[:, None] - (u, v, z)) @ cell, axis=2).min()
         z += np.sqrt(reach**2 - aside**2) / cell[2, 2]
         species = [f"{lines[5]} {foot} {head}", f"{lines[6]} 1 1"]
