@@ -69,6 +69,6 @@ def test_an_agent_cannot_claim_an_ending_that_graders_trust(play):
 
 
 def test_an_agent_is_not_handed_what_drivers_use(play):
-    names = "tasks", "episode", "running", "abort", "release", "listener", "permit", "hashes"
+    names = "tasks", "episode", "running", "abort", "release", "listener", "connection", "hashes"
     found, _ = play(lambda env: [(hasattr(env, n), hasattr(env.unwrapped, n)) for n in names])
     assert set(found) == {(False, True)}

@@ -72,13 +72,24 @@ def test_an_address_in_the_environment(evaluate, monkeypatch, server, model, var
         evaluate(PLAIN, model=policy)
 
 
+class Riddler(harness.Hosted):
+    def __init__(self, secret, seed):
+        pass
+
+    @harness.tool
+    def wonder(self) -> str:
+        """Ask for a hint."""
+        return self.consult([{"role": "user", "content": "Well?"}])
+
+
 def test_the_address_of_a_judge_or_a_host(evaluate, server):
     judged = [harness.Judged(name="fine", criterion="It is fine.")]
     task = harness.Task(id="t", prompt="Go.", secret=harness.Secret(grader=always, judged=judged))
     server.replies = ['{"verdict": "PASS", "reason": "It is."}']
 
     def play(judge, host):
-        hosted = dataclasses.replace(task, host=harness.Host("h", api_base=server.url + host))
+        model = harness.Host("h", api_base=server.url + host)
+        hosted = dataclasses.replace(task, host=model, tools=[Riddler])
         return evaluate(hosted, judge=harness.Judge("j", api_base=server.url + judge))
 
     assert play("", "").summary["scored"] == play("/", "/").summary["scored"] == 1
