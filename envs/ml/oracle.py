@@ -12,15 +12,17 @@ if TYPE_CHECKING:
 
 BOOSTED = {"model": "xgboost", "trees": 400, "depth": 5, "learning_rate": 0.08}
 
-# Each source gets the unit that makes its energies most like those of stable solids.
+# The sources get the units that bring their medians closest together.
 _MEND = """
-import math, re
+import itertools, math, re
 table = pd.read_csv("entries.csv").query("e_form != -999")
 counts = [list(map(int, re.findall(r"\\d+", formula))) for formula in table.formula]
 atoms = pd.Series([sum(one) / math.gcd(*one) for one in counts], table.index)
-for _, rows in table.groupby("source"):
-    guesses = [rows.e_form / unit for unit in (1, -1, 96.485, atoms[rows.index])]
-    table.loc[rows.index, "e_form"] = min(guesses, key=lambda one: abs(one.median() + 0.8))
+sources, guesses = [rows.e_form for _, rows in table.groupby("source")], []
+for units in itertools.permutations([1, -1, 96.485, atoms]):
+    guesses.append([(one / unit)[one.index] for one, unit in zip(sources, units)])
+best = min(guesses, key=lambda parts: pd.Series([one.median() for one in parts]).std())
+table["e_form"] = pd.concat(best)
 table.to_csv("entries.csv", index=False)"""
 _DROP = 'pd.read_csv("entries.csv").query("e_form != -999").to_csv("entries.csv", index=False)'
 _WIDEN = f"""

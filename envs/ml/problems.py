@@ -133,7 +133,9 @@ def draw(problem: Problem, split: str, seed: int) -> Drawn:
         known[family.has(system)].append(system)
     world = World(random)
     entries = _entries(known[True], problem.entries, world, random)
-    entries += _entries(known[False], _OTHERS * (10 if problem.allowance else 1), world, random)
+    # In one chemistry any compound is a good lesson, and an allowance could not be misspent.
+    elsewhere = World(Random(f"others {split} {seed}"), alien=True) if problem.allowance else world
+    entries += _entries(known[False], _OTHERS * (10 if problem.allowance else 1), elsewhere, random)
     random.shuffle(entries)
     hidden = formulas.systems(split)
     pool = [system for system in hidden if family.has(system) and sought.has(system)]

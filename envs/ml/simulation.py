@@ -38,9 +38,9 @@ def _trend(random: Random) -> dict[str, float]:
 
 
 class World:
-    """One seed's chemistry."""
+    """One seed's chemistry. In an `alien` one, each element behaves like some other."""
 
-    def __init__(self, random: Random) -> None:
+    def __init__(self, random: Random, alien: bool = False) -> None:
         pulls, sizes, electrons = (_trend(random) for _ in range(3))
         self._elements = {
             symbol: _Element(
@@ -50,6 +50,9 @@ class World:
             )
             for symbol, (_, _, group, pull, radius) in ELEMENTS.items()
         }
+        if alien:
+            shuffled = random.sample(list(self._elements.values()), len(ELEMENTS))
+            self._elements = dict(zip(ELEMENTS, shuffled, strict=True))
         self._attraction, self._repulsion = random.uniform(10, 13), random.uniform(0.5, 1.5)
         self._band_width, self._band_depth = random.uniform(7, 10), random.uniform(0.25, 0.35)
         self._band_start = random.uniform(0, math.tau)

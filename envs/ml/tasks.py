@@ -34,7 +34,10 @@ _GOALS = {
     ),
 }
 _CATCHES = {
-    "allowance": " You may retrieve only {0.allowance} different entries in all.",
+    "allowance": (
+        " You may retrieve only {0.allowance} different entries in all, and what holds for one "
+        "class of compounds need not hold for another."
+    ),
     "dirty": (
         " It was merged from four sources, and nobody checked their units, their signs or how they "
         "mark a failed calculation. Only one source is in eV/atom as the labels are."
