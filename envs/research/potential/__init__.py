@@ -63,17 +63,17 @@ family = Family(
     levels=(
         Level(
             settings={"metals": 6, "angular": False, "credits": 960, "rounds": 2},
-            anchors=Anchors(0.12, 0.03),
+            anchors=Anchors(0.049, 0.0139),
             limits=_LIMITS,
         ),
         Level(
             settings={"metals": 8, "angular": True, "credits": 1280, "rounds": 3},
-            anchors=Anchors(0.12, 0.03),
+            anchors=Anchors(0.088, 0.0179),
             limits=_LIMITS,
         ),
         Level(
             settings={"metals": 16, "angular": True, "credits": 1600, "rounds": 3},
-            anchors=Anchors(0.12, 0.03),
+            anchors=Anchors(0.097, 0.0203),
             limits=_LIMITS,
         ),
     ),
