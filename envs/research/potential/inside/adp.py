@@ -75,7 +75,7 @@ def evaluate(tables: Tables, batch: Batch) -> Labels:
     pulls = np.zeros_like(vectors)  # the energy's slope by each pair's vector, but for `radial`
 
     def at_pairs(name: str) -> Array:
-        return np.array(Spline(*tables[name].T)(r)) * (r <= tables[name][-1, 0])
+        return np.where(r <= tables[name][-1, 0], Spline(*tables[name].T)(r), 0)
 
     if "pair" in tables:
         value, slope = at_pairs("pair") / 2

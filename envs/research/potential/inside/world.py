@@ -44,7 +44,7 @@ def _screen(lattice: str) -> properties.Suite:
 
 @functools.cache
 def _shells(lattice: str) -> Array:
-    return cells.Batch([cells.primitive(lattice)]).distances
+    return np.asarray(cells.Batch([cells.primitive(lattice)]).distances)
 
 
 def _smooth(x: Array, length: float, random: np.random.Generator) -> Array:

@@ -14,15 +14,16 @@ from ..inside import adp, cells, properties
 from ..inside.cells import Array, Cell
 from . import files, model, posterior
 
-# Tuned on train seeds.
-TUNED = {"kept": 30, "mutants": 90, "fresh": 20, "largest": 4, "first": 0.8}
+# Tuned on train seeds. Larger cells teach no more for their price.
+_KEPT, _MUTANTS, _FRESH, _LARGEST = 30, 90, 20, 4
+_FIRST = 0.8  # the first round's credits, as a share of an even split
 
 
 def _fresh(lattice: str, random: np.random.Generator) -> Cell:
     """A few planes of a crystal, strained, and perhaps slipped, cleaved or rattled."""
     miller = [(1, 0, 0), (1, 1, 0), (1, 1, 1), (2, 1, 1)][random.integers(4)]
     lattice = lattice if random.random() < 0.7 else str(random.choice([*cells.EDGES]))
-    vectors, sites = cells.stack(lattice, miller, int(random.integers(1, TUNED["largest"] + 1)))
+    vectors, sites = cells.stack(lattice, miller, int(random.integers(1, _LARGEST + 1)))
     slip, gap, rattle, strain = random.random(4) * (random.random(4) < 0.5)
     vectors[2] += slip * random.random(2) @ vectors[:2] + gap * np.array(miller) / np.linalg.norm(
         miller
@@ -38,7 +39,7 @@ def _mutant(cell: Cell, random: np.random.Generator) -> Cell:
     vectors, sites = cell
     if choice < 0.1 and len(sites) > 1:
         return Cell(vectors, np.delete(sites, random.integers(len(sites)), axis=0))
-    if choice < 0.2 and 2 * len(sites) <= TUNED["largest"]:
+    if choice < 0.2 and 2 * len(sites) <= _LARGEST:
         doubled = np.eye(3)[random.integers(3)]
         vectors, sites = vectors * (1 + doubled[:, None]), np.r_[sites, sites + doubled @ vectors]
     if choice < 0.45:
@@ -103,8 +104,8 @@ class Design:
 
 
 def _pool(lattice: str, kept: list[Cell], random: np.random.Generator) -> list[Cell]:
-    new = [_fresh(lattice, random) for _ in range(int(TUNED["fresh"]) if kept else 200)]
-    parents = random.integers(len(kept), size=int(TUNED["mutants"])) if kept else []
+    new = [_fresh(lattice, random) for _ in range(_FRESH if kept else 200)]
+    parents = random.integers(len(kept), size=_MUTANTS) if kept else range(0)
     return [*kept, *filter(_allowed, new + [_mutant(kept[n], random) for n in parents])]
 
 
@@ -114,7 +115,7 @@ def _shares(designs: list[Design], credits: int, rounds: int) -> Array:
     spent = np.array([sum(map(files.price, metal.cells)) for metal in metals])
     if not spent.all():
         need = np.array([metal.noise for metal in metals]) ** 0.5
-        return np.asarray(need / need.sum() * credits / rounds * TUNED["first"])
+        return np.asarray(need / need.sum() * credits / rounds * _FIRST)
     need = (np.array([one.errors().mean() for one in designs]) * spent**0.5) ** (2 / 3)
     more = np.maximum(need / need.sum() * (spent.sum() + credits) - spent, 0)
     return np.asarray(more / more.sum() * credits / rounds)
@@ -124,7 +125,9 @@ def act() -> files.Call | None:
     """One round, or the last fit."""
     metals, credits, rounds = files.results()
     memory, random = Path("oracle.pickle"), np.random.default_rng(rounds)
-    kept, starts = pickle.loads(memory.read_bytes()) if memory.exists() else ({}, {})
+    kept, starts = dict[str, list[Cell]](), dict[str, Array]()
+    if memory.exists():
+        kept, starts = pickle.loads(memory.read_bytes())
     lattices, angular = {metal.lattice for metal in metals.values()}, files.angular()
     fits = {k: posterior.Posterior(metal, angular, starts.get(k)) for k, metal in metals.items()}
     files.hand_in(metals, {name: one.tables for name, one in fits.items()})
@@ -139,6 +142,6 @@ def act() -> files.Call | None:
         chosen[name], merit = design.choose(pool, int(purse))
         purse -= sum(map(files.price, chosen[name]))
         if chosen[name]:
-            kept[lattice] = [pool[n] for n in np.argsort(-merit)[: int(TUNED["kept"])]]
+            kept[lattice] = [pool[n] for n in np.argsort(-merit)[:_KEPT]]
     memory.write_bytes(pickle.dumps((kept, {name: one.parameters for name, one in fits.items()})))
     return files.label(metals, chosen)

@@ -83,7 +83,7 @@ class Posterior:
         weights, known = 1 / model.flat(spreads), model.flat(self.known)
 
         def misfit(parameters: Array) -> Array:
-            return np.r_[(known - model.flat(self._predict(parameters))) * weights, -parameters]
+            return np.append((known - model.flat(self._predict(parameters))) * weights, -parameters)
 
         left = misfit(self.parameters)
         for _ in range(steps):
