@@ -1,0 +1,1 @@
+"""The electrolytes, their laboratory and their grader."""
