@@ -1,0 +1,76 @@
+"""Label many structures with real DFT forces and stresses, on a budget of processor seconds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from harness import Limits
+
+from ..family import Family, Level
+from ..inside.scale import Anchors
+from .inside.lab import STRESS_WEIGHT, DataSet, regret
+
+_PROMPT = """\
+Label {count} small triclinic structures with DFT forces and stresses, for a data set whose level \
+of theory is fixed. There are {formulas} formulas, with {each} unrelated structures of each. \
+inputs/NAME.in is the input for Quantum ESPRESSO's pw.x whose result is the true label: LDA, a \
+cutoff of {cutoff} Ry, and k-points about {spacing} 1/Å apart. You cannot afford to run them all \
+as they stand. structures.json has each one's `symbols`, `cell` (rows) and Cartesian `positions`, \
+in Å, under `structures`. pw.x, its pseudopotentials and NumPy are installed.
+
+Hand in your best estimates in labels.json, as {{"s01": {{"forces": [[x, y, z], ...], "stress": \
+[[xx, xy, xz], [yx, yy, yz], [zx, zy, zz]]}}, ...}}. Forces are in Ry/bohr and stress in kbar, \
+with the axes, order and signs that pw.x prints. For a structure that has no usable entry there, \
+the last forces and stress in the pw.x output outputs/NAME.out count, if you leave that file.
+
+A label's error is the root-mean-square error of its force components in meV/Å, plus {weight} \
+meV/Å for each kbar of that of its nine stress components. No label, or a worse one than all \
+zeros, counts as all zeros. The grader runs the true input of one structure of each formula, \
+chosen at random and in secret. Your label error is the mean over those."""
+
+
+def _prompt(settings: Mapping[str, Any]) -> str:
+    formulas = len(settings["sizes"])
+    count = formulas * settings["each"]
+    return _PROMPT.format(count=count, formulas=formulas, weight=STRESS_WEIGHT, **settings)
+
+
+def _level(anchors: Anchors, **settings: Any) -> Level:
+    limits = Limits(steps=60, seconds=3600, cpu_seconds=settings["cpu_seconds"])
+    return Level(settings=settings, anchors=anchors, limits=limits)
+
+
+family = Family(
+    name="espresso",
+    image="simulation",
+    prompt=_prompt,
+    lab=DataSet,
+    regret=regret,
+    measure="label error",
+    unit="meV/Å",
+    levels=(
+        _level(
+            Anchors(0.25, 0.06),
+            sizes=(2, 2, 2, 2),
+            each=3,
+            cutoff=36,
+            spacing=0.5,
+            cpu_seconds=6,
+        ),
+        _level(
+            Anchors(0.25, 0.06),
+            sizes=(2, 2, 2, 2, 2, 3),
+            each=4,
+            cutoff=32,
+            spacing=0.43,
+            cpu_seconds=15,
+        ),
+        _level(
+            Anchors(0.25, 0.06),
+            sizes=(2, 2, 2, 2, 3, 3, 3, 4),
+            each=5,
+            cutoff=32,
+            spacing=0.38,
+            cpu_seconds=30,
+        ),
+    ),
+)

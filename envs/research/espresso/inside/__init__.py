@@ -1,0 +1,1 @@
+"""The structures, the reference calculation and the grader."""

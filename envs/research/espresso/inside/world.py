@@ -1,0 +1,68 @@
+"""The structures of an episode, and the hidden choice of those that the grader checks."""
+
+import functools
+import hashlib
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .pw import Array
+
+# Radii in Å and volumes in Å³, near those of each element's dense phases.
+_RADIUS = {"B": 0.9, "Mg": 1.5, "Al": 1.33, "Si": 1.2, "As": 1.25}
+_VOLUME = {"B": 7.5, "Mg": 21.0, "Al": 16.5, "Si": 16.0, "As": 19.0}
+_CLOSEST = 0.88  # of the sum of two radii
+_IMAGES = np.array([*itertools.product((-1, 0, 1), repeat=3)], float)
+
+
+@functools.lru_cache(maxsize=1)
+def structures(entropy: int, sizes: tuple[int, ...], each: int) -> dict[str, dict[str, Any]]:
+    """`each` unrelated triclinic cells of one formula for each of `sizes`, by name."""
+    random, found = np.random.default_rng(entropy), {}
+    for group, symbols in enumerate(_formulas(random, sizes)):
+        for number in range(each):
+            cell, positions = _packed(random, symbols)
+            found[f"s{group * each + number + 1:02d}"] = {
+                "symbols": symbols,
+                "cell": cell.round(4).tolist(),
+                "positions": positions.round(4).tolist(),
+            }
+    return found
+
+
+def queues(entropy: int, names: Sequence[str], each: int) -> list[list[str]]:
+    """Each formula's structures in a secret order. The grader checks the first that converges."""
+
+    def rank(name: str) -> bytes:  # no random stream that the structures could give away
+        return hashlib.sha256(f"{entropy} {name}".encode()).digest()
+
+    return [sorted(names[n : n + each], key=rank) for n in range(0, len(names), each)]
+
+
+def _formulas(random: np.random.Generator, sizes: Sequence[int]) -> list[list[str]]:
+    """Dealt from a deck with equally many of each element, so that episodes are equally hard."""
+    elements = [*_RADIUS]
+    deck = np.resize(random.permutation(len(elements)), sum(sizes))
+    while True:
+        hands = [tuple(sorted(h)) for h in np.split(random.permutation(deck), np.cumsum(sizes)[:-1])]
+        if len(set(hands)) == len(hands) and all(len(set(hand)) > 1 for hand in hands):
+            return [[elements[n] for n in hand] for hand in hands]
+
+
+def _packed(random: np.random.Generator, symbols: Sequence[str]) -> tuple[Array, Array]:
+    """A random cell and positions in which no two atoms are too close."""
+    radii, count = np.array([_RADIUS[one] for one in symbols]), len(symbols)
+    contact = _CLOSEST * (radii[:, None] + radii)[..., None]
+    itself = np.eye(count, dtype=bool)[..., None] & ~_IMAGES.any(axis=1)
+    while True:
+        shape = np.eye(3) + np.tril(random.uniform(-0.5, 0.5, (3, 3)), -1)
+        shape *= random.lognormal(0, 0.18, 3)
+        volume = sum(_VOLUME[one] for one in symbols) * random.uniform(0.95, 1.25)
+        cell = shape * np.cbrt(volume / np.linalg.det(shape))
+        tries = random.random((100, count, 3))
+        apart = (tries[:, :, None] - tries[:, None] + 0.5) % 1 - 0.5
+        distances = np.linalg.norm((apart[..., None, :] + _IMAGES) @ cell, axis=-1)
+        if (fits := ((distances > contact) | itself).all(axis=(1, 2, 3))).any():
+            return cell, tries[fits.argmax()] @ cell
