@@ -103,7 +103,7 @@ def bands(structure: Structure, empty: int) -> int:
     return (sum(VALENCE[one] for one in structure["symbols"]) + 1) // 2 + empty
 
 
-def reference(structure: Structure, cutoff: float, spacing: float, threshold: float = 1e-8) -> str:
+def reference(structure: Structure, cutoff: float, spacing: float, threshold: float = 1e-7) -> str:
     """The data set's kind of calculation, with this cutoff in Ry and spacing of k-points."""
     system = {
         "ecutwfc": cutoff,

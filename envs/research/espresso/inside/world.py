@@ -46,7 +46,9 @@ def _formulas(random: np.random.Generator, sizes: Sequence[int]) -> list[list[st
     elements = [*_RADIUS]
     deck = np.resize(random.permutation(len(elements)), sum(sizes))
     while True:
-        hands = [tuple(sorted(h)) for h in np.split(random.permutation(deck), np.cumsum(sizes)[:-1])]
+        hands = [
+            tuple(sorted(h)) for h in np.split(random.permutation(deck), np.cumsum(sizes)[:-1])
+        ]
         if len(set(hands)) == len(hands) and all(len(set(hand)) > 1 for hand in hands):
             return [[elements[n] for n in hand] for hand in hands]
 

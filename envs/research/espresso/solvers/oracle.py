@@ -7,7 +7,7 @@ same at every k-point. All runs use a small FFT grid, few bands and a loose thre
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,29 +31,38 @@ class Plan(NamedTuple):
 
 _PLANS = [
     Plan(*one)
-    for one in itertools.product((7, 8, 9, 10, 12, 14, 17, 20, 24), (0, 2, 3, 4, 6, 8), (1, 2, 4, 8))
+    for one in itertools.product(
+        (7, 8, 9, 10, 12, 14, 17, 20, 24), (0, 2, 3, 4, 6, 8), (1, 2, 4, 8)
+    )
 ]
 
 
 def act() -> None:
     """Label every structure, and plan the rest again after each."""
     job = files.Job()
-    # Soft elements first: their cheap runs show this processor's pace.
-    names = sorted(job.structures, key=lambda name: _hardness(job.structures[name]))
+    names = _in_turn(job.structures)
     costs, errors = np.array([_forecast(job, job.structures[n]) for n in names]).swapaxes(0, 1)
     pulay: dict[tuple[object, ...], list[float]] = {}  # pressure times volume
     taken = expected = 0.5
     for n, name in enumerate(names):
         began, structure = files.spent(), job.structures[name]
-        allowed = 0.95 * job.left() * expected / taken  # running short costs more than it saves
+        allowed = 0.98 * job.left() * expected / taken  # running short costs more than it saves
         plan = _PLANS[_choice(costs[n:], errors[n:], allowed)]
         known = pulay.setdefault((plan.cutoff, *structure["symbols"]), [])
         if not plan.few and not known:
             plan = plan._replace(few=2)
         if label := _label(job, structure, plan, known):
             job.hand_in(name, label)
-        taken = 0.9 * taken + files.spent() - began
-        expected = 0.9 * expected + costs[n, _PLANS.index(plan)]
+        taken = 0.95 * taken + files.spent() - began
+        expected = 0.95 * expected + costs[n, _PLANS.index(plan)]
+
+
+def _in_turn(structures: Mapping[str, Structure]) -> list[str]:
+    """The formulas take turns, so that the pace so far holds for what is left. The hardest goes
+    last, since it makes the best use of any time to spare."""
+    formulas = [one["symbols"] for one in structures.values()]
+    turn = {name: formulas[:n].count(formulas[n]) for n, name in enumerate(structures)}
+    return sorted(structures, key=lambda name: (turn[name], _hardness(structures[name])))
 
 
 def _hardness(structure: Structure) -> float:
@@ -76,7 +85,7 @@ def _forecast(job: files.Job, structure: Structure) -> tuple[Array, Array]:
     cost = seconds(cutoff, dense) + (few > 0) * (seconds(cutoff, few) + seconds(job.cutoff, few))
     missing = 1.3 * _hardness(structure)
     basis = np.where(few, (10 + 0.18 * missing) * 2 / np.sqrt(few + 1e-9), missing)
-    return cost, np.hypot(basis * (9 / cutoff) ** 1.3, 110 * np.sqrt(thinning - 1))
+    return cost, np.hypot(basis * (9 / cutoff) ** 1.3, 150 * np.sqrt(thinning - 1))
 
 
 def _choice(costs: Array, errors: Array, seconds: float) -> int:
