@@ -49,20 +49,20 @@ family = Family(
     unit="meV/Å",
     levels=(
         _level(
-            Anchors(0.25, 0.06),
+            Anchors(0.25, 0.03),
             sizes=(2, 2, 2, 2),
-            each=3,
+            each=2,
             cutoff=36,
             spacing=0.5,
-            cpu_seconds=6,
+            cpu_seconds=5.5,
         ),
         _level(
-            Anchors(0.25, 0.06),
+            Anchors(0.15, 0.025),
             sizes=(2, 2, 2, 2, 2, 3),
             each=3,
             cutoff=34,
             spacing=0.47,
-            cpu_seconds=11,
+            cpu_seconds=11.5,
         ),
         _level(
             Anchors(0.17, 0.033),

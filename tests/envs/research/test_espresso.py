@@ -102,7 +102,7 @@ def test_forces_are_the_energys_slope_and_an_output_of_the_true_input_has_no_err
         sh(env, f"cat >pw.py <<'END'\n{source}END\ncat >slopes.py <<'END'{_SLOPES}END")
         fall, work = map(float, sh(env, "python3 slopes.py").split()[-2:])
         assert fall == pytest.approx(work, rel=0.03) and abs(work) > 1e-4
-        checked = world.queues(entropy, [f"s{n:02d}" for n in range(1, 13)], 3)[0][0]
+        checked = world.queues(entropy, [f"s{n:02d}" for n in range(1, 9)], 2)[0][0]
         sh(env, f"mkdir outputs; pw.x <inputs/{checked}.in >outputs/{checked}.out; rm -r inputs")
         assert 0 < submit(env)["score"] < 0.1
         errors = env.trajectory.score.criteria[0].evidence["detail"]

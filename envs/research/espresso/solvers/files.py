@@ -9,7 +9,7 @@ from typing import Any
 from ..inside import pw
 
 _GAUGE = Path("/tmp/cpu_seconds_left")
-_RESERVE = 0.25  # seconds, for the last run's overshoot and the way out
+_RESERVE = 0.6  # seconds, for the last run's overshoot and the way out
 
 
 def spent() -> float:
