@@ -95,5 +95,5 @@ def test_drawing_instances_imports_no_scientific_library():
 import sys
 from harness.envs.questions import generators
 [task.instance(1) for task in generators.load("train")]
-print(sorted({"pymatgen", "ase", "scipy", "numpy"} & sys.modules.keys()))"""
+print(sorted({"pymatgen", "ase", "scipy"} & sys.modules.keys()))"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

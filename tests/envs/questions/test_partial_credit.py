@@ -148,7 +148,7 @@ def test_the_usual_libraries_read_the_files_and_agree(tmp_path):
 
 @pytest.mark.parametrize("name", ["hull_distance", "hexagonal_stiffness", "adsorbed_molecule"])
 def test_a_sandbox_gives_the_same_scores(docker_api, name):
-    with harness.make(f"generated_{name}-test", "docker") as env:
+    with harness.make(harness.generated(MAKERS[name], "test"), "docker") as env:
         for pick in (lambda secret: secret.solution, lambda secret: [*secret.wrong.values()][-1]):
             env.reset(seed=1)
             oracle = pick(env.task.secret)
