@@ -125,7 +125,8 @@ class Laboratory(Lab):
         news, places = [], self.settings["rig"] - standard
         for place, one in enumerate(listed(wanted, "impedance", places)):
             one = fields(one, "a measurement", ("pellet", "celsius"))
-            pellet = self._ready(which := one.get("pellet"))
+            which: Any = one.get("pellet")
+            pellet = self._ready(which)
             celsius = number(one.get("celsius", 25), "a measurement's celsius", orders.RIG)
             found = self.world().impedance(which, pellet, celsius, self.today, place)
             pellet["impedance"].append({"day": self.today, "celsius": celsius} | found)

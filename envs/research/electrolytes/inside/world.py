@@ -67,7 +67,7 @@ class Compound:
         """The highest conductivity at 25 °C, by differential evolution for every pair at once."""
         random, size = np.random.default_rng(0), 32
         first, second = (one[:, None] for one in np.triu_indices(len(self.pairing), 1))
-        points = random.uniform(*_LIMITS, (len(first), size, 4)).transpose(2, 0, 1)
+        points = random.uniform(_LIMITS[0], _LIMITS[1], (len(first), size, 4)).transpose(2, 0, 1)
         values = self.made(first, second, points).total
         for _ in range(120):
             a, b, c = (points[..., random.permutation(size)] for _ in range(3))

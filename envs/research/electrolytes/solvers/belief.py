@@ -84,7 +84,8 @@ class Belief:
                 values[_HOST + n :: _DOPANT][which, member] + _DOPANT_SPREAD[n] * nudges[n]
                 for n in range(_DOPANT)
             ]
-            doping.append((Dopant(*own, self.charge[which]), rows[..., 2 + slot] / 100))
+            own.append(self.charge[which])
+            doping.append((Dopant(*own), rows[..., 2 + slot] / 100))
         return physics.pellet(host, doping, rows[..., 4] / 100, rows[..., 5], measured)
 
     def update(self, book: Book, passes: int) -> None:
@@ -159,7 +160,8 @@ class Belief:
         def cost(members: Array) -> Array:
             away = members - anchors
             fit = (misses(members, np.zeros(count)) ** 2).sum(axis=(1, 2))
-            return np.nan_to_num(fit + (away @ precision * away).sum(axis=1), nan=np.inf)
+            fit += (away @ precision * away).sum(axis=1)
+            return np.where(np.isnan(fit), np.inf, fit)
 
         # A pellet depends only on the host and on its own two dopants, so few nudges are needed.
         nudges = 1e-5 * np.eye(count, count + 1)[..., None, None]
@@ -167,7 +169,7 @@ class Belief:
         columns = np.c_[np.tile(np.arange(_HOST), (len(rows), 1)), columns.reshape(len(rows), -1)]
         for turn in range(passes):
             nudged = misses(self.members, nudges)
-            slopes = np.zeros((MEMBERS, len(self.mean), len(rows), 5))
+            slopes: Array = np.zeros((MEMBERS, len(self.mean), len(rows), 5))
             slopes[:, columns.T, np.arange(len(rows))] = (nudged[:-1] - nudged[-1]).swapaxes(
                 0, 1
             ) * 1e5

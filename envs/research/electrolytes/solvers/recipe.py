@@ -105,7 +105,10 @@ def act() -> files.Call | None:
     """One day."""
     book = files.book()
     hosts = book["hosts"]
-    waiting, stages = files.recall() or ({host: [] for host in hosts}, dict.fromkeys(hosts, 0))
+    waiting, stages = files.recall() or (
+        {h: list[Recipe]() for h in hosts},
+        dict.fromkeys(hosts, 0),
+    )
     request: dict[str, Any] = {"standard": True}
     request["impedance"] = [{"pellet": n, "celsius": 25} for n in files.fresh(book)]
     if book["day"] == 1:
