@@ -1,0 +1,1 @@
+"""The libraries, their beamline and their grader."""
