@@ -54,7 +54,7 @@ def correlations(cells: list[Supercell], chosen: list[Orbit]) -> Array:
     blocks = []
     for cell in cells:
         size = len(cell.sites)
-        masks = 1 << cell.index(cell.sites[:, None] + points)
+        masks = 1 << cell.site_of(cell.sites[:, None] + points)
         # A product of spins depends only on which sites the cluster covers an odd number of times.
         covered = [
             np.bitwise_xor.reduce(part.reshape(-1, orbit.order), axis=1)

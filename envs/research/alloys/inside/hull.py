@@ -12,7 +12,7 @@ def lower_hull(x: Array, energies: Array) -> Array:
     for n in range(1, len(x) - 1):  # from each point of a hull, it follows the steepest way down
         slopes = (energies[:, n:] - hull[rows, n - 1, None]) / (x[n:] - x[n - 1])
         hull[:, n] = hull[:, n - 1] + slopes.min(axis=1) * (x[n] - x[n - 1])
-    return hull
+    return np.asarray(hull)
 
 
 class Grid:

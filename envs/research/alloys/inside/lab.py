@@ -68,7 +68,7 @@ class Calculator(Lab):
             raise ValueError('the request must be like {"fcc01": [0, 5]}')
         if request.keys() - self.known.keys():
             raise ValueError(f"the systems are {', '.join(self.known)}")
-        wanted = {}
+        wanted: dict[tuple[str, int], int] = {}
         for name, ids in request.items():
             cells = orderings.enumerated(self.alloys()[name].lattice, self.settings["largest"])
             sizes = orderings.sizes(cells)

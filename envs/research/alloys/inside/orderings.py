@@ -23,9 +23,9 @@ class Supercell(NamedTuple):
     @property
     def sites(self) -> Array:
         """In primitive vectors."""
-        return np.indices(np.diag(self.vectors)).reshape(3, -1).T
+        return np.array([*np.ndindex(*np.diag(self.vectors))])
 
-    def index(self, points: Array) -> Array:
+    def site_of(self, points: Array) -> Array:
         """Which site each lattice point is an image of."""
         for axis in (2, 1, 0):
             points = (
@@ -79,8 +79,8 @@ def _filled(vectors: Array, turns: Array) -> Supercell:
     codes = np.arange(1 << len(sites))
     bits = (codes[:, None] >> np.arange(len(sites)) & 1).astype(np.float32)
     weights = np.float32(2) ** np.arange(len(sites), dtype=np.float32)
-    shifted = bits @ weights[cell.index(sites[1:, None] + sites)].T
-    moves = cell.index((sites @ turns)[:, None] + sites[:, None]).reshape(-1, len(sites))
+    shifted = bits @ weights[cell.site_of(sites[1:, None] + sites)].T
+    moves = cell.site_of((sites @ turns)[:, None] + sites[:, None]).reshape(-1, len(sites))
     first = (bits @ weights[np.unique(moves, axis=0)].T).min(axis=1) == codes
     repeats = (shifted == codes[:, None]).any(axis=1)  # those belong to a smaller cell
     return Supercell(vectors, bits[first & ~repeats].astype(np.int8))
