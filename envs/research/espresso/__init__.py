@@ -49,7 +49,7 @@ family = Family(
     unit="meV/Å",
     levels=(
         _level(
-            Anchors(0.25, 0.03),
+            Anchors(0.23, 0.025),
             sizes=(2, 2, 2, 2),
             each=2,
             cutoff=36,
@@ -57,7 +57,7 @@ family = Family(
             cpu_seconds=5.5,
         ),
         _level(
-            Anchors(0.15, 0.025),
+            Anchors(0.185, 0.023),
             sizes=(2, 2, 2, 2, 2, 3),
             each=3,
             cutoff=34,
@@ -65,7 +65,7 @@ family = Family(
             cpu_seconds=11.5,
         ),
         _level(
-            Anchors(0.17, 0.033),
+            Anchors(0.176, 0.033),
             sizes=(2, 2, 2, 2, 3, 3, 3, 4),
             each=5,
             cutoff=32,
