@@ -16,6 +16,17 @@ if TYPE_CHECKING:
 
 _FOLDER = "/tmp/solver"
 _PACKAGE = __name__.rpartition(".")[0]
+# A long argument would be cut from the step's output, so it goes in a file, which any lab takes.
+_ACT = """
+import json, {module} as solver
+call = solver.act()
+for name, value in call[1].items() if call else ():
+    if len(json.dumps(value)) > 4000:
+        call[1][name] = name + ".request.json"
+        with open(call[1][name], "w") as file:
+            json.dump(value, file)
+print(json.dumps(call))
+"""
 
 
 def module_of(family: str, solver: str) -> str:
@@ -49,9 +60,7 @@ def play(family: str, solver: str, env: "Env") -> None:
         f"install -D /dev/stdin {_FOLDER}/{path} <<'END_OF_FILE'\n{text}END_OF_FILE\n"
         for path, text in sources(module).items()
     )
-    program = (
-        f"import json, research{module.removeprefix(_PACKAGE)} as s; print(json.dumps(s.act()))"
-    )
+    program = _ACT.format(module=f"research{module.removeprefix(_PACKAGE)}")
     command = f"PYTHONPATH={_FOLDER}:$PYTHONPATH OMP_NUM_THREADS=1 python3 -c '{program}'"
     while not env.trajectory.status:  # the limit on steps bounds it
         info = env.step({"tool": "bash", "args": {"command": typed + command}})[4]

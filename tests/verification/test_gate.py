@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import Contract, Secret, Task
+from harness.tasks.options import Options
 from harness.verification import leaks
 from harness.verification.verify import verify
 from support import toy
@@ -13,7 +14,7 @@ from support.helpers import checklist, cli, question
 
 
 def verdict(task, kind="embedded"):
-    return verify([task], kind, 1, lambda items, total: items)["tasks"][0]
+    return verify([task], Options(sandbox=kind), 1, lambda items, total: items)["tasks"][0]
 
 
 def test_the_smoke_suite_passes(docker_api):

@@ -14,12 +14,15 @@ from harness.cli import seeds
 from harness.envs.questions.spoilers import SPOILERS
 from harness.errors import UsageError
 from harness.tasks.generators import generated
+from harness.tasks.options import Options
 from harness.verification.verify import verify
 from support.helpers import checklist, cli, question
 
 
 def rows_of(tasks, chosen=None):
-    return verify(tasks, "embedded", 1, lambda items, total: items, chosen)["tasks"]
+    return verify(tasks, Options(sandbox="embedded"), 1, lambda items, total: items, chosen)[
+        "tasks"
+    ]
 
 
 def culprits(row):
