@@ -9,13 +9,13 @@ from random import Random
 from harness import Secret, Task, generated
 from harness.guest.meter import GAUGE
 
-from . import alloys, diffraction, electrolytes, espresso, potential, salt, solving
+from . import alloys, diffraction, electrolytes, espresso, potential, salt, search, solving
 from .family import Family
 from .inside import lab, scale
 
 FAMILIES = {
     module.family.name: module.family
-    for module in (alloys, espresso, electrolytes, potential, diffraction)
+    for module in (alloys, espresso, electrolytes, potential, diffraction, search)
 }
 _FLOOR = 0.2  # the oracle's score varies around 0.5 from one instance to the next
 _RULE = """

@@ -1,0 +1,1 @@
+"""The particles, their potentials and their grader."""
