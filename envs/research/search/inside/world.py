@@ -30,7 +30,7 @@ def original(split: str, place: int) -> Particle:
         return np.array([low + (high - low) * random.random() for _ in range(count)])
 
     def mixed(values: Array) -> Array:
-        return (values[:, None] + values) / 2
+        return np.asarray((values[:, None] + values) / 2)
 
     size = int(np.interp(place, _PLACES, _SIZES) * uniform(0.96, 1.04)[0])
     count = 4 if place < _PLACES[1] else 5 + place % 2

@@ -19,8 +19,8 @@ def _sites(motif: str) -> Array:
         return np.asarray(grid[np.ptp(grid % 2, axis=1) == 0] * 0.56)
     if motif == "twin":
         i, j, layer = grid.T
-        i, j = i + abs(layer) % 3 / 3, j + abs(layer) % 3 / 3
-        return np.asarray(np.c_[i + j / 2, j * 0.75**0.5, layer * (2 / 3) ** 0.5])
+        a, b = i + abs(layer) % 3 / 3, j + abs(layer) % 3 / 3
+        return np.asarray(np.c_[a + b / 2, b * 0.75**0.5, layer * (2 / 3) ** 0.5])
     if motif == "decahedron":
         i, j, k = grid[(grid[:, :2] >= 0).all(axis=1)].T
         turns = 0.867 * np.exp(0.4j * np.pi * np.arange(6))
@@ -33,7 +33,7 @@ def _sites(motif: str) -> Array:
     near = distances(corners, corners) < 2.1
     faces = [f for f in itertools.combinations(range(12), 3) if near[np.ix_(f, f)].all()]
     steps = grid[(grid >= 0).all(axis=1) & (grid.sum(axis=1) < 9)]
-    return np.concatenate([steps @ corners[[*face]] for face in faces]) * 0.508
+    return np.asarray(np.concatenate([steps @ corners[[*face]] for face in faces]) * 0.508)
 
 
 @functools.cache
