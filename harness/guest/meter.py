@@ -7,6 +7,9 @@ import os
 from harness.guest.processes import Processes
 
 GAUGE = "/tmp/cpu_seconds_left"  # for the agent's programs to read
+# /proc rounds each of a process's four times down to 10 ms, until it is reaped. That hides little
+# in a few processes, but a crowd of brief ones could hide all their work.
+_FEW, _ROUNDED_OFF = 16, 0.02
 
 
 class Meter:
@@ -30,7 +33,8 @@ class Meter:
 
     def _used(self) -> float:
         self._exempted = max(self._exempted, self._clock.census.seconds_of(self._exempt))
-        return self._clock.processor - self._exempted
+        crowd = max(0, len(self._clock.census.used) - _FEW)
+        return self._clock.processor - self._exempted + crowd * _ROUNDED_OFF
 
     def check(self) -> float:
         """The seconds that were left at the clock's last look."""

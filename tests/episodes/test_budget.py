@@ -37,6 +37,25 @@ def test_the_episode_ends_when_the_budget_is_spent_and_is_graded(start, command)
     assert not env.trajectory.files
 
 
+_UNREAPED = """
+import os, time
+for _ in range(150):
+    if not (pid := os.fork()):
+        while time.process_time() < 0.007: pass
+        os._exit(0)
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+time.sleep(1)
+print(open("/tmp/cpu_seconds_left").read())
+"""
+
+
+def test_work_is_charged_though_it_is_split_among_brief_children_that_are_never_reaped(start):
+    env = start(limits=Limits(cpu_seconds=10), secret=graded(always))
+    assert float(sh(env, f"python3 -c '{_UNREAPED}'")) < 9
+    sh(env, "sleep 1")
+    assert 7.5 < left(env) < 9  # once they are reaped, the real time replaces the estimate
+
+
 def test_a_fork_inherits_what_was_spent_and_then_spends_alone(start):
     env = start(limits=Limits(cpu_seconds=10), secret=graded(always))
     sh(env, BURN.format(1))
