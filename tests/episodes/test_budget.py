@@ -56,6 +56,26 @@ def test_work_is_charged_though_it_is_split_among_brief_children_that_are_never_
     assert 7.5 < left(env) < 9  # once they are reaped, the real time replaces the estimate
 
 
+_NEVER_WAITED_FOR = """
+import ctypes, os, signal, struct, time
+action = struct.pack("P128siP", 0, b"", 2, 0)  # SA_NOCLDWAIT
+assert ctypes.CDLL(None).sigaction(signal.SIGCHLD, action, None) == 0
+for _ in range(150):
+    if not os.fork():
+        while time.process_time() < 0.008: pass
+        os._exit(0)
+    try: os.wait()
+    except ChildProcessError: pass
+"""
+
+
+@pytest.mark.parametrize("kind", ["docker"])
+def test_docker_charges_children_that_nobody_waits_for(docker_api, start):
+    env = start(limits=Limits(cpu_seconds=10), secret=graded(always))
+    assert sh(env, f"python3 -c '{_NEVER_WAITED_FOR}'") == ""
+    assert left(env) < 9
+
+
 def test_a_fork_inherits_what_was_spent_and_then_spends_alone(start):
     env = start(limits=Limits(cpu_seconds=10), secret=graded(always))
     sh(env, BURN.format(1))
