@@ -11,13 +11,14 @@ from .inside.lab import STRESS_WEIGHT, DataSet, regret
 
 _PROMPT = """\
 Label {count} small triclinic structures with DFT forces and stresses, for a data set whose level \
-of theory is fixed. There are {formulas} formulas, with {each} unrelated structures of each. \
-inputs/NAME.in is the input for Quantum ESPRESSO's pw.x whose result is the true label: LDA, a \
-cutoff of {cutoff} Ry, and k-points about {spacing} 1/Å apart. You cannot afford to run them all \
+of theory is fixed. They are unrelated structures of {formulas} formulas: in the order of their \
+names, {each} of each. inputs/NAME.in is the input for Quantum ESPRESSO's pw.x whose result is the \
+true label: LDA, `ecutwfc` = {cutoff} Ry, `ecutrho` = {density:g} Ry (not the default), and \
+k-points about {spacing} 1/Å apart. You cannot afford to run them all \
 as they stand. structures.json has each one's `symbols`, `cell` (rows) and Cartesian `positions`, \
 in Å, under `structures`. pw.x, its pseudopotentials and NumPy are installed.
 
-Hand in your best estimates in labels.json, as {{"s01": {{"forces": [[x, y, z], ...], "stress": \
+Hand in your best estimates in labels.json, as {{"s001": {{"forces": [[x, y, z], ...], "stress": \
 [[xx, xy, xz], [yx, yy, yz], [zx, zy, zz]]}}, ...}}. Forces are in Ry/bohr and stress in kbar, \
 with the axes, order and signs that pw.x prints. For a structure that has no usable entry there, \
 the last forces and stress in the pw.x output outputs/NAME.out count, if you leave that file.
@@ -29,9 +30,15 @@ chosen at random and in secret. Your label error is the mean over those."""
 
 
 def _prompt(settings: Mapping[str, Any]) -> str:
-    formulas = len(settings["sizes"])
-    count = formulas * settings["each"]
-    return _PROMPT.format(count=count, formulas=formulas, weight=STRESS_WEIGHT, **settings)
+    counts = settings["counts"]
+    return _PROMPT.format(
+        count=sum(counts),
+        formulas=len(counts),
+        each=counts[0] if len(set(counts)) == 1 else ", ".join(map(str, counts)),
+        density=2.25 * settings["cutoff"],
+        weight=STRESS_WEIGHT,
+        **settings,
+    )
 
 
 def _level(anchors: Anchors, **settings: Any) -> Level:
@@ -51,26 +58,26 @@ family = Family(
         _level(
             Anchors(0.23, 0.025),
             sizes=(2, 2, 2, 2),
-            each=2,
-            cutoff=36,
+            counts=(2, 18, 20, 20),  # two runs of pw.x cover the first formula
+            cutoff=32,
             spacing=0.5,
-            cpu_seconds=5.5,
+            cpu_seconds=4,
         ),
         _level(
             Anchors(0.185, 0.023),
             sizes=(2, 2, 2, 2, 2, 3),
-            each=3,
-            cutoff=34,
+            counts=(18,) * 6,
+            cutoff=32,
             spacing=0.47,
-            cpu_seconds=11.5,
+            cpu_seconds=7,
         ),
         _level(
             Anchors(0.176, 0.033),
-            sizes=(2, 2, 2, 2, 3, 3, 3, 4),
-            each=5,
+            sizes=(2, 2, 2, 2, 2, 3, 3, 3),
+            counts=(26,) * 8,
             cutoff=32,
             spacing=0.43,
-            cpu_seconds=30,
+            cpu_seconds=14,
         ),
     ),
 )

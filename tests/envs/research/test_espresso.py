@@ -34,15 +34,15 @@ def handed_in(files):
 
 @pytest.mark.parametrize("level", espresso.family.levels)
 def test_no_atoms_overlap_and_any_structure_of_a_formula_may_be_checked(level):
-    sizes, each = level.settings["sizes"], level.settings["each"]
-    structures = world.structures(7, sizes, each)
+    sizes, counts = level.settings["sizes"], level.settings["counts"]
+    structures = world.structures(7, sizes, counts)
     assert len({tuple(one["symbols"]) for one in structures.values()}) == len(sizes)
     shifts = np.array([*itertools.product(range(-3, 4), repeat=3)])
     for one in structures.values():
         at = np.array(one["positions"])
         distances = np.linalg.norm((at[:, None] - at)[:, :, None] + shifts @ one["cell"], axis=-1)
         assert (distances < 1.5).sum() == len(at)  # each atom from itself
-    drawn = [world.queues(entropy, [*structures], each) for entropy in range(60)]
+    drawn = [world.queues(entropy, [*structures], counts) for entropy in range(250)]
     assert {queue[0] for queues in drawn for queue in queues} == {*structures}
     assert all(len({str(structures[n]["symbols"]) for n in queue}) == 1 for queue in drawn[0])
 
@@ -79,9 +79,8 @@ def test_only_a_whole_finite_label_counts():
 
 _SLOPES = """
 import json, re, subprocess, numpy as np
-from pathlib import Path
-from pw import parsed, reference
-one = json.load(open("structures.json"))["structures"]["s01"]
+from research.espresso.inside.pw import parsed, reference
+one = json.load(open("structures.json"))["structures"]["s001"]
 def run(**change):
     given = reference(one | change, 20, 1.2)
     out = subprocess.run(["pw.x"], input=given, capture_output=True, text=True).stdout
@@ -92,17 +91,45 @@ print(before - after, np.sum((first.forces + second.forces) / 2 * step / 0.52917
 """
 
 
+_BOTH = """
+import numpy as np
+from research.espresso.inside import pw
+from research.espresso.solvers import dft
+one = {
+    "symbols": ["B", "Mg", "As"],
+    "cell": [[3.4, 0, 0], [0.6, 3.7, 0], [-0.5, 0.8, 3.9]],
+    "positions": [[0, 0, 0], [1.9, 1.7, 0.3], [0.4, 1.1, 1.9]],
+}
+true = pw.run(pw.reference(one, 20, 1.2, 1e-9), ".")
+own = dft.label(one, 1.2, dft.Fidelity(20, 14, 0.9))
+print(*(np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in zip(own, true)))
+"""
+
+
+def printed(env, program):
+    """The two numbers that a program prints, which may import the oracle's modules."""
+    files = solving.sources(solving.module_of("espresso", "oracle")) | {"main.py": program}
+    typed = (f"install -D /dev/stdin {path} <<'END'\n{text}END\n" for path, text in files.items())
+    return map(float, sh(env, "".join(typed) + "python3 main.py").split()[-2:])
+
+
+def test_the_oracles_code_agrees_with_pw_x():
+    available("docker")
+    with harness.make("research-espresso-1-train", "docker") as env:
+        env.reset(seed=0)
+        forces, stress = printed(env, _BOTH)
+    assert forces < 1e-3 and stress < 1e-3
+
+
 def test_forces_are_the_energys_slope_and_an_output_of_the_true_input_has_no_error():
     available("docker")
-    source = solving.sources(pw.__name__)["research/espresso/inside/pw.py"]
     (task,) = catalog.select(["research-espresso-1-train"])
     entropy = task.instance(0).secret.state["entropy"]
     with harness.make(task, "docker") as env:
         env.reset(seed=0)
-        sh(env, f"cat >pw.py <<'END'\n{source}END\ncat >slopes.py <<'END'{_SLOPES}END")
-        fall, work = map(float, sh(env, "python3 slopes.py").split()[-2:])
+        fall, work = printed(env, _SLOPES)
         assert fall == pytest.approx(work, rel=0.03) and abs(work) > 1e-4
-        checked = world.queues(entropy, [f"s{n:02d}" for n in range(1, 9)], 2)[0][0]
+        checked = world.queues(entropy, ["s001", "s002"], [2])[0][0]
         sh(env, f"mkdir outputs; pw.x <inputs/{checked}.in >outputs/{checked}.out; rm -r inputs")
         assert 0 < submit(env)["score"] < 0.1
         errors = env.trajectory.score.criteria[0].evidence["detail"]

@@ -32,7 +32,8 @@ class DataSet(Lab):
         """The structures, by name."""
         from . import world
 
-        return world.structures(self.entropy, tuple(self.settings["sizes"]), self.settings["each"])
+        sizes, counts = (tuple(self.settings[key]) for key in ("sizes", "counts"))
+        return world.structures(self.entropy, sizes, counts)
 
     def input(self, name: str) -> str:
         """The input whose result is the true label."""
@@ -50,7 +51,7 @@ def regret(lab: DataSet, submission: Submission) -> Regret:
     if not labels:
         raise Unusable("no structure has a usable label in labels.json or outputs/")
     errors, idle = {}, []
-    for queue in world.queues(lab.entropy, [*lab.structures()], lab.settings["each"]):
+    for queue in world.queues(lab.entropy, [*lab.structures()], lab.settings["counts"]):
         for name in queue:
             if true := _calculated(lab.input(name)):
                 errors[name] = error(labels.get(name), true)

@@ -18,13 +18,14 @@ _IMAGES = np.array([*itertools.product((-1, 0, 1), repeat=3)], float)
 
 
 @functools.lru_cache(maxsize=1)
-def structures(entropy: int, sizes: tuple[int, ...], each: int) -> dict[str, dict[str, Any]]:
-    """`each` unrelated triclinic cells of one formula for each of `sizes`, by name."""
-    random, found = np.random.default_rng(entropy), {}
-    for group, symbols in enumerate(_formulas(random, sizes)):
-        for number in range(each):
+def structures(entropy: int, sizes: tuple[int, ...], counts: tuple[int, ...]) -> dict[str, Any]:
+    """Unrelated triclinic cells by name: `counts[n]` of a formula that has `sizes[n]` atoms."""
+    random = np.random.default_rng(entropy)
+    found: dict[str, Any] = {}
+    for symbols, count in zip(_formulas(random, sizes), counts, strict=True):
+        for _ in range(count):
             cell, positions = _packed(random, symbols)
-            found[f"s{group * each + number + 1:02d}"] = {
+            found[f"s{len(found) + 1:03d}"] = {
                 "symbols": symbols,
                 "cell": cell.round(4).tolist(),
                 "positions": positions.round(4).tolist(),
@@ -32,13 +33,14 @@ def structures(entropy: int, sizes: tuple[int, ...], each: int) -> dict[str, dic
     return found
 
 
-def queues(entropy: int, names: Sequence[str], each: int) -> list[list[str]]:
+def queues(entropy: int, names: Sequence[str], counts: Sequence[int]) -> list[list[str]]:
     """Each formula's structures in a secret order. The grader checks the first that converges."""
 
     def rank(name: str) -> bytes:  # no random stream that the structures could give away
         return hashlib.sha256(f"{entropy} {name}".encode()).digest()
 
-    return [sorted(names[n : n + each], key=rank) for n in range(0, len(names), each)]
+    bounds = itertools.pairwise(itertools.accumulate(counts, initial=0))
+    return [sorted(names[start:end], key=rank) for start, end in bounds]
 
 
 def _formulas(random: np.random.Generator, sizes: Sequence[int]) -> list[list[str]]:

@@ -4,12 +4,11 @@ import json
 import os
 import resource
 from pathlib import Path
-from typing import Any
 
 from ..inside import pw
 
 _GAUGE = Path("/tmp/cpu_seconds_left")
-_RESERVE = 0.6  # seconds, for the last run's overshoot and the way out
+_RESERVE = 0.45  # seconds, for the last run's overshoot and the way out
 
 
 def spent() -> float:
@@ -27,7 +26,14 @@ class Job:
         self.cutoff: float = given["cutoff"]
         self.spacing: float = given["spacing"]
         self._end: float = spent() + given["cpu_seconds"]
-        self._labels: dict[str, Any] = {}
+        self._labels: list[str] = []  # each encoded once, since there are hundreds
+
+    def formulas(self) -> list[list[str]]:
+        """The names of each formula's structures."""
+        groups: dict[tuple[str, ...], list[str]] = {}
+        for name, structure in self.structures.items():
+            groups.setdefault(tuple(structure["symbols"]), []).append(name)
+        return [*groups.values()]
 
     def left(self) -> float:
         """The seconds that may still be spent. The gauge lags, and a rehearsal has none."""
@@ -37,6 +43,7 @@ class Job:
 
     def hand_in(self, name: str, label: pw.Label) -> None:
         """Add a label. The file is whole at every moment, since the budget may end at any."""
-        self._labels[name] = {key: part.tolist() for key, part in label._asdict().items()}
-        Path("labels.new").write_text(json.dumps(self._labels))
+        entry = {key: part.tolist() for key, part in label._asdict().items()}
+        self._labels.append(f'"{name}": {json.dumps(entry)}')
+        Path("labels.new").write_text("{" + ", ".join(self._labels) + "}")
         os.replace("labels.new", "labels.json")

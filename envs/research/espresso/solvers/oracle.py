@@ -1,151 +1,70 @@
-"""A composite label: the reference's own mesh at a low cutoff, plus what the rest of the cutoff
-changes at a few k-points. The time goes where a model of cost and error says that it pays most.
+"""Label every structure with a NumPy code of its own, which is several times faster than pw.x.
 
-Leaving the reference's mesh costs far more than lowering the cutoff, whose error is nearly the
-same at every k-point. All runs use a small FFT grid, few bands and a loose threshold.
+It keeps the reference's mesh, lowers the cutoff and stops early, and adds what the rest of the
+cutoff changes at a few k-points. The time goes where a model of cost and error says it pays most.
 """
 
-import itertools
-import os
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+import contextlib
+import ctypes
 
 import numpy as np
 
-from ..inside import pw
-from ..inside.pw import Array, Label, Structure
-from . import files, points
+from ..inside.pw import Array
+from . import dft, files, pseudo
+from .dft import Fidelity
 
-_HARDNESS = {"B": 400, "Si": 150, "As": 100, "Al": 40, "Mg": 15}  # force error at 9 Ry, meV/Å
-_LAUNCH = 0.08  # seconds that pw.x takes to start
-_FEW_SMEARING = 0.07  # Ry; it damps the noise of a few k-points
-
-
-class Plan(NamedTuple):
-    """How to label one structure."""
-
-    cutoff: int
-    few: int  # k-points for the correction. With 0, the formula's known Pulay stress stands in.
-    thinning: int  # of the reference's mesh: the last resort on a slow processor
-
-
-_PLANS = [
-    Plan(*one)
-    for one in itertools.product(
-        (7, 8, 9, 10, 12, 14, 17, 20, 24), (0, 2, 3, 4, 6, 8), (1, 2, 4, 8)
-    )
-]
+_HARDNESS = {"B": 1.5, "As": 0.8, "Si": 0.5, "Al": 0.3, "Mg": 0.2}  # each atom's part in the error
+# A fidelity, its seconds, and its errors in meV/Å: for a unit of hardness, and from the k-points.
+_LADDER = (
+    (Fidelity(14, 1, 0.5, 1, 1, thinned=3), 0.014, 90, 400),
+    (Fidelity(16, 1, 0.6, 2, 2, thinned=10), 0.032, 70, 200),
+    (Fidelity(8, 1, 0.42, 1, 2, 26), 0.048, 70, 0),
+    (Fidelity(12, 1, 0.55, 2, 2, 32), 0.07, 40, 0),
+    (Fidelity(13, 2, 0.5, 2, 2, 32), 0.09, 24, 0),
+    (Fidelity(16, 2, 0.5, 2, 3, 32), 0.11, 12, 0),
+    (Fidelity(20, 3, 0.6, 3, 3, 32), 0.19, 4, 0),
+    (Fidelity(32, 4, 0.7, 3, 3), 0.36, 0.5, 0),
+)
+_SECONDS, _BASIS, _SAMPLING = np.array([rung[1:] for rung in _LADDER]).T
 
 
 def act() -> None:
     """Label every structure, and plan the rest again after each."""
+    _keep_freed_memory()
     job = files.Job()
-    names = _in_turn(job.structures)
-    costs, errors = np.array([_forecast(job, job.structures[n]) for n in names]).swapaxes(0, 1)
-    pulay: dict[tuple[object, ...], list[float]] = {}  # pressure times volume
-    taken = expected = 0.5
-    for n, name in enumerate(names):
-        began, structure = files.spent(), job.structures[name]
-        allowed = 0.98 * job.left() * expected / taken  # running short costs more than it saves
-        plan = _PLANS[_choice(costs[n:], errors[n:], allowed)]
-        known = pulay.setdefault((plan.cutoff, *structure["symbols"]), [])
-        if not plan.few and not known:
-            plan = plan._replace(few=2)
-        if label := _label(job, structure, plan, known):
-            job.hand_in(name, label)
-        taken = 0.95 * taken + files.spent() - began
-        expected = 0.95 * expected + costs[n, _PLANS.index(plan)]
+    groups = job.formulas()
+    formulas = [job.structures[names[0]]["symbols"] for names in groups]
+    for symbol in {one for formula in formulas for one in formula}:
+        pseudo.scattering(symbol)  # now, so that making the tables is not taken for a slow pace
+    hardness = np.array([sum(_HARDNESS[one] for one in formula) for formula in formulas])
+    todo = np.array([len(names) for names in groups])
+    errors = np.hypot(hardness[:, None] * _BASIS, _SAMPLING) / todo[:, None]
+    taken, expected = np.full((2, len(groups)), 0.05)
+    # The formulas take turns, so that the pace of each is known early.
+    turns = [
+        (n / len(all_), g, name) for g, all_ in enumerate(groups) for n, name in enumerate(all_)
+    ]
+    for _, group, name in sorted(turns):
+        began, costs = files.spent(), (taken / expected)[:, None] * _SECONDS
+        if (left := job.left()) < -0.15:
+            return
+        rung = _rungs(costs, errors, todo, left)[group]
+        with contextlib.suppress(np.linalg.LinAlgError):
+            job.hand_in(name, dft.label(job.structures[name], job.spacing, _LADDER[rung][0]))
+        todo[group] -= 1
+        taken[group] = 0.9 * taken[group] + files.spent() - began
+        expected[group] = 0.9 * expected[group] + _SECONDS[rung]
 
 
-def _in_turn(structures: Mapping[str, Structure]) -> list[str]:
-    """The formulas take turns, so that the pace so far holds for what is left. The hardest goes
-    last, since it makes the best use of any time to spare."""
-    formulas = [one["symbols"] for one in structures.values()]
-    turn = {name: formulas[:n].count(formulas[n]) for n, name in enumerate(structures)}
-    return sorted(structures, key=lambda name: (turn[name], _hardness(structures[name])))
+def _rungs(costs: Array, errors: Array, todo: pseudo.Grid, seconds: float) -> pseudo.Grid:
+    """Each formula's rung, at the lowest price of a second at which all that is left fits."""
+    prices = np.geomspace(0.1, 1e5, 200)[:, None, None]
+    chosen = (errors + prices * costs).argmin(axis=2)
+    fits = costs[np.arange(len(costs)), chosen] @ todo <= seconds
+    return np.asarray(chosen[fits.argmax() if fits.any() else -1])
 
 
-def _hardness(structure: Structure) -> float:
-    return float(np.sqrt(np.mean([_HARDNESS[one] ** 2 for one in structure["symbols"]])))
-
-
-def _volume(structure: Structure) -> float:
-    return float(np.linalg.det(structure["cell"]))
-
-
-def _forecast(job: files.Job, structure: Structure) -> tuple[Array, Array]:
-    """Each plan's seconds, and its label error in meV/Å."""
-    cutoff, few, thinning = np.array(_PLANS, float).T
-    dense = np.prod(pw.mesh(structure["cell"], job.spacing)) / 2 / thinning
-
-    def seconds(cutoff: Array | float, count: Array) -> Array:
-        size = _volume(structure) / 42 * (cutoff / 10) ** 2.5
-        return _LAUNCH + 0.004 * size + count * pw.bands(structure, 1) * (6e-4 + 2e-4 * size)
-
-    cost = seconds(cutoff, dense) + (few > 0) * (seconds(cutoff, few) + seconds(job.cutoff, few))
-    missing = 1.3 * _hardness(structure)
-    basis = np.where(few, (10 + 0.18 * missing) * 2 / np.sqrt(few + 1e-9), missing)
-    return cost, np.hypot(basis * (9 / cutoff) ** 1.3, 150 * np.sqrt(thinning - 1))
-
-
-def _choice(costs: Array, errors: Array, seconds: float) -> int:
-    """The first structure's plan, at the price of a second at which all of them fit the time."""
-    cheap, dear = 0.1, 1e5
-    for _ in range(16):
-        price = (cheap * dear) ** 0.5
-        chosen = (errors + price * costs).argmin(axis=1)
-        if costs[np.arange(len(costs)), chosen].sum() > seconds:
-            cheap = price
-        else:
-            dear = price
-    return int((errors[0] + dear * costs[0]).argmin())
-
-
-def _label(job: files.Job, structure: Structure, plan: Plan, pulay: list[float]) -> Label | None:
-    """Carry out a plan. A Pulay stress that it measures is added to `pulay`."""
-    divisions = pw.mesh(structure["cell"], job.spacing)
-    dense = pw.automatic(divisions)
-    if plan.thinning > 1:
-        count = max(2, int(np.prod(divisions)) // 2 // plan.thinning)
-        dense = points.lattice(structure["cell"], count)
-    if not (base := _run(structure, plan.cutoff, dense, pw.SMEARING)):
-        return None
-    if plan.few and job.left() > 0:
-        few = points.lattice(structure["cell"], plan.few)
-        low, high = (_run(structure, one, few, _FEW_SMEARING) for one in (plan.cutoff, job.cutoff))
-        if low and high:
-            pressure = np.trace(high.stress - low.stress) / 3
-            pulay.append(pressure * _volume(structure))
-            shear = high.stress - low.stress - pressure * np.eye(3)
-            noise = (9 / plan.cutoff) ** 1.5 * 2 / plan.few**0.5
-            return Label(
-                base.forces + _shrunk(high.forces - low.forces, 3e-4 * noise),
-                base.stress + _shrunk(shear, 2 * noise) + pressure * np.eye(3),
-            )
-    return Label(base.forces, base.stress + _mean(pulay) / _volume(structure) * np.eye(3))
-
-
-def _mean(values: Sequence[float]) -> float:
-    return sum(values) / max(len(values), 1)
-
-
-def _shrunk(correction: Array, noise: float) -> Array:
-    """A correction that is no larger than its noise is believed only in part."""
-    power = float(np.mean(correction**2))
-    return correction * power / (power + noise**2)
-
-
-def _run(structure: Structure, cutoff: float, card: str, smearing: float) -> Label | None:
-    system = {
-        "ecutwfc": cutoff,
-        "ecutrho": max(1.7 * cutoff, min(3 * cutoff, 30)),
-        "nbnd": pw.bands(structure, 1),
-        "degauss": smearing,
-    }
-    electrons = {
-        "conv_thr": 3e-4,
-        "mixing_beta": 0.8,
-        "startingwfc": "atomic",
-        "electron_maxstep": 12,
-    }
-    return pw.run(pw.text(structure, card, system, electrons), os.getcwd())
+def _keep_freed_memory() -> None:
+    """Otherwise glibc hands each large array back, and the next one pays for its page faults."""
+    ctypes.CDLL(None).mallopt(-1, 1 << 30)  # M_TRIM_THRESHOLD
+    ctypes.CDLL(None).mallopt(-3, 1 << 25)  # M_MMAP_THRESHOLD

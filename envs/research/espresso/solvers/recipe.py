@@ -1,5 +1,5 @@
-"""The textbook method: one SCF run for each structure, with the cutoff and the mesh lowered
-together to what an equal share of the time affords."""
+"""The textbook method: pw.x at a lower cutoff, on a coarser mesh and with a looser threshold,
+for one structure after another until the time is up."""
 
 import os
 
@@ -8,17 +8,11 @@ from . import files
 
 
 def act() -> None:
-    """Label every structure, and correct the settings by the time that each one took."""
+    """Label as many structures as the time allows, those of the smallest formulas first."""
     job = files.Job()
-    effort, pace = 0.3, 0.0  # as a share of the reference's, and seconds for a unit of work
-    todo = {name: pw.bands(one, 3) for name, one in job.structures.items()}
     for name, structure in job.structures.items():
-        if pace:
-            effort = min(1, max(0.02, job.left() / sum(todo.values()) / pace))
-        began = files.spent()
-        # The cost goes as the cutoff to the power 1.5, and as the cube of the mesh's density.
-        cutoff, spacing = job.cutoff * effort ** (1 / 3), job.spacing * effort ** (-1 / 6)
-        if label := pw.run(pw.reference(structure, cutoff, spacing, 1e-6), os.getcwd()):
+        if job.left() < 0.3:
+            return
+        given = pw.reference(structure, job.cutoff / 2, job.spacing * 1.5, 1e-4)
+        if label := pw.run(given, os.getcwd()):
             job.hand_in(name, label)
-        latest = (files.spent() - began) / todo.pop(name) / effort
-        pace = 0.7 * pace + 0.3 * latest if pace else latest
