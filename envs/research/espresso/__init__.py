@@ -56,28 +56,28 @@ family = Family(
     unit="meV/Å",
     levels=(
         _level(
-            Anchors(0.23, 0.025),
+            Anchors(0.69, 0.03),
             sizes=(2, 2, 2, 2),
-            counts=(2, 18, 20, 20),  # two runs of pw.x cover the first formula
+            counts=(2, 14, 16, 16),  # two runs of pw.x cover the first formula
             cutoff=32,
             spacing=0.5,
             cpu_seconds=4,
         ),
         _level(
-            Anchors(0.185, 0.023),
+            Anchors(0.87, 0.021),
             sizes=(2, 2, 2, 2, 2, 3),
-            counts=(18,) * 6,
+            counts=(16,) * 6,
             cutoff=32,
             spacing=0.47,
-            cpu_seconds=7,
+            cpu_seconds=8,
         ),
         _level(
-            Anchors(0.176, 0.033),
+            Anchors(0.79, 0.057),
             sizes=(2, 2, 2, 2, 2, 3, 3, 3),
-            counts=(26,) * 8,
+            counts=(25,) * 8,
             cutoff=32,
             spacing=0.43,
-            cpu_seconds=14,
+            cpu_seconds=18,
         ),
     ),
 )
