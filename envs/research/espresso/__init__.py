@@ -56,7 +56,7 @@ family = Family(
     unit="meV/Å",
     levels=(
         _level(
-            Anchors(0.69, 0.03),
+            Anchors(0.68, 0.022),
             sizes=(2, 2, 2, 2),
             counts=(2, 14, 16, 16),  # two runs of pw.x cover the first formula
             cutoff=32,
