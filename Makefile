@@ -10,7 +10,7 @@ export CONSUMERS ?= $(CURDIR)/.consumers
 CONSUMER_PINS := openpipe-art==0.5.18 openpipe-art==0.5.23 harbor==0.26.0
 
 .PHONY: eval test test-everything lint bench bench-genbench bench-load bench-server
-.PHONY: agentbench-oracle crystals-oracle games-oracle os-oracle verify-bank verify-science
+.PHONY: agentbench-oracle crystals-oracle games-oracle os-oracle verify-bank verify-research verify-science
 
 eval: .venv/installed
 	@set -f; $(BIN)/harness eval $(TASKS) --agent "$$AGENT" $(if $(MODEL),--model $(MODEL)) $(ARGS)
@@ -51,6 +51,9 @@ crystals-oracle: .venv/installed
 
 verify-bank: .venv/installed
 	$(BIN)/harness verify questions questions:test --sandbox docker $(ARGS)
+
+verify-research: .venv/installed
+	$(BIN)/harness verify research --seeds 0-1 --sandbox docker $(ARGS)
 
 agentbench-oracle: .venv/installed
 	$(BIN)/harness eval db kg ltp --agent oracle --sandbox docker $(ARGS)
