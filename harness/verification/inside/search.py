@@ -106,7 +106,8 @@ def _hits(place: str, data: bytes, job: dict[str, Any]) -> Iterator[str]:
             for match in find(re.sub(r"_|\.(?=[a-z])", " ", title), answer):
                 yield f"the name of {place} gives away {match[0]!r}"
     if name := job["files"].get(hashlib.sha256(data.strip()).hexdigest()):
-        if os.path.basename(place) not in job["prompt"]:  # else the task is to copy it
+        is_input = place == os.path.join(workdir, name)  # that a toolkit wrote as it started
+        if not is_input and os.path.basename(place) not in job["prompt"]:  # or it is to be copied
             yield f"{place} is a copy of the expected {name}"
     elif b"\0" not in data[:1000]:
         near = history or (workdir != "/" and place.startswith(workdir + "/"))
