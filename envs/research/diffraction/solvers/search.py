@@ -87,7 +87,7 @@ class Search:
             # An element that is seen far from its corner may be a compound.
             doubt = 2 * np.log(weight[slot] / weight.sum() / 0.07)
             odds[Move("demote", slot, births[corner].argmax())] = doubt + births[corner].max() / 2
-        for slot in 3 + np.flatnonzero(parent.cards[3:] >= 0):
+        for slot in map(int, 3 + np.flatnonzero(parent.cards[3:] >= 0)):
             card, site, size = parent.cards[slot], phases.sites[0, slot], np.log(weight[slot])
             odds[Move("death", slot, card)] = 0.5 - 2 * size
             odds[Move("flip", slot, card)] = 1.5 + size - 25 * (site.min() - 0.12) * site.all()
