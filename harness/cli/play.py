@@ -146,7 +146,7 @@ def _print(reply: dict[str, Any], as_json: bool) -> None:
         return typer.echo(f"[{reply['task']}: {reply['steps']} steps taken]", err=True)
     for one in reply["criteria"]:
         measure = f" is {one['measure']:.4g} {one.get('unit', '')}, and" if "measure" in one else ""
-        print(f"{one['name']}{measure} scores {one['score']:.3g}: {one['reason']}")
+        print(f"Criterion {one['name']!r}{measure} scores {one['score']:.3g}: {one['reason']}")
     label = f" (unofficial: {reply['unofficial']})" if reply["unofficial"] else ""
     print(f"Score {reply['score']:.3f}{label}. Ending: {reply['ending']}. Run: {reply['run']}")
 
@@ -165,6 +165,4 @@ def _kind(schema: dict[str, Any]) -> str:
     if "anyOf" in schema:
         return " or ".join(_kind(one) for one in schema["anyOf"] if one.get("type") != "null")
     inner = schema.get("items") or schema.get("additionalProperties")
-    return str(
-        schema.get("type", "any") + (f" of {_kind(inner)}" if isinstance(inner, dict) else "")
-    )
+    return str(schema.get("type", "any") + (f"[{_kind(inner)}]" if isinstance(inner, dict) else ""))

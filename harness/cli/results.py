@@ -222,12 +222,14 @@ def _comparison(pair: Row, star: str) -> None:
 
 def exported(summary: Row) -> None:
     """Prints what an export holds, and what of it can be trained on."""
+    from harness.training.exports import FOR_TRAINERS
+
     lines = ["Wrote {lines} lines to {out}: {scored} scored episodes of {groups} tasks."]
     if summary["errors"] or summary["skipped"]:
         lines.append("There are also {errors} errors and {skipped} skips, which have no reward.")
     if summary["undecided"]:
         lines.append("The {undecided} undecided errors among them are an exception: they have 0.")
-    if summary["equal_reward_groups"] and summary["format"] in ("art", "grpo"):
+    if summary["equal_reward_groups"] and summary["format"] in FOR_TRAINERS:
         lines.append(
             "{equal_reward_groups} of {groups} groups have equal rewards, and so teach nothing."
         )
