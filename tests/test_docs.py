@@ -38,6 +38,8 @@ def embedded(tmp_path, monkeypatch):
 def follow(embedded, server, monkeypatch):
     """Runs a block of commands, with the scripted server as every model. Gives each one's output."""
     monkeypatch.setenv("OPENAI_API_KEY", "none")
+    for name in ("ARGS", "MAKEFLAGS"):  # those of `make test` are not for the pages' `make eval`
+        monkeypatch.delenv(name, raising=False)
     for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE"):
         monkeypatch.setenv(name, server.url)
 
