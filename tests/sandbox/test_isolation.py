@@ -87,7 +87,7 @@ def test_the_guest_is_closed_and_survives_every_signal(start, root, tmp_path):
     assert sh(env, "prlimit --pid 1 --nofile=0:0 2>/dev/null || echo refused") == "refused"
     sh(env, "for n in $(seq 64); do kill -$n 1; done 2>/dev/null")
     sh(env, "sleep 999 & kill -9 -1")
-    assert sh(env, "echo alive").endswith("alive")
+    assert "alive" in sh(env, "echo alive").splitlines()  # bash may report the job before or after
     assert submit(env, "42")["score"] == 1
 
 
