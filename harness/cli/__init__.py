@@ -10,7 +10,17 @@ def main() -> None:
     if sys.platform == "win32":
         sys.exit("harness: this needs Linux. On Windows, install it in WSL 2.")
     # Each adds commands.
-    from harness.cli import commands, genbench, mcp, new, play, runs, serve, view  # noqa: F401
+    from harness.cli import (  # noqa: F401
+        commands,
+        export,
+        genbench,
+        mcp,
+        new,
+        play,
+        runs,
+        serve,
+        view,
+    )
     from harness.cli.app import app
     from harness.errors import HarnessError, UsageError
 

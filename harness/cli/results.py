@@ -218,27 +218,3 @@ def _comparison(pair: Row, star: str) -> None:
             f"Not paired: {pair['unpaired']} tasks that only one run scored, and {pair['changed']} "
             "whose content differs."
         )
-
-
-def exported(summary: Row) -> None:
-    """Prints what an export holds, and what of it can be trained on."""
-    from harness.training.exports import FOR_TRAINERS
-
-    lines = ["Wrote {lines} lines to {out}: {scored} scored episodes of {groups} tasks."]
-    if summary["errors"] or summary["skipped"]:
-        lines.append("There are also {errors} errors and {skipped} skips, which have no reward.")
-    if summary["undecided"]:
-        lines.append("The {undecided} undecided errors among them are an exception: they have 0.")
-    if summary["equal_reward_groups"] and summary["format"] in FOR_TRAINERS:
-        lines.append(
-            "{equal_reward_groups} of {groups} groups have equal rewards, and so teach nothing."
-        )
-    lines.append(
-        "{trainable_tokens} tokens are trainable, in {trainable_calls} of the policy's "
-        "{policy_calls} calls."
-    )
-    print("\n".join(lines).format(**summary))
-    for warning in summary["warnings"]:
-        print(f"Warning: {warning}")
-    for reason in summary["unofficial"]:
-        print(f"Unofficial: {reason}")

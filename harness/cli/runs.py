@@ -1,4 +1,4 @@
-"""`harness eval`, `report` and `export`."""
+"""`harness eval` and `report`."""
 
 import contextlib
 import json
@@ -186,22 +186,3 @@ def show_report(
     """Show the results of stored runs, and compare them."""
     output.check()
     output.show(folders)
-
-
-@app.command()
-def export(
-    folder: Annotated[Path, Argument(metavar="RUN_DIR")],
-    form: Annotated[str, Option("--format", help="art, grpo, atif or jsonl.")],
-    out: Annotated[Path, Option(help="The file to write, as JSON Lines.")],
-    strict: Annotated[
-        bool, Option("--strict", help="Write nothing if a call lacks token ids or logprobs.")
-    ] = False,
-    as_json: Json = False,
-) -> None:
-    """Write a run's trajectories for a trainer or a viewer."""
-    from harness.cli import display, results
-    from harness.training import exports
-
-    summary = exports.export(folder, form, out, strict)
-    display.show(summary, as_json, results.exported)
-    raise typer.Exit(not summary["lines"])
