@@ -24,6 +24,7 @@ from harness.errors import SandboxError
 from harness.messages import one_line, say
 from harness.paths import cache_dir
 from harness.sandbox import engine
+from harness.sandbox.images.packages import NONE, Packages
 from harness.sandbox.images.recipes import DEBIAN, Recipe, recipe
 
 _BOOTSTRAPPED = "mat-harness/debian:bookworm"
@@ -48,9 +49,11 @@ def built(api: docker.APIClient, tag: str) -> str | None:
     return None
 
 
-def build(api: docker.APIClient, name: str, dockerfile: Path | None = None) -> str:
+def build(
+    api: docker.APIClient, name: str, dockerfile: Path | None = None, packages: Packages = NONE
+) -> str:
     """The id of a task's image, which is built first if the engine lacks it."""
-    return ensure(api, recipe(name, dockerfile))
+    return ensure(api, recipe(name, dockerfile, packages))
 
 
 def ensure(api: docker.APIClient, plan: Recipe) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from harness.errors import UsageError
 from harness.messages import suggest
+from harness.sandbox.images.packages import NONE, Packages
 
 DEBIAN = "debian:12.11-slim"
 MAX_CONTEXT_BYTES = 256 << 20
@@ -98,9 +99,15 @@ def check_name(name: str) -> None:
         )
 
 
-def recipe(name: str, dockerfile: Path | None = None) -> Recipe:
-    """One of our images or a Docker reference, or a Dockerfile that has that as its BASE."""
+def recipe(name: str, dockerfile: Path | None = None, packages: Packages = NONE) -> Recipe:
+    """One of our images or a Docker reference, or a Dockerfile that has that as its BASE.
+
+    `packages` are installed on top of either.
+    """
     check_name(name)
+    if packages:
+        base = recipe(name, dockerfile)
+        return Recipe("packages", f"{name} with {packages}", packages.dockerfile(), {}, base)
     if dockerfile:
         files = _context(dockerfile.parent, _files_in(dockerfile.parent))
         text = dockerfile.read_text("utf-8-sig")
