@@ -11,6 +11,10 @@ class ContextOverflow(ModelError):
     """The prompt has outgrown the model. That is the agent's doing, so the episode is graded."""
 
 
+class CutOff(ModelError):
+    """The model's replies keep running out of tokens before they act. The episode is graded."""
+
+
 class Refused(UsageError):
     """The provider refuses the key or the model. Every episode would meet it, so the run stops."""
 
