@@ -8,6 +8,8 @@ Status = Literal["scored", "error", "skipped"]
 # A control repeats a request, to show why the provider refused another.
 Role = Literal["policy", "host", "judge", "control"]
 Axis = Literal["correctness", "grounding", "efficiency"]
+# The fields of a message in which providers give a model's reasoning, and want it back.
+REASONING = ("reasoning_content", "reasoning_details", "reasoning_items", "thinking_blocks")
 
 
 class _Record(BaseModel):
@@ -34,10 +36,18 @@ class ModelCall(_Record):
 
     @property
     def message(self) -> dict[str, Any]:
-        """The reply, as the next request would repeat it."""
+        """The reply, as the next request would repeat it. Some providers demand its reasoning."""
         reply = (self.response.get("choices") or [{}])[0].get("message") or {}
-        kept = {key: reply[key] for key in ("tool_calls", "thinking_blocks") if reply.get(key)}
+        extras = reply.get("provider_specific_fields") or {}
+        given = extras | {key: value for key, value in reply.items() if value}
+        kept = {key: given[key] for key in ("tool_calls", *REASONING) if given.get(key)}
         return {"role": "assistant", "content": self.text, **kept}
+
+    @property
+    def cut(self) -> str | None:
+        """What cut the reply short, if anything did: "length" or "content_filter"."""
+        reason = (self.response.get("choices") or [{}])[0].get("finish_reason")
+        return reason if reason in ("length", "content_filter") else None
 
 
 class Step(_Record):
@@ -128,6 +138,9 @@ class Trajectory(BaseModel):
     labels: dict[str, Any] = {}
     events: list[Event] = []
     reported: Reported | None = None  # of an upload, whose steps are its own word too
+    unseen_usage: bool = False  # some of the policy's tokens were not counted: the sum is unknown
+    caveats: list[str] = []  # why the way that it was played makes its score unofficial
+    program: str | None = None  # an agent that ran in the sandbox, and took its own steps there
     answer: str | None = None
     ending: str | None = None
     status: Status | None = None  # None until the episode ends

@@ -100,6 +100,7 @@ class Episode:
             self._steps += 1
         elif event.role == "policy":
             self._tokens += event.prompt_tokens + event.completion_tokens
+            self.trajectory.unseen_usage |= not (event.prompt_tokens or event.completion_tokens)
         if isinstance(event, ModelCall):
             self.clock.excuse(event.waited + event.seconds)
         if self.listener:
@@ -176,7 +177,8 @@ class Episode:
                     )
             except grade.Wrecked as error:
                 found = [], [error.clause]
-            label = self.options.unofficial(self.task)
+            reasons = [self.options.unofficial(self.task), *trajectory.caveats]
+            label = " ".join(filter(None, reasons)) or None
             trajectory.score = formula.combine(*found, self.task.formula, label)
         trajectory.status, trajectory.timings["grading"] = "scored", time.monotonic() - now
 

@@ -11,7 +11,7 @@ from harness.errors import HarnessError, ModelError, SandboxError, Skipped, Unde
 from harness.messages import one_line
 from harness.models.diagnosis import DiagnosingProvider
 from harness.models.model import Model
-from harness.models.provider import ContextOverflow, Refused
+from harness.models.provider import ContextOverflow, CutOff, Refused
 from harness.runs import agent, agent_inputs
 from harness.runs.agent import Agent, Context
 from harness.runs.agent_env import AgentEnv
@@ -48,6 +48,8 @@ def attempt(
             raise error if over else provider.explain(error) from None
     except ContextOverflow:
         ending = "context"
+    except CutOff:
+        ending = "max_tokens"
     except (StoreError, OutOfBudget, Refused):
         inner.release()
         raise

@@ -14,6 +14,7 @@ from harness.errors import SandboxError
 from harness.guest import frames
 from harness.messages import one_line, say
 from harness.sandbox import bundle, withholding
+from harness.sandbox.images.packages import NONE, Packages
 
 Message = dict[str, Any]
 
@@ -33,6 +34,7 @@ class Spec:
 
     image: str = "shell"
     dockerfile: Path | None = None
+    packages: Packages = NONE  # installed on top of the image
     root: bool = False
     network: bool = False
     gpu: bool = False

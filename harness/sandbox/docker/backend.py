@@ -58,9 +58,9 @@ class DockerBackend:
 
     def image(self, spec: Spec) -> str:
         """The id of the spec's image, which is built on first use."""
-        key = (spec.image, spec.dockerfile)
+        key = (spec.image, spec.dockerfile, spec.packages)
         if key not in self._images:
-            self._images[key] = builder.build(self.api, spec.image, spec.dockerfile)
+            self._images[key] = builder.build(self.api, *key)
         return self._images[key]
 
     def prepare(self, spec: Spec, features: frozenset[str]) -> tuple[str, ...]:

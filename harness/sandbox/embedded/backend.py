@@ -118,8 +118,9 @@ class EmbeddedBackend:
             return self._roots[spec]
 
     def _choose_root(self, spec: Spec) -> _Root:
-        plan = recipes.recipe(spec.image, spec.dockerfile)
-        needs_image = self._choice == "image" or plan.name == "custom"
+        plan = recipes.recipe(spec.image, spec.dockerfile, spec.packages)
+        custom = spec.dockerfile or spec.image not in recipes.names()
+        needs_image = self._choice == "image" or bool(custom or spec.packages.missing_here())
         if self._choice != "host" and (found := unpacked.find(plan, self.ids, build=needs_image)):
             return _Root(found.root, found.image, "python3", found.env, [])
         if needs_image:
