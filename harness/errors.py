@@ -16,6 +16,8 @@ class Unloadable(UsageError):
 class SandboxError(HarnessError):
     """A sandbox, its engine or a grader failed through no fault of the agent's."""
 
+    errno: int | None = None  # if a system call in the guest failed
+
 
 class ModelError(HarnessError):
     """The model's provider failed."""
