@@ -31,3 +31,4 @@ class Family:
     measure: str  # what the regret is, as the prompt and the reports name it
     unit: str
     levels: tuple[Level, Level, Level]
+    timed: bool = False  # processor seconds are the budget that binds, so none may go uncounted

@@ -25,9 +25,10 @@ r = 1, {recipe_score} at r = {recipe:.3g}, {oracle_score} at r = {oracle:.3g} an
 {high:.2g}. It rises with every fall in log r, and is 1 only at r = 0.
 
 You have {steps} steps, and {cpu:g} processor seconds for all that runs in the sandbox, background \
-jobs and tools included; {gauge} shows how many are left. One command may take {command:g} s. When \
-the steps or the seconds run out, your work is graded as it stands. Unspent budget earns nothing. \
-Call submit when you are done."""
+jobs and tools included. They are those of a standard processor, so a faster one uses them up \
+sooner than its own clock says. {gauge} shows how many are left, a few times a second. One command \
+may take {command:g} s. When the steps or the seconds run out, your programs are killed and your \
+work is graded as it stands. Unspent budget earns nothing. Call submit when you are done."""
 
 
 def make(family: Family, number: int, secret: str, random: Random) -> Task:
@@ -53,6 +54,7 @@ def make(family: Family, number: int, secret: str, random: Random) -> Task:
         id=f"research-{family.name}-{number}",
         prompt=family.prompt(level.settings) + rule,
         image=family.image,
+        requires=["cgroup"] if family.timed else [],
         tools=[family.lab],
         limits=level.limits,
         labels={"family": family.name, "level": number},

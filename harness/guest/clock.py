@@ -49,6 +49,7 @@ class Census:
         self.careless: set[int] = set()  # they ignore SIGCHLD, so inherit no child's time
         self.unaccountable: set[int] = set()  # their runnable children
         self.blocked: set[str] = set()  # threads that wait for the disk or a lock of the kernel's
+        self.busy: list[int] = []  # the processor of each thread that runs or waits to
         self.runnable = self.traced = self.guest_waited = 0
         began = time.monotonic() - time.thread_time()
         self.torn = False  # work may have passed from one process to another unseen
@@ -79,7 +80,9 @@ class Census:
         for tid in [pid] if fields[17] == b"1" else os.listdir(f"/proc/{pid}/task"):
             if tid != pid:
                 fields = read(f"/proc/{pid}/task/{tid}/stat").rpartition(b")")[2].split()
-            self.runnable += fields[0] == b"R"
+            if fields[0] == b"R":
+                self.runnable += 1
+                self.busy.append(int(fields[36]))
             self.traced += fields[0] == b"t"  # stopped until the guest lets it go on
             if fields[0] == b"D" and not _awaits_child(pid, tid):
                 self.blocked.add(tid)

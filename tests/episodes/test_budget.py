@@ -1,32 +1,50 @@
 """Conformance, on both sandboxes: the processor budget, a tool's files and a verdict's measure."""
 
+import os
+from types import SimpleNamespace
+
 import pytest
 
 import harness
 from harness import Limits, Toolkit, ToolResult, Verdict, tool
+from harness.guest import meter
 from support.helpers import always, bash, graded, sh, submit
+from support.needs import absent
 
-BURN = "python3 -c 'import time\nwhile time.process_time() < {}: pass'"
+SPIN = "python3 -c 'import time\nwhile time.process_time() < {}: pass'"
+# One standard second's work, however fast this processor is.
+WORK = f"python3 -c 'job = {meter.standard_job()}\nfor _ in range({{}}): sorted(job)'".format(
+    round(1 / meter.STANDARD_SECONDS)
+)
 
 
 def left(env):
     return float(sh(env, "cat /tmp/cpu_seconds_left"))
 
 
-def test_computing_is_charged_and_sleeping_is_not(start):
+def test_work_is_charged_and_sleeping_is_not(start):
     env = start(limits=Limits(cpu_seconds=10), secret=graded(always))
     sh(env, "sleep 1")
-    assert left(env) > 9.6
-    sh(env, BURN.format(1))
-    assert 8.2 < left(env) < 9.1
+    assert left(env) > 9.5
+    sh(env, WORK)
+    assert 7.5 < left(env) < 9.6
+
+
+@pytest.mark.parametrize("slowdown", [0.5, 1, 2])
+def test_a_second_of_a_slow_processor_costs_less(monkeypatch, slowdown):
+    readings = iter([0, meter.STANDARD_SECONDS * slowdown])
+    monkeypatch.setattr(meter, "time", SimpleNamespace(thread_time=lambda: next(readings)))
+    allowed = os.sched_getaffinity(0)
+    assert meter.speed([1.0], [min(allowed)]) == pytest.approx(1 / slowdown)
+    assert os.sched_getaffinity(0) == allowed
 
 
 @pytest.mark.parametrize(
     "command",
     [
-        BURN.format(60),
-        f"setsid -f {BURN.format(60)}; sleep 20",
-        f"for n in $(seq 2000); do ({BURN.format(0.03)} &); sleep 0.05; done",
+        SPIN.format(60),
+        f"setsid -f {SPIN.format(60)}; sleep 20",
+        f"for n in $(seq 2000); do ({SPIN.format(0.03)} &); sleep 0.05; done",
     ],
     ids=["foreground", "detached", "orphans"],
 )
@@ -51,9 +69,9 @@ print(open("/tmp/cpu_seconds_left").read())
 
 def test_work_is_charged_though_it_is_split_among_brief_children_that_are_never_reaped(start):
     env = start(limits=Limits(cpu_seconds=10), secret=graded(always))
-    assert float(sh(env, f"python3 -c '{_UNREAPED}'")) < 9
+    assert float(sh(env, f"python3 -c '{_UNREAPED}'")) < 9.4
     sh(env, "sleep 1")
-    assert 7.5 < left(env) < 9  # once they are reaped, the real time replaces the estimate
+    assert 6 < left(env) < 9.6  # once they are reaped, the real time replaces the estimate
 
 
 _NEVER_WAITED_FOR = """
@@ -69,21 +87,30 @@ for _ in range(150):
 """
 
 
-@pytest.mark.parametrize("kind", ["docker"])
-def test_docker_charges_children_that_nobody_waits_for(docker_api, start):
-    env = start(limits=Limits(cpu_seconds=10), secret=graded(always))
+def test_children_that_nobody_waits_for_are_charged(start):
+    try:
+        env = start(limits=Limits(cpu_seconds=10), requires=["cgroup"], secret=graded(always))
+    except harness.Skipped as reason:
+        absent(str(reason))
     assert sh(env, f"python3 -c '{_NEVER_WAITED_FOR}'") == ""
-    assert left(env) < 9
+    assert left(env) < 9.55
+
+
+@pytest.mark.parametrize("kind", ["embedded"])
+def test_a_task_that_needs_a_cgroup_is_skipped_without_one(start, monkeypatch):
+    monkeypatch.setattr("harness.sandbox.embedded.cgroups._parents", dict)
+    with pytest.raises(harness.Skipped, match="needs cgroup"):
+        start(requires=["cgroup"], limits=Limits(memory_mb=777))  # no pool has such a sandbox ready
 
 
 def test_a_fork_inherits_what_was_spent_and_then_spends_alone(start):
     env = start(limits=Limits(cpu_seconds=10), secret=graded(always))
-    sh(env, BURN.format(1))
+    sh(env, WORK)
     (branch,) = env.fork(1)
     with branch:
-        assert left(branch) < 9.1
-        sh(branch, BURN.format(1))
-        assert left(branch) < 8.1 < left(env)
+        assert left(branch) < 9.6
+        sh(branch, WORK)
+        assert left(branch) < left(env) - 0.3
 
 
 class Printer(Toolkit):

@@ -16,8 +16,9 @@ line compounds to wide solid solutions, with ideal mixing on sublattices.
 references.json lists {candidates} candidate `phases` for each of the `libraries`: P1, P2 and so \
 on. The real ones are among them, and the rest are decoys. Some look alike, and none says anything \
 of its composition. Each has `peaks` (2θ in degrees at 1.5406 Å, and area) and the `pattern` that \
-they make in the bins `two_theta`, in counts for each second of a full scan of the pure phase. \
-Peaks are pseudo-Voigts, 30% Lorentzian by area, with a FWHM of the library's `width` / cos θ.
+they make in the bins centred on `two_theta`, in counts for each second of a full scan of the pure \
+phase. Peaks are pseudo-Voigts, 30% Lorentzian by area, with a FWHM of the library's `width` / \
+cos θ.
 
 A scan has Poisson counts. They come from the phases' patterns, weighted by their fractions of the \
 atoms and by the film's relative thickness; from the library's `substrate`; and from flat \
@@ -30,7 +31,8 @@ The tool `measure` runs scans. A scan has a `library`, a composition `at` (three
 full scan's [20, 70]. Its seconds are spread evenly over that range, and other bins read 0. Each \
 scan costs {move} s more for the move, and another {change} s unless the scan before it was of the \
 same library. You have {seconds} s for all the libraries together, in at most {rounds} rounds: a \
-round is one call, with any number of scans. scans.json has every scan so far, and what is left.
+round is one call, with any number of scans. scans.json has every scan so far, and what is left. \
+The reply to a small round also names the references that correlate best with each scan.
 
 Write maps.json. For each library, give either phase fractions that stand for all of it, or a list \
 of up to 2000 entries, each of which stands for the compositions nearest to it:

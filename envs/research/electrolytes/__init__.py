@@ -32,15 +32,16 @@ which a pellet with 8 mol% uses 8. The shelf starts with {shelf} mol% of each. H
 free.
 - calculate, for {CALCULATION} each, known {QUEUE} days later: a dopant's heat of solution H in a \
 host (its solubility is exp(-H/kT)), its binding energy to a vacancy, and the barrier's change for \
-each unit of dissolved fraction. These have systematic errors, and repeat exactly.
+each unit of dissolved fraction. These have systematic errors, and repeat exactly. Until they are \
+known, lab.json has null for them.
 - fire, free: up to {places} pellets of any hosts, all at one temperature. They are numbered from \
 1, and are ready {COOLING} days later, with their density in %. Pellets of one recipe differ a \
 little.
 - diffract, for {DIFFRACTION} each: a ready pellet's second phases and lattice strain, in %.
 - impedance, free: up to {rig} measurements of ready pellets, each at {RIG[0]} to {RIG[1]} °C. You \
 get log10 of the `total` and the `bulk` conductivity in S/cm, if above {FAINTEST:g}. The bulk arc \
-is resolved only below {RESOLVED}. The rig drifts from day to day: `standard` takes one of its \
-places, and gives what it adds to every log10 that day.
+is resolved only below {RESOLVED}. The rig's error wanders a little further each day: `standard` \
+takes one of its places, and gives what it adds to every log10 that day.
 
 Write recipes.json, as {{"H1": {{"dopants": {{"Ax": 8, "Bz": 2.5}}, "excess": 6, "celsius": \
 1120}}, ...}}. A recipe need not be one that you made, and is judged without noise. A host with no \

@@ -16,7 +16,8 @@ names, {each} of each. inputs/NAME.in is the input for Quantum ESPRESSO's pw.x w
 true label: LDA, `ecutwfc` = {cutoff} Ry, `ecutrho` = {density:g} Ry (not the default), and \
 k-points about {spacing} 1/Å apart. You cannot afford to run them all \
 as they stand. structures.json has each one's `symbols`, `cell` (rows) and Cartesian `positions`, \
-in Å, under `structures`. pw.x, its pseudopotentials and NumPy are installed.
+in Å, under `structures`. pw.x, its pseudopotentials, NumPy, SciPy and a C compiler, `gcc-12`, \
+are installed.
 
 Hand in your best estimates in labels.json, as {{"s001": {{"forces": [[x, y, z], ...], "stress": \
 [[xx, xy, xz], [yx, yy, yz], [zx, zy, zz]]}}, ...}}. Forces are in Ry/bohr and stress in kbar, \
@@ -54,6 +55,7 @@ family = Family(
     regret=regret,
     measure="label error",
     unit="meV/Å",
+    timed=True,
     levels=(
         _level(
             Anchors(0.68, 0.022),

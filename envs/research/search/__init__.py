@@ -17,7 +17,8 @@ A, xi (eV), p, q and r0 (Å) by pair of elements. The energy is the sum over ato
 where j is every other atom, u = r_ij / r0, f = 1 - 10 t^3 + 15 t^4 - 6 t^5, and t = (u - 1.25) / \
 0.4 clipped to 0..1. potentials/NAME.eam.fs has the same for LAMMPS's pair_style eam/fs in metal \
 units, and start/NAME.data has a poor structure to start from. relax.in is an example input for \
-`lmp`, which relaxes those and hands them in.
+`lmp`, which relaxes those and hands them in. NumPy, SciPy and a C compiler, `gcc-12`, are \
+installed too.
 
 Hand in results/NAME.xyz for each: the number of atoms, a comment line, then a line for each atom \
 with its element (A, B, ... or 1, 2, ...) and x y z in Å. The grader computes the energy of \
@@ -37,6 +38,7 @@ family = Family(
     regret=regret,
     measure="excess energy",
     unit="meV/atom",
+    timed=True,
     levels=(
         Level(
             settings={"systems": 12, "places": (0, 15), "sizes": "40 to 90", "margin": 3.0},

@@ -10,7 +10,7 @@ from harness.sandbox import owner
 from harness.sandbox.base import Spec
 
 _TOP = Path("/sys/fs/cgroup")
-_CONTROLLERS = ("memory", "pids", "cpu")
+_CONTROLLERS = ("memory", "pids", "cpu", "cpuacct")
 _PREFIX = "mat-harness-"
 
 
@@ -22,6 +22,7 @@ class Group:
     join: list[str] = field(default_factory=list)  # the sandbox writes "0" to each
     controllers: set[str] = field(default_factory=set)
     oom_file: str | None = None
+    usage_file: str | None = None  # counts the processor time of all that was ever in the group
 
     def remove(self) -> None:
         """Removes the folders that no process is in any more."""
@@ -52,10 +53,11 @@ def _parents() -> dict[Path, list[str]]:
 def create(spec: Spec, name: str) -> Group:
     """A group with as many of the spec's limits as this machine lets us set."""
     memory, quota = spec.memory_mb << 20, spec.cpus * 100_000
-    version_1 = {
+    version_1: dict[str, dict[str, int]] = {
         "memory": {"memory.limit_in_bytes": memory, "memory.memsw.limit_in_bytes": memory},
         "pids": {"pids.max": spec.processes},
         "cpu": {"cpu.cfs_quota_us": quota},
+        "cpuacct": {},
     }
     version_2 = {
         "memory": {"memory.max": memory, "memory.swap.max": 0},
@@ -80,6 +82,8 @@ def create(spec: Spec, name: str) -> Group:
                     group.controllers.add(controller)
         if "memory" in controllers:
             group.oom_file = str(folder / ("memory.oom_control" if old else "memory.events"))
+        if "cpuacct" in controllers or not old:
+            group.usage_file = str(folder / ("cpuacct.usage" if old else "cpu.stat"))
     return group
 
 

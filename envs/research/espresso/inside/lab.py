@@ -49,7 +49,7 @@ def regret(lab: DataSet, submission: Submission) -> Regret:
 
     labels = handed_in(lab.structures(), submission)
     if not labels:
-        raise Unusable("no structure has a usable label in labels.json or outputs/")
+        raise Unusable(f"no structure has a usable label: labels.json {_fault(submission)}")
     errors, idle = {}, []
     for queue in world.queues(lab.entropy, [*lab.structures()], lab.settings["counts"]):
         for name in queue:
@@ -97,6 +97,16 @@ def handed_in(structures: Mapping[str, Any], submission: Submission) -> dict[str
         if label:
             found[name] = label
     return found
+
+
+def _fault(submission: Submission) -> str:
+    if not (text := _text(submission, "labels.json")).strip():
+        return "is missing or empty"
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return "is not JSON"
+    return "has no entry of the right name and shape"
 
 
 def _text(submission: Submission, path: str) -> str:

@@ -9,6 +9,7 @@ import ctypes
 
 import numpy as np
 
+from ...inside.budget import spent
 from ..inside.pw import Array
 from . import dft, files, pseudo
 from .dft import Fidelity
@@ -45,14 +46,14 @@ def act() -> None:
         (n / len(all_), g, name) for g, all_ in enumerate(groups) for n, name in enumerate(all_)
     ]
     for _, group, name in sorted(turns):
-        began, costs = files.spent(), (taken / expected)[:, None] * _SECONDS
+        began, costs = spent(), (taken / expected)[:, None] * _SECONDS
         if (left := job.left()) < -0.15:
             return
         rung = _rungs(costs, errors, todo, left)[group]
         with contextlib.suppress(np.linalg.LinAlgError):
             job.hand_in(name, dft.label(job.structures[name], job.spacing, _LADDER[rung][0]))
         todo[group] -= 1
-        taken[group] = 0.9 * taken[group] + files.spent() - began
+        taken[group] = 0.9 * taken[group] + spent() - began
         expected[group] = 0.9 * expected[group] + _SECONDS[rung]
 
 

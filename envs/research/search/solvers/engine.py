@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ...inside.budget import Budget
 from ..inside.potential import ELEMENTS, Particle, Structure, as_xyz
 
 KELVIN = 11604.5  # in one eV
-_GAUGE = Path("/tmp/cpu_seconds_left")
-_SECONDS_AN_ATOM, _SPARE_SECONDS = 0.0032, 1.2
+_SECONDS_AN_ATOM = 0.0032  # about what level 3 allows
+_SPARE_SECONDS = 0.8
 
 
 def schedule(weight: Callable[[Particle], float]) -> Iterator[tuple[str, Particle, float]]:
@@ -23,12 +24,11 @@ def schedule(weight: Callable[[Particle], float]) -> Iterator[tuple[str, Particl
         for name, one in listed.items()
     }
     atoms = sum(particle.size for particle in particles.values())
-    left = float(_GAUGE.read_text()) - _SPARE_SECONDS if _GAUGE.exists() else np.inf
-    end = time.process_time() + min(left, atoms * _SECONDS_AN_ATOM)
+    budget = Budget(atoms * _SECONDS_AN_ATOM)
     weights = [weight(particle) for particle in particles.values()]
     for n, (name, particle) in enumerate(particles.items()):
-        now = time.process_time()
-        yield name, particle, now + (end - now) * weights[n] / sum(weights[n:])
+        share = (budget.left() - _SPARE_SECONDS) * weights[n] / sum(weights[n:])
+        yield name, particle, time.process_time() + share
 
 
 def hand_in(name: str, structure: Structure) -> None:
