@@ -7,7 +7,7 @@ BIN := .venv/bin
 install = $(if $(UV),$(UV) pip install --python $(1)/bin/python,$(1)/bin/pip install) --quiet
 # The programs that read our exports. We depend on none, so each gets an environment of its own.
 export CONSUMERS ?= $(CURDIR)/.consumers
-CONSUMER_PINS := openpipe-art==0.5.18 openpipe-art==0.5.23 harbor==0.26.0
+CONSUMER_PINS := openpipe-art==0.5.18 openpipe-art==0.5.23 harbor==0.26.0 verifiers==0.4.0
 
 .PHONY: eval test test-everything lint bench bench-genbench bench-load bench-server
 .PHONY: agentbench-oracle crystals-oracle games-oracle os-oracle verify-bank verify-research verify-science
@@ -84,14 +84,14 @@ os-oracle: .venv/installed
 	@$(call install,.venv) --no-compile --editable '.[ray,trl,wandb]' >&2
 	@touch $@
 
-# ART's also get this package, with just what its adapter imports.
+# All but Harbor's also get this package, with just what its adapters import.
 .venv/installed-consumers: .venv/installed Makefile
 	@set -e; for pin in $(CONSUMER_PINS); do \
 		venv="$(CONSUMERS)/$$(echo $$pin | sed s/==/-/)"; \
 		"$$venv/bin/python" -c '' 2>/dev/null || $(PYTHON312) -m venv --clear "$$venv"; \
 		$(call install,"$$venv") --no-compile $$pin; \
 		case $$pin in harbor*) continue;; esac; \
-		$(call install,"$$venv") --no-compile docker gymnasium lazy-loader platformdirs pyyaml; \
+		$(call install,"$$venv") --no-compile docker gymnasium lazy-loader litellm platformdirs pyyaml; \
 		$(call install,"$$venv") --no-compile --no-deps --editable .; \
 	done >&2
 	@touch $@
