@@ -1,9 +1,10 @@
-"""Rehearse the research solvers in this process, with no sandbox, and print the anchors.
+"""Play the research solvers on train seeds, and print the anchors.
 
     python benchmarks/research.py FAMILY [--levels 1 2 3] [--seeds 8] [--solvers recipe oracle]
 
-It plays train seeds, and needs the libraries and programs that the family's image has. It does not
-hold a solver to its processor budget: `harness eval` does.
+By default it rehearses them in this process, which is quick, needs the libraries of the family's
+image, and enforces no processor budget. `--sandbox docker` plays real episodes, as the anchors of
+`search` and `espresso` must be measured.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import harness
 from harness import Submission, Task
 from harness.envs.research import solving, tasks
 from harness.tasks.tools import LiveTools
@@ -47,11 +49,24 @@ def rehearse(task: Task, solver: str) -> Any:
         return task.secret.grader(Submission(facts, tools.snapshot()), task.secret.reference)
 
 
-def instance(family: str, level: int, seed: int) -> Task:
-    """A train instance."""
-    (task,) = (t for t in tasks.load("train") if t.id == f"research-{family}-{level}-train")
-    assert task.instance
-    return task.instance(seed)
+def play(task: Task | str, player: str, seed: int, sandbox: str) -> harness.Trajectory:
+    """A real episode of `null`, `recipe` or `oracle`."""
+    with harness.make(task, sandbox) as env:
+        env.reset(seed=seed)
+        if player != "null":
+            solving.play(env.task.labels["family"], player, env)
+        if not env.trajectory.status:
+            env.finish()
+        return env.trajectory
+
+
+def share(task: Task, solver: str, seed: int, sandbox: str | None) -> float:
+    """Of the idle regret, as the solver leaves it."""
+    if sandbox:
+        (verdict,) = play(task, solver, seed, sandbox).score.criteria
+    else:
+        verdict = rehearse(task.instance(seed), solver)
+    return verdict.evidence["share"]
 
 
 def main() -> None:
@@ -61,16 +76,16 @@ def main() -> None:
     parser.add_argument("--levels", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--seeds", type=int, default=8)
     parser.add_argument("--solvers", nargs="+", default=["recipe", "oracle"])
+    parser.add_argument("--sandbox")
     options = parser.parse_args()
     for level in options.levels:
+        name = f"research-{options.family}-{level}-train"
+        (task,) = (one for one in tasks.load("train") if one.id == name)
         for solver in options.solvers:
-            began = sum(os.times()[:4])
-            played = (instance(options.family, level, seed) for seed in range(options.seeds))
-            shares = [rehearse(task, solver).evidence["share"] for task in played]
-            seconds = (sum(os.times()[:4]) - began) / options.seeds
-            mean = statistics.geometric_mean(max(share, 1e-6) for share in shares)
-            each = " ".join(f"{share:.3g}" for share in shares)
-            print(f"level {level} {solver}: {mean:.3g} in {seconds:.1f} CPU s ({each})", flush=True)
+            shares = [share(task, solver, seed, options.sandbox) for seed in range(options.seeds)]
+            mean = statistics.geometric_mean(max(one, 1e-6) for one in shares)
+            each = " ".join(f"{one:.3g}" for one in shares)
+            print(f"level {level} {solver}: {mean:.3g} ({each})", flush=True)
 
 
 if __name__ == "__main__":

@@ -15,8 +15,10 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import research
+
 import harness
-from harness.envs.research import salt, solving, tasks
+from harness.envs.research import salt, tasks
 
 SALT = "published"  # so that anyone can draw the instances behind the manual's figures
 PLAYERS = {"null": "#999999", "recipe": "#e69f00", "oracle": "#0072b2", "model": "#cc3311"}
@@ -25,13 +27,7 @@ Scores = dict[tuple[str, str], list[tuple[int, float]]]  # {(family, player): [(
 
 def play(family: str, player: str, seed: int, sandbox: str) -> dict[str, object]:
     """One episode at level 3."""
-    with harness.make(f"research-{family}-3-test", sandbox) as env:
-        env.reset(seed=seed)
-        if player != "null":
-            solving.play(family, player, env)
-        if not env.trajectory.status:
-            env.finish()
-        played = env.trajectory
+    played = research.play(f"research-{family}-3-test", player, seed, sandbox)
     (verdict,) = played.score.criteria
     row = {"family": family, "player": player, "seed": seed, "score": played.score.score}
     return row | {"measure": verdict.measure, "steps": len(played.steps), **played.timings}
