@@ -10,7 +10,6 @@ import typer
 from typer import Argument, Option
 
 from harness.cli.app import SELECTOR, Json, Sandbox, Selectors, Workers, app, group, grouped_options
-from harness.cli.seeds import parse as parse_seeds
 from harness.cli.task_options import TaskOptions
 from harness.messages import say
 
@@ -55,6 +54,7 @@ def verify(
 ) -> None:
     """Check that the oracle passes each task, and that the null agent and every cheat fail it."""
     from harness.cli import display
+    from harness.runs.seeds import parse as parse_seeds
     from harness.verification import verify as gate
 
     chosen = None if seeds is None else parse_seeds(seeds)

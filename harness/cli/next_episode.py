@@ -49,7 +49,7 @@ def _start(tasks: Sequence[Task], store: Store, options: Options, seed: int) -> 
     for trial, task in ((n, task) for n in itertools.count() for task in tasks):
         if len(skipped) == len(tasks):
             break
-        if (task.id, trial) in scored or task.id in skipped:
+        if (task.id, seed, trial) in scored or task.id in skipped:
             continue
         if lacking := skipped.keys() & task.after:
             skipped[task.id] = skipped[min(lacking)]
@@ -59,7 +59,7 @@ def _start(tasks: Sequence[Task], store: Store, options: Options, seed: int) -> 
             store.plan({}, [], {trajectory.task: trajectory.task_hash}, trial + 1)
             return trial
 
-        earlier = (one for name in task.after for one in store.trajectories(name, files=False))
+        earlier = (one for name in task.after for one in store.trajectories(name, False, seed))
         inputs = dict.fromkeys(task.after) | {t.task: t.answer for t in earlier if t.trial == trial}
         episode = Recorded(Env([task], options), store, enrol)
         try:

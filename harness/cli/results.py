@@ -172,7 +172,7 @@ def _chances(run: Row, star: str) -> list[str]:
 
 
 def _cost(totals: Row) -> str:
-    if not totals["unpriced_calls"]:
+    if not (totals["unpriced_calls"] or totals["unseen_usage"]):
         return f"${totals['cost']:.4f}"
     return f"over ${totals['cost']:.4f}" if totals["cost"] else "unknown"
 

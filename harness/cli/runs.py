@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from harness.runs.run import Run
 
 _AGENTS = (
-    "oracle, null, react, toolcalling, planner, reflexion, file.py:Class, module:Class or "
-    "cmd:COMMAND."
+    "oracle, null, react, toolcalling, planner, reflexion, claude-code, codex, mini-swe-agent, "
+    "file.py:Class, module:Class, sandbox:COMMAND or cmd:COMMAND."
 )
 
 
@@ -110,8 +110,14 @@ def evaluate(
     player: AgentOptions,
     protocol: Annotated[str | None, Option(help="A text protocol, such as agentbench.")] = None,
     sandbox: Sandbox = "auto",
-    trials: Annotated[int, Option(min=1, max=100_000, help="Episodes for each task.")] = 1,
-    seed: Annotated[int, Option(min=0, help="With a task's id, fixes its instance.")] = 0,
+    trials: Annotated[int, Option(min=1, max=100_000, help="Episodes for each instance.")] = 1,
+    seed: Annotated[
+        int | None, Option(min=0, help="With a task's id, fixes its instance; 0 if unset.")
+    ] = None,
+    seeds: Annotated[
+        str | None,
+        Option(metavar="0-99", help="Play each generated task at a range or a list of seeds."),
+    ] = None,
     workers: Workers = None,
     max_cost: Annotated[
         float | None, Option(metavar="USD", help="Stop once the run has cost this much.")
@@ -125,8 +131,12 @@ def evaluate(
 ) -> None:
     """Run an agent on tasks, and store every trajectory."""
     from harness.runs.plan import Plan
+    from harness.runs.seeds import parse
 
     output.check(trials)
+    if seed is not None and seeds is not None:
+        raise UsageError("Pass --seed or --seeds, not both.")
+    chosen = () if seeds is None else parse(seeds)
     with contextlib.redirect_stdout(sys.stderr):  # an agent's prints are not results
         source, policy = player.load()
         plan = Plan(
@@ -136,12 +146,15 @@ def evaluate(
             model=policy,
             options=choice.options(sandbox, protocol),
             trials=trials,
-            seed=seed,
+            seed=seed or 0,
+            seeds=chosen,
             max_cost=max_cost,
             out=out,
             ray=ray,
         )
         with plan.open() as run:
+            if seeds and not run.seeds:
+                say("No selected task is generated, so --seeds changes nothing.")
             _follow(run, workers)
     output.show([run.store.folder])
 
@@ -149,7 +162,7 @@ def evaluate(
 def _follow(run: "Run", workers: int | None) -> None:
     from harness.cli import display
 
-    done, folder = len(run.tasks) * run.trials - len(run.jobs), run.store.folder
+    done, folder = run.size - len(run.jobs), run.store.folder
     where = f"{run.options.sandbox} sandbox" + (", on Ray" if run.cluster else "")
     resumed = f", after {done} already scored" if done else ""
     say(f"Running {len(run.jobs)} episodes ({where}){resumed}, into {folder}.")

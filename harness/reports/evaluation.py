@@ -7,7 +7,7 @@ import hashlib
 import inspect
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike, fspath
 from pathlib import Path
@@ -22,6 +22,7 @@ from harness.runs import agent as agents
 from harness.runs import fingerprint
 from harness.runs.agent import Agent, AgentSource
 from harness.runs.plan import Plan
+from harness.runs.seeds import checked
 from harness.tasks.task import Task
 
 
@@ -33,7 +34,7 @@ class Results:
     scoring 0 to all scoring 1, so it is a single point if there are none.
     """
 
-    total_score: float | None  # the mean over tasks, of each one's mean over its scored trials
+    total_score: float | None  # the mean over tasks, of each one's mean over its instances
     pass_at_k: dict[int, float | None]
     pass_hat_k: dict[int, float | None]
     errors: int
@@ -63,6 +64,7 @@ def evaluate(
     sandbox: str = "auto",
     workers: int | None = None,
     seed: int = 0,
+    seeds: str | Iterable[int] | None = None,
     out: str | PathLike[str] | None = None,
     max_cost: float | None = None,
     protocol: str | None = None,
@@ -71,6 +73,7 @@ def evaluate(
     """Do what `harness eval` does. The same `out` resumes; `k` is 1 and `trials` by default.
 
     `agent` is a name as for `--agent`, a class, or an instance that is copied for each episode.
+    `seeds`, such as `range(100)` or "0-99", plays each generated task at each of them.
     Episodes run in threads, so this works inside a running event loop, with async agents too.
     """
     ks = [k] if isinstance(k, int) else list(k)
@@ -79,6 +82,9 @@ def evaluate(
     _check("workers", 1 if workers is None else workers, 1, 1024)
     for one in ks:
         _check("k", one, 1, trials)
+    if seed and seeds is not None:
+        raise UsageError("Pass seed or seeds, not both.")
+    chosen = () if seeds is None else checked(seeds)
     source = _source(agent, dict(agent_args or {}))
     key = source.make.keywords.get("api_key")
     policy = model if isinstance(model, Model) else Model(model, api_base, api_key=key)
@@ -93,6 +99,7 @@ def evaluate(
         options=options_of(sandbox, protocol, choices),
         trials=trials,
         seed=seed,
+        seeds=chosen,
         max_cost=max_cost,
         out=None if out is None else Path(out),
     )

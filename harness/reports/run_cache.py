@@ -11,6 +11,7 @@ from pathlib import Path
 from harness.reports import report, totals
 from harness.reports.changes import agent_changes
 from harness.reports.totals import Tally
+from harness.runs.layout import Layout
 from harness.runs.paging import Reader
 from harness.runs.rows import Row, reward
 from harness.runs.store import FILE
@@ -19,10 +20,9 @@ MAX_CACHED_ATTEMPTS = 200_000
 _SETTLED_SECONDS = 3  # longer than a tick of any file system's clock
 
 
-def _tally(task: str, trials: int, attempts: Iterable[Row], topics: dict[str, Row]) -> Tally:
-    """Of each trial's last attempt."""
-    last = {row["trial"]: row for row in sorted(attempts, key=lambda row: row["attempt"])}
-    return Tally(report.planned(task, trials, [last[trial] for trial in sorted(last)], topics))
+def _tally(task: str, attempts: Iterable[Row], layout: Layout) -> Tally:
+    """Of each episode's last attempt."""
+    return Tally(layout.rows(task, sorted(attempts, key=lambda row: row["attempt"])))
 
 
 def breakdowns(tallies: Iterable[Tally]) -> dict[str, dict[str, Row]]:
@@ -77,17 +77,19 @@ class RunState:
     @cached_property
     def unfinished(self) -> list[Row]:
         """The attempts that have begun, unless a later one has replaced them."""
-        latest = {(row["task"], row["trial"]): row for row in self.waiting}
-        for task in {task for task, _ in latest} & self.tasks.keys():
+        latest = {(row["task"], row["instance"], row["trial"]): row for row in self.waiting}
+        for task in {key[0] for key in latest} & self.tasks.keys():
             for row in self.tasks[task].finished:
-                if row["attempt"] > latest.get((task, row["trial"]), row)["attempt"]:
-                    del latest[task, row["trial"]]
+                # Until it ends, an attempt has an instance only where the run chose the seeds.
+                for key in ((task, one, row["trial"]) for one in (row["instance"], None)):
+                    if row["attempt"] > latest.get(key, row)["attempt"]:
+                        del latest[key]
         return list(latest.values())
 
     @cached_property
     def totals(self) -> Row:
         """Named as in a report. With k the most trials, a task that counts has exactly k."""
-        k = max((len(one.rows) for one in self.tallies), default=1)
+        k = totals.trials(self.tallies)
         passes = totals.pass_rates(self.tallies if k > 1 else (), k)
         return totals.overall(self.tallies) | passes | {"k": k}
 
@@ -146,14 +148,14 @@ def _updated(old: RunState, folder: Path) -> RunState:
             old.waiting,
         ):
             return old
-        hashes, trials, topics = reader.hashes(), reader.trials(), reader.topics()
+        hashes, layout = reader.hashes(), reader.layout()
         identities = report.identities(reader)
     tasks, new = dict(old.tasks), totals.grouped(finished, lambda row: [row["task"]])
-    for task, count in trials.items():
+    for task in layout.trials:
         known = tasks.get(task)
-        if not known or task in new or len(known.rows) < count:
+        if not known or task in new or len(known.rows) != layout.size(task):
             earlier = known.finished if known else []
-            tasks[task] = _tally(task, count, earlier + new.get(task, []), topics)
+            tasks[task] = _tally(task, earlier + new.get(task, []), layout)
     last = max([old.last, *(row["attempt"] for row in rows)])
     attempts = old.attempts + finished
     return RunState(identity, settings, planned, hashes, attempts, tasks, waiting, last, identities)

@@ -2,6 +2,7 @@
 other. The store, the keys and the model's server stay with the driver, which serves each task's
 requests through one mailbox on the head node."""
 
+import copy
 import logging
 import os
 import socket
@@ -28,16 +29,14 @@ _CHECK_SECONDS = 5
 
 
 class Cluster:
-    """A connection to a Ray cluster. `hashes` has the content hash of each task."""
+    """A connection to a Ray cluster. Jobs are played on what `for_run` gives."""
 
-    def __init__(
-        self, address: str, options: Options, agent: AgentSource, hashes: Mapping[str, str]
-    ) -> None:
-        self._options, self._hashes = options, hashes
+    _options: Options
+    _hashes: Mapping[str, str]
+
+    def __init__(self, address: str) -> None:
         self._closed = threading.Event()
         self._ray = ray = _connect(address)
-        if "source" in agent.identity:  # the user's own, which the nodes have not installed
-            ray.cloudpickle.register_pickle_by_value(sys.modules[agent.make.func.__module__])
         on_head = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}
         self._mailbox = ray.remote(**on_head, max_concurrency=4 * _MAX_SLOTS)(node.Mailbox).remote()
         # The run retries, so that the store gets a new attempt each time.
@@ -49,6 +48,14 @@ class Cluster:
     def __exit__(self, *error: object) -> None:
         self._closed.set()
         self._ray.shutdown()
+
+    def for_run(self, options: Options, agent: AgentSource, hashes: Mapping[str, str]) -> Self:
+        """This connection, for one run. `hashes` has the content hash of each task."""
+        if "source" in agent.identity:  # the user's own, which the nodes have not installed
+            self._ray.cloudpickle.register_pickle_by_value(sys.modules[agent.make.func.__module__])
+        own = copy.copy(self)
+        vars(own).update(_options=options, _hashes=hashes)
+        return own
 
     def slots(self) -> int:
         """How many episodes the cluster's processors have room for now, at least 1."""

@@ -12,6 +12,10 @@ _LOSSES = {
     "a task or its trials are missing": """SELECT 1 FROM attempts LEFT JOIN tasks ON tasks.id = task
         WHERE trial >= coalesce(trials, 0) UNION SELECT 1 FROM tasks
         WHERE typeof(trials) != 'integer' OR typeof(hash) != 'text'""",
+    "an instance or its trials are missing": """SELECT 1 FROM attempts LEFT JOIN instances AS one
+        USING (task, seed) WHERE trial >= coalesce(trials, 0) AND (attempts.seed IS NOT NULL
+        OR task IN (SELECT task FROM instances)) UNION SELECT 1 FROM instances
+        WHERE typeof(trials) != 'integer' OR task NOT IN (SELECT id FROM tasks)""",
     "an attempt's result is missing": """SELECT 1 FROM attempts
         WHERE (status IS NULL) != (summary IS NULL)""",
 }

@@ -28,16 +28,17 @@ class Reader(Store):
     def row(self, attempt: int) -> Row | None:
         """The attempt's summary, or None if it has not finished."""
         (summary,) = self._query("SELECT summary FROM attempts WHERE id = ?", attempt)[0]
-        return self._row(attempt, summary) if summary else None
+        return self._rows([(attempt, summary)])[0] if summary else None
 
     def last(self) -> int:
         """The newest attempt's number, or 0 in an empty run."""
         return int(self._query("SELECT max(id) FROM attempts")[0][0] or 0)
 
-    def counted(self, task: str, trial: int) -> int | None:
+    def counted(self, task: str, trial: int, seed: int | None = None) -> int | None:
         """The attempt that stands for this episode."""
-        sql = "SELECT max(id) FROM attempts WHERE task = ? AND trial = ? AND status IS NOT NULL"
-        return self._query(sql, task, trial)[0][0]  # type: ignore[no-any-return]
+        sql = """SELECT max(id) FROM attempts WHERE task = ? AND trial = ? AND status IS NOT NULL
+            AND (seed = ? OR seed IS NULL)"""
+        return self._query(sql, task, trial, str(seed))[0][0]  # type: ignore[no-any-return]
 
     def event_count(self, attempt: int) -> int:
         """How many steps and model calls the attempt has stored so far."""
@@ -70,14 +71,15 @@ class Reader(Store):
 
     def since(self, last: int, waiting: list[int]) -> list[Row]:
         """The attempts after `last`, and those in `waiting`. An unfinished one has no status."""
-        sql = """SELECT id, task, trial, summary FROM attempts WHERE id > ?1
-            UNION ALL SELECT id, task, trial, summary FROM attempts
+        sql = """SELECT id, task, trial, seed, summary FROM attempts WHERE id > ?1
+            UNION ALL SELECT id, task, trial, seed, summary FROM attempts
             WHERE id IN (SELECT value FROM json_each(?2))"""
+        found = self._query(sql, last, json.dumps(waiting))
+        finished = iter(self._rows([(one[0], one[-1]) for one in found if one[-1]], "finished"))
         rows = []
-        for attempt, task, trial, text in self._query(sql, last, json.dumps(waiting)):
-            row: Row = {"attempt": attempt, "task": task, "trial": trial, "status": None}
-            if text:
-                row |= self._row(attempt, text, "finished")
-                del row["sandbox"]
+        for attempt, task, trial, seed, text in found:
+            row = {"attempt": attempt, "task": task, "trial": trial, "instance": seed}
+            row |= next(finished) if text else {"status": None}
+            row.pop("sandbox", None)
             rows.append(row)
         return rows

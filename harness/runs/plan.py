@@ -11,10 +11,11 @@ from typing import Any
 
 from harness.errors import UsageError
 from harness.models.model import Model
-from harness.runs import conditions, rows, runner
+from harness.runs import conditions, rows, runner, seeds
 from harness.runs.agent import AgentSource
 from harness.runs.cluster import Cluster
 from harness.runs.run import Run
+from harness.runs.seeds import Seeds
 from harness.runs.store import Store
 from harness.tasks import catalog, chains
 from harness.tasks.hashing import content_hash
@@ -35,21 +36,29 @@ class Plan:
     seed: int
     max_cost: float | None
     out: Path | None
-    ray: str | None = None
+    ray: str | Cluster | None = None  # an address, or a connection that runs share
+    seeds: Seeds = ()  # of the generated tasks, in place of `seed`
 
     @contextlib.contextmanager
     def open(self) -> Iterator[Run]:
         """Whatever is wrong shows here, before a folder is made or an episode is paid for."""
         if self.max_cost is not None and not 0 < self.max_cost < math.inf:
             raise UsageError(f"--max-cost must be dollars above 0, not {self.max_cost}.")
+        if self.max_cost is not None and self.agent.identity["name"].startswith("cmd:"):
+            raise UsageError(
+                "--max-cost cannot be kept, as a cmd: agent's model calls are not seen: run it "
+                "with sandbox:COMMAND."
+            )
         tasks = chains.completed(self.tasks, self.tasks)
+        chosen = seeds.by_task(tasks, self.seeds)
         options, identity, cluster = self.options, self.agent.identity, None
         for task in tasks if options.protocol else ():
             catalog.protocol_of([task], options.protocol or "")
         hashes = {task.id: content_hash(task) for task in tasks}
         with contextlib.ExitStack() as held:
-            if self.ray:
-                cluster = held.enter_context(Cluster(self.ray, options, self.agent, hashes))
+            if ray := self.ray:
+                joined = held.enter_context(Cluster(ray)) if isinstance(ray, str) else ray
+                cluster = joined.for_run(options, self.agent, hashes)
             else:
                 options = runner.prepare(tasks, options)
             store = held.enter_context(
@@ -60,9 +69,12 @@ class Plan:
             portable = [catalog.portable(one) for one in self.selectors]
             given = {"": conditions.of_player(self.agent, self.model)}
             given |= conditions.of_tasks(tasks, self.seed, options, store.folder)
+            known = {task.id: task for task in tasks if task.id in given}
+            for name, seed in {key[:2] for key in store.scored() if key[0] in known and chosen}:
+                given[name] |= conditions.instance(known[name], seed)[1]
             topics = {task.id: rows.topics(task.env, task.labels) for task in tasks}
-            store.plan(fixed, portable, hashes, self.trials, given, topics)
-            how = self.trials, self.seed, self.max_cost, cluster
+            store.plan(fixed, portable, hashes, self.trials, given, topics, chosen)
+            how = self.trials, self.seed, self.max_cost, cluster, chosen
             yield Run(tasks, self.agent, self.model, store, options, *how)
 
 

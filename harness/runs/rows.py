@@ -11,7 +11,7 @@ Row = dict[str, Any]
 
 # What a row of the first release lacks, and that release could not have observed.
 ADDED: Row = {"undecided": False, "agent_inputs": {}, "opening": None, "invocation": 1}
-ADDED |= {"measures": {}}
+ADDED |= {"measures": {}, "unseen_usage": False, "cut_replies": 0}
 
 
 def reward(row: Mapping[str, Any]) -> float | None:
@@ -24,11 +24,18 @@ def is_missing(row: Mapping[str, Any]) -> bool:
     return reward(row) is None and row["status"] != "skipped"
 
 
-def unfinished(task: str, trial: int, about: Mapping[str, Any]) -> Row:
+def unfinished(
+    task: str,
+    trial: int,
+    about: Mapping[str, Any],
+    seed: int | None = None,
+    instance: int | None = None,
+) -> Row:
     """The row of a planned episode that has no finished attempt."""
     known = {"env": "", "capabilities": [], "labels": {}, **about}
     nothing = {"score": None, "undecided": False, "dependent": False, "unofficial": None}
-    return known | nothing | {"task": task, "trial": trial, "status": "unfinished"}
+    which = {"task": task, "trial": trial, "seed": seed, "instance": instance}
+    return known | nothing | which | {"status": "unfinished"}
 
 
 def topics(env: str, labels: Mapping[str, Any]) -> Row:
@@ -60,6 +67,7 @@ def summarise(trajectory: Trajectory) -> dict[str, Any]:
     policy = [call for call in trajectory.model_calls if call.role == "policy"]
     counted = [trajectory.reported] if trajectory.reported else policy
     unpriced = sum(call.cost is None for call in trajectory.model_calls)
+    unseen = trajectory.unseen_usage
     return {
         "task": trajectory.task,
         "env": trajectory.env,
@@ -77,10 +85,12 @@ def summarise(trajectory: Trajectory) -> dict[str, Any]:
         "ending": trajectory.ending,
         "steps": len(trajectory.steps),
         "tool_errors": sum(step.failed for step in trajectory.steps),
-        "tokens": trajectory.tokens,
-        "prompt_tokens": sum(one.prompt_tokens for one in counted),
-        "completion_tokens": sum(one.completion_tokens for one in counted),
-        "cost": None if unpriced and not trajectory.cost else trajectory.cost,
+        "tokens": None if unseen else trajectory.tokens,
+        "prompt_tokens": None if unseen else sum(one.prompt_tokens for one in counted),
+        "completion_tokens": None if unseen else sum(one.completion_tokens for one in counted),
+        "cost": None if (unpriced or unseen) and not trajectory.cost else trajectory.cost,
+        "unseen_usage": unseen,
+        "cut_replies": sum(bool(call.cut) for call in policy),
         "unpriced_calls": unpriced,
         "seconds": round(sum(trajectory.timings.values()), 3),
         "sandbox": trajectory.sandbox,

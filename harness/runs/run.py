@@ -1,13 +1,16 @@
 """A run: every episode that the store has not scored yet. Only this process writes to the store."""
 
 import contextlib
+import itertools
+import math
 import threading
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from harness.episodes.env import Env
 from harness.models.model import Model
+from harness.runs import conditions
 from harness.runs.agent import AgentSource
 from harness.runs.budget import Budget, OutOfBudget
 from harness.runs.job import Job
@@ -25,11 +28,15 @@ if TYPE_CHECKING:
 
 # Before each retry of an episode whose sandbox failed. Together, enough for an engine to restart.
 RETRY_SECONDS = (0.5, 2, 8)
+Key = tuple[str, int, int]  # an episode's task, seed and trial
 
 
 @dataclass
 class Run:
-    """Each task's trials for one agent, on threads or on `cluster`."""
+    """Each task's trials for one agent, on threads or on `cluster`.
+
+    A task is played at each of its `seeds`, or else at `seed`.
+    """
 
     tasks: Sequence[Task]
     agent: AgentSource
@@ -40,27 +47,34 @@ class Run:
     seed: int = 0
     max_cost: float | None = None
     cluster: "Cluster | None" = None
+    seeds: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         scored = self.store.scored()
+        # Seed by seed, so that a run which stops early has played every task alike.
+        own = ([(task, s) for s in self.seeds.get(task.id, [self.seed])] for task in self.tasks)
+        instances = [one for turn in itertools.zip_longest(*own) for one in turn if one]
+        self.size = len(instances) * self.trials
         # Trial by trial, so that an agent that reads its earlier trials seldom has to wait.
         self.jobs = [
-            (task, trial)
+            (task, seed, trial)
             for trial in range(self.trials)
-            for task in self.tasks
-            if (task.id, trial) not in scored
+            for task, seed in instances
+            if (task.id, seed, trial) not in scored
         ]
         # And a chain's links in turn. A job then waits only for jobs that have begun.
         depths = chains.depths(chains.completed(self.tasks, self.tasks))
         self.jobs.sort(key=lambda job: depths[job[0].id])
-        self._links: dict[str, dict[int, tuple[Status | None, str | None]]] = {
-            name: {t.trial: _link(t) for t in self.store.trajectories(name, False)}
-            for name in {name for task in self.tasks for name in task.after}
+        self._followed = {name for task in self.tasks for name in task.after}
+        self._links: dict[Key, tuple[Status | None, str | None]] = {
+            (name, one.seed, one.trial): _link(one)
+            for name in self._followed
+            for one in self.store.trajectories(name, False)
         }
-        spent = self.store.lost_cost() + sum(row["cost"] or 0 for row in self.store.episodes())
         self._invocation = self.store.settings().get("invocations", 1)
-        self.budget = Budget(self.max_cost, spent)
-        self._unfinished = {(task.id, trial) for task, trial in self.jobs}
+        self.budget = Budget(self.max_cost, spent(self.store))
+        self._unfinished = {(task.id, seed, trial) for task, seed, trial in self.jobs}
+        self._noted = {(task, seed) for task, seed, _ in scored}
         self._progress, self._stop = threading.Condition(), threading.Event()
 
     def episodes(self, workers: int | None = None) -> Generator[Trajectory, None, None]:
@@ -76,26 +90,28 @@ class Run:
             contextlib.nullcontext(self.cluster) if self.cluster else Env(self.tasks, self.options)
         )
 
-    def _episode(self, place: "Env | Cluster", which: tuple[Task, int]) -> Trajectory | None:
-        task, trial = which
+    def _episode(self, place: "Env | Cluster", which: tuple[Task, int, int]) -> Trajectory | None:
+        task, seed, trial = which
         trajectory = None
         try:
             with contextlib.suppress(OutOfBudget):
-                trajectory = self._play(place, task, trial)
+                self.budget.permit()
+                trajectory = self._play(place, task, seed, trial)
             return trajectory
         finally:
             with self._progress:
-                if task.id in self._links:
+                if task.id in self._followed:
                     ended = _link(trajectory) if trajectory else (None, None)
-                    self._links[task.id][trial] = ended
-                self._unfinished.discard((task.id, trial))
+                    self._links[task.id, seed, trial] = ended
+                self._unfinished.discard((task.id, seed, trial))
                 self._progress.notify_all()
 
-    def _play(self, place: "Env | Cluster", task: Task, trial: int) -> Trajectory | None:
-        self._await([(name, trial) for name in task.after])
-        links = {name: self._links[name].get(trial, (None, None)) for name in task.after}
+    def _play(self, place: "Env | Cluster", task: Task, seed: int, trial: int) -> Trajectory | None:
+        before = [(name, seed if name in self.seeds else self.seed, trial) for name in task.after]
+        self._await(before)
+        links = {key[0]: self._links.get(key, (None, None)) for key in before}
         inputs = {name: answer for name, (_, answer) in links.items()}
-        job = Job(task, trial, self.seed, self.agent.make, self.model, inputs)
+        job = Job(task, trial, seed, self.agent.make, self.model, inputs)
         for name, (status, _) in links.items():
             if not status or self._stop.is_set():
                 return None
@@ -104,11 +120,19 @@ class Run:
                 unplayed = job.unplayed(content_hash(task), status, reason)
                 self.store.finish(self.store.begin(unplayed), unplayed)
                 return unplayed
+        self._note_instance(task, seed)
         for wait in (*RETRY_SECONDS, None):
             trajectory, retry = self._attempt(place, job)
             if not retry or wait is None or self._stop.wait(wait):
                 break
         return trajectory
+
+    def _note_instance(self, task: Task, seed: int) -> None:
+        """Only now, as drawing thousands of instances beforehand would hold up the start."""
+        if task.id in self.seeds and (task.id, seed) not in self._noted:
+            self._noted.add((task.id, seed))
+            if not self.options.skip(task):
+                self.store.note(task.id, conditions.instance(task, seed)[1])
 
     def _attempt(self, place: "Env | Cluster", job: Job) -> tuple[Trajectory, bool]:
         supervisor = _StoreSupervisor(self, job)
@@ -122,15 +146,20 @@ class Run:
             self.store.finish(supervisor.row or self.store.begin(trajectory), trajectory)
         return trajectory, retry
 
-    def _await(self, episodes: list[tuple[str, int]]) -> None:
+    def _await(self, episodes: list[Key]) -> None:
         with self._progress:
             while not self._stop.is_set() and not self._unfinished.isdisjoint(episodes):
                 self._progress.wait(1)
 
-    def earlier(self, task: str, trial: int) -> list[Trajectory]:
-        """The task's trials before `trial`. It waits for any that are still running."""
-        self._await([(task, n) for n in range(trial)])
-        return [one for one in self.store.trajectories(task) if one.trial < trial]
+    def earlier(self, task: str, seed: int, trial: int) -> list[Trajectory]:
+        """The instance's trials before `trial`. It waits for any that are still running."""
+        self._await([(task, seed, n) for n in range(trial)])
+        return [one for one in self.store.trajectories(task, seed=seed) if one.trial < trial]
+
+
+def spent(store: Store) -> float:
+    """What a run has cost so far in US dollars, with the attempts that do not count."""
+    return store.lost_cost() + math.fsum(row["cost"] or 0 for row in store.episodes())
 
 
 def _link(trajectory: Trajectory) -> tuple[Status | None, str | None]:
@@ -156,4 +185,4 @@ class _StoreSupervisor:
         self.run.budget.permit()
 
     def earlier(self) -> list[Trajectory]:
-        return self.run.earlier(self.job.task.id, self.job.trial)
+        return self.run.earlier(self.job.task.id, self.job.seed, self.job.trial)

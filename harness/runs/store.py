@@ -9,44 +9,28 @@ import sqlite3
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from harness.errors import HarnessError, UsageError
 from harness.messages import one_line
-from harness.runs import damage, rows
+from harness.runs import damage, rows, schema
+from harness.runs.layout import Layout
 from harness.trajectory import ModelCall, ProducedFile, Step, Trajectory
 
-FORMAT = 1
 FILE = "run.db"
-_SCHEMA = """
-CREATE TABLE run (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE tasks (id TEXT PRIMARY KEY, hash TEXT NOT NULL, trials INTEGER NOT NULL);
-CREATE TABLE attempts (
-    id INTEGER PRIMARY KEY, task TEXT NOT NULL, trial INTEGER NOT NULL,
-    status TEXT, summary TEXT, head TEXT NOT NULL);
-CREATE INDEX attempts_by_episode ON attempts (task, trial);
-CREATE TABLE events (attempt INTEGER NOT NULL, body TEXT NOT NULL);
-CREATE INDEX events_by_attempt ON events (attempt);
-CREATE TABLE files (
-    attempt INTEGER NOT NULL, path BLOB NOT NULL, size INTEGER NOT NULL, content BLOB);
-CREATE INDEX files_by_attempt ON files (attempt);
-"""
-# The first release wrote the same format without these, and without the setting `invocations`.
-_ADDED_SCHEMA = """
-CREATE TABLE IF NOT EXISTS topics (task TEXT PRIMARY KEY, body TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS conditions (
-    name TEXT NOT NULL, task TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (name, task));
-"""
 _REQUIRED = ("agent", "model", "protocol", "seed")
 _COUNTS = "(status = 'scored' OR (status = 'error' AND json_extract(summary, '$.undecided')))"
 # An episode is its last finished attempt. Earlier and broken-off ones stay, and are not counted.
-_EPISODES = """
-SELECT attempts.id, summary FROM attempts JOIN tasks ON tasks.id = task WHERE attempts.id IN
-    (SELECT max(id) FROM attempts WHERE status IS NOT NULL {} GROUP BY task, trial)
-ORDER BY tasks.rowid, trial
-"""
+_LAST = "SELECT max(id) FROM attempts WHERE status IS NOT NULL {} GROUP BY task, seed, trial"
+_EPISODES = f"""SELECT attempts.id, summary FROM attempts JOIN tasks ON tasks.id = task
+    WHERE attempts.id IN ({_LAST}) ORDER BY tasks.rowid, seed, trial"""
+# A generator's instances are among the conditions, under names that begin alike.
+_GENERATED = """SELECT id FROM tasks WHERE (EXISTS (SELECT 1 FROM instances WHERE task = id)
+    OR EXISTS (SELECT 1 FROM conditions WHERE name
+        BETWEEN 'instance of ' || id || ' from' AND 'instance of ' || id || ' from~'))"""
+_WAITS = (0.002,) * 25 + (0.05,) * 10  # seconds, for a page that is looking at the run just now
 
 
 class StoreError(HarnessError):
@@ -78,7 +62,7 @@ class Store:
                 self._check()
             if write:
                 self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-                self._db.executescript(_ADDED_SCHEMA)
+                schema.extend(self._db)
         except BaseException as error:
             self._exit.close()
             if damage.is_sign(error):
@@ -91,35 +75,29 @@ class Store:
         if self._write:
             self.folder.mkdir(parents=True, exist_ok=True)
             lock = self._exit.enter_context(open(self.folder / "lock", "w"))  # noqa: SIM115
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UsageError(
-                    f"Another run is writing to {self.folder}: use another --out."
-                ) from None
+            for wait in (*_WAITS, None):
+                with contextlib.suppress(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                if wait is None:
+                    raise UsageError(f"Another run is writing to {self.folder}: use another --out.")
+                time.sleep(wait)
             # Closing is not enough, while a child that is being started has a copy.
             self._exit.callback(fcntl.flock, lock, fcntl.LOCK_UN)
             if not (self.folder / FILE).exists():
-                self._create()
+                schema.create(self.folder / FILE)
         address = (self.folder / FILE).absolute().as_uri() + ("" if self._write else "?mode=ro")
         self._db = sqlite3.connect(address, uri=True, timeout=30, check_same_thread=False)
         self._exit.callback(self._db.close)
         version = self._db.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT:
+        if version > schema.WITH_SEEDS:
             raise UsageError(
                 f"{self.folder / FILE} has run format {version}: upgrade mat-harness to read it."
             )
-        if version != FORMAT:
+        if version < schema.PLAIN:
             raise self._damaged("it is empty, or is not a run of mat-harness")
-
-    def _create(self) -> None:
-        """Under another name first, so that an empty run.db is always a damaged one."""
-        for name in (f"{FILE}.new", f"{FILE}.new-journal", f"{FILE}-wal", f"{FILE}-journal"):
-            (self.folder / name).unlink(missing_ok=True)
-        with contextlib.closing(sqlite3.connect(new := self.folder / f"{FILE}.new")) as db:
-            script = f"{_SCHEMA} {_ADDED_SCHEMA} PRAGMA user_version = {FORMAT};"
-            db.executescript(f"BEGIN; {script} COMMIT;")
-        new.replace(self.folder / FILE)
+        if version == schema.PLAIN:
+            schema.adapt(self._db)
 
     def _check(self) -> None:
         if fault := damage.find(self._db, self.folder / FILE):
@@ -137,8 +115,8 @@ class Store:
         self.lost_cost()  # reads the other attempts' events
 
     def _check_attempt(self, attempt: int) -> None:
-        sql = "SELECT task, trial, status, summary FROM attempts WHERE id = ?"
-        *columns, text = self._query(sql, attempt)[0]
+        sql = "SELECT task, trial, status, seed, summary FROM attempts WHERE id = ?"
+        *columns, seed, text = self._query(sql, attempt)[0]
         summary = json.loads(text)
         if "checksum" in summary:
             events, checksum = summary.pop("checksum")
@@ -146,6 +124,7 @@ class Store:
         else:  # of the first release: its summary can only be compared with its trajectory
             again = rows.summarise(self._load(attempt, files=True))
             sound = all(summary[key] == again[key] for key in ("score", "steps", "tokens"))
+        sound = sound and seed in (None, summary["seed"])
         if not sound or columns != [summary[key] for key in ("task", "trial", "status")]:
             raise self._damaged(f"attempt {attempt} is not as it was written")
 
@@ -167,9 +146,12 @@ class Store:
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
-            if self._write:  # back to one file, which opens from a read-only copy too
+            # Back to one file, which opens from a read-only copy too.
+            for wait in (0, *_WAITS) if self._write else ():
+                time.sleep(wait)
                 with contextlib.suppress(sqlite3.Error):
                     self._db.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE;")
+                    break
             self._exit.close()
 
     @contextlib.contextmanager
@@ -203,10 +185,12 @@ class Store:
         trials: int,
         conditions: Mapping[str, Mapping[str, str]] | None = None,
         topics: Mapping[str, rows.Row] | None = None,
+        seeds: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
         """Record what is to be run, unless the folder has scores of another kind.
 
-        `conditions` and `topics` are by task. The conditions of the whole run are under "".
+        `conditions`, `topics` and `seeds` are by task. The conditions of the whole run are under
+        "". A task without `seeds` is played at the run's own.
         """
         stored, conditions = self.settings(), conditions or {}
         resumed = bool(fixed and self._query(f"SELECT 1 FROM attempts WHERE {_COUNTS} LIMIT 1"))
@@ -229,7 +213,10 @@ class Store:
         }
         if fixed:
             values |= {"invocations": stored.get("invocations", 0) + 1, "fixed": [*fixed]}
+        sql, own = "SELECT 1 FROM instances WHERE task = ? LIMIT 1", (stored | values).get("seed")
+        again = {task: [own] for task in hashes if own is not None and self._query(sql, task)}
         with self._transaction() as db:
+            schema.add_instances(db, {**again, **(seeds or {})}, trials)
             db.executemany(
                 "REPLACE INTO run VALUES (?, ?)", [(k, json.dumps(v)) for k, v in values.items()]
             )
@@ -240,7 +227,7 @@ class Store:
             )
             db.executemany(
                 "REPLACE INTO conditions VALUES (?, ?, ?)",
-                [(name, task, own[name]) for task, own in conditions.items() for name in own],
+                [(name, task, one[name]) for task, one in conditions.items() for name in one],
             )
             db.executemany(
                 "REPLACE INTO topics VALUES (?, ?)",
@@ -288,28 +275,38 @@ class Store:
             UNION SELECT 1 FROM sqlite_master WHERE name = 'topics'"""
         return bool(self._query(sql))
 
-    def trials(self) -> dict[str, int]:
-        """How many trials each task is to have, in the run's order."""
-        return dict(self._query("SELECT id, trials FROM tasks ORDER BY rowid"))
+    def layout(self) -> Layout:
+        """The episodes that the run is to have."""
+        seeds: dict[str, dict[int, int]] = {}
+        for task, seed, trials in self._query("SELECT * FROM instances ORDER BY task, seed"):
+            seeds.setdefault(task, {})[seed] = trials
+        by_task = dict(self._query("SELECT id, trials FROM tasks ORDER BY rowid"))
+        return Layout(by_task, seeds, self.topics(), self.settings().get("seed"))
 
     def planned(self) -> int:
         """How many episodes the whole run is to have."""
-        return int(self._query("SELECT total(trials) FROM tasks")[0][0])
+        sql = """SELECT total(trials) + (SELECT total(trials) FROM instances) FROM tasks
+            WHERE NOT EXISTS (SELECT 1 FROM instances WHERE task = id)"""
+        return int(self._query(sql)[0][0])
 
-    def scored(self) -> set[tuple[str, int]]:
-        """The episodes that count, and so are never played again: undecided ones too."""
-        return set(self._query(f"SELECT task, trial FROM attempts WHERE {_COUNTS}"))
+    def scored(self) -> set[tuple[str, int, int]]:
+        """(task, seed, trial) of each episode that is never played again: undecided ones too."""
+        own: int = self.settings().get("seed", 0)
+        found = self._query(f"SELECT task, seed, trial FROM attempts WHERE {_COUNTS}")
+        return {(task, own if seed is None else seed, trial) for task, seed, trial in found}
+
+    def note(self, task: str, conditions: Mapping[str, str]) -> None:
+        """Records conditions that become known only as the task is played."""
+        for name, value in conditions.items():
+            self._query("REPLACE INTO conditions VALUES (?, ?, ?)", name, task, value)
 
     def begin(self, trajectory: Trajectory) -> int:
         """Opens an attempt, and gives its number for `append` and `finish`."""
-        row = trajectory.task, trajectory.trial, _head(trajectory)
+        row = trajectory.task, trajectory.trial, _head(trajectory), str(trajectory.seed)
+        sql = """INSERT INTO attempts (task, trial, head, seed)
+            VALUES (?1, ?2, ?3, (SELECT seed FROM instances WHERE task = ?1 AND seed = ?4))"""
         with self._transaction() as db:
-            return (
-                db.execute(
-                    "INSERT INTO attempts (task, trial, head) VALUES (?, ?, ?)", row
-                ).lastrowid
-                or 0
-            )
+            return db.execute(sql, row).lastrowid or 0
 
     def append(self, attempt: int, event: ModelCall | Step) -> None:
         """Stores an event at once, so that a crash does not lose it."""
@@ -333,7 +330,15 @@ class Store:
 
     def episodes(self) -> list[rows.Row]:
         """The summary of the attempt that counts, for each trial that has ended."""
-        return [self._row(n, text) for n, text in self._query(_EPISODES.format(""))]
+        return self._rows(self._query(_EPISODES.format("")))
+
+    def _rows(self, stored: Sequence[tuple[int, str]], *more: str) -> list[rows.Row]:
+        """From attempts and their summaries. `instance` is the seed, or None for a fixed task."""
+        found = [self._row(attempt, text, *more) for attempt, text in stored]
+        sql = f"{_GENERATED} AND id IN (SELECT value FROM json_each(?))"
+        tasks = json.dumps([*{row["task"] for row in found}])
+        generated = dict.fromkeys(self._query(sql, tasks)) if self._has_added_tables() else {}
+        return [r | {"instance": r["seed"] if (r["task"],) in generated else None} for r in found]
 
     def _row(self, attempt: int, text: str, *more: str) -> rows.Row:
         """A summary is only a cache: one that lacks some of today's fields is made again."""
@@ -349,16 +354,28 @@ class Store:
 
     def lost_cost(self) -> float:
         """What the attempts that do not count have cost: retried, broken off or still running."""
-        counted = "SELECT max(id) FROM attempts WHERE status IS NOT NULL GROUP BY task, trial"
         sql = f"""SELECT total(json_extract(body, '$.cost')) FROM events WHERE attempt IN
-            (SELECT id FROM attempts WHERE id NOT IN ({counted}))"""
+            (SELECT id FROM attempts WHERE id NOT IN ({_LAST.format("")}))"""
         return float(self._query(sql)[0][0])
 
-    def trajectories(self, task: str | None = None, files: bool = True) -> Iterator[Trajectory]:
-        """Loads the attempts that count, one at a time: all, or one task's."""
-        condition, values = ("AND task = ?", [task]) if task else ("", [])
+    def trajectories(
+        self, task: str | None = None, files: bool = True, seed: int | None = None
+    ) -> Iterator[Trajectory]:
+        """Loads the attempts that count, one at a time: all, a task's, or those at a seed of it."""
+        condition, values = ("AND task = ?1", [task]) if task else ("", [])
+        if task and seed is not None:
+            condition, values = f"{condition} AND (seed = ?2 OR seed IS NULL)", [task, str(seed)]
         for attempt in [row[0] for row in self._query(_EPISODES.format(condition), *values)]:
             yield self._load(attempt, files)
+
+    def groups(self, files: bool = True) -> Iterator[list[Trajectory]]:
+        """Loads the trials of one instance at a time. A fixed task is a single instance."""
+        found: dict[tuple[str, int | None], list[int]] = {}
+        stored = self._query(_EPISODES.format(""))
+        for (attempt, _), row in zip(stored, self._rows(stored), strict=True):
+            found.setdefault((row["task"], row["instance"]), []).append(attempt)
+        for attempts in found.values():
+            yield [self._load(attempt, files) for attempt in attempts]
 
     def _load(self, attempt: int, files: bool = False) -> Trajectory:
         head = self._query("SELECT head FROM attempts WHERE id = ?", attempt)[0][0]

@@ -4,19 +4,21 @@ from harness.runs.store import Store
 from harness.trajectory import Score, Trajectory
 
 
-def write(folder, scores, digest="h", unofficial=None):
-    """A stored run of {task: its trials' scores}, where None is an error."""
-    fixed = {"agent": {"name": "a"}, "model": None, "protocol": None, "seed": 0}
+def write(folder, scores, digest="h", unofficial=None, model=None):
+    """A stored run of {task or (task, seed): its trials' scores}, where None is an error."""
+    fixed = {"agent": {"name": "a"}, "model": model, "protocol": None, "seed": 0}
     with Store(folder, write=True) as store:
-        for task, trials in scores.items():
-            store.plan(fixed, [], {task: digest}, len(trials))
+        for key, trials in scores.items():
+            task, seed = (key, 0) if isinstance(key, str) else key
+            seeds = {} if task == key else {task: [seed]}
+            store.plan(fixed, [], {task: digest}, len(trials), seeds=seeds)
             for trial, value in enumerate(trials):
                 labels = {"capabilities": ["all", task[0]]}
                 one = Trajectory(
                     task=task,
                     env=task[0],
                     task_hash=digest,
-                    seed=0,
+                    seed=seed,
                     trial=trial,
                     labels=labels,
                     status="error",

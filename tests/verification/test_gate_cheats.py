@@ -10,9 +10,9 @@ from ase.spacegroup import crystal
 from pymatgen.core import Structure
 
 from harness import Contract, Secret, Task, Verdict
-from harness.cli import seeds
 from harness.envs.questions.spoilers import SPOILERS
 from harness.errors import UsageError
+from harness.runs import seeds
 from harness.tasks.generators import generated
 from harness.tasks.options import Options
 from harness.verification.verify import verify
