@@ -365,8 +365,9 @@ class Store:
         condition, values = ("AND task = ?1", [task]) if task else ("", [])
         if task and seed is not None:
             condition, values = f"{condition} AND (seed = ?2 OR seed IS NULL)", [task, str(seed)]
-        for attempt in [row[0] for row in self._query(_EPISODES.format(condition), *values)]:
-            yield self._load(attempt, files)
+        for attempt, summary in self._query(_EPISODES.format(condition), *values):
+            if seed is None or self._row(attempt, summary)["seed"] == seed:
+                yield self._load(attempt, files)
 
     def groups(self, files: bool = True) -> Iterator[list[Trajectory]]:
         """Loads the trials of one instance at a time. A fixed task is a single instance."""
