@@ -13,6 +13,7 @@ from harness.episodes.episode import Episode, Listener
 from harness.models.model import Connection
 from harness.sandbox.base import Message
 from harness.sandbox.pool import Pool, pool_for
+from harness.sandbox.withholding import Mounts
 from harness.tasks.hashing import content_hash
 from harness.tasks.options import Options
 from harness.tasks.task import Solution, Task
@@ -73,6 +74,7 @@ class Env(BaseEnv):
         listener: Hears of an episode's start and of each event, as it happens.
         connection: The provider of the judge and the tool model, and what permits their calls.
         protocol: The name of the text protocol in use, which tools and graders are told.
+        agent_mounts: The files of an agent that runs in the sandbox, which are no part of a task.
         hashes: A cache of each task's content hash by id, which envs may share.
     """
 
@@ -82,6 +84,7 @@ class Env(BaseEnv):
         self.listener: Listener | None = None
         self.connection = Connection()
         self.protocol: str | None = None
+        self.agent_mounts: Mounts = ()
         self.hashes: dict[str, str] = {}
         self._lease = _Lease(pool_for(sandbox.backend(options.sandbox)))
         weakref.finalize(self, self._lease.close, wait=False).atexit = False
@@ -188,7 +191,7 @@ class Env(BaseEnv):
         instance, options = self.options.instance(task, seed), self._pinned()
         oracle = partial(_play_oracle, options, trajectory, self.connection)
         episode = Episode(instance, options, trajectory, self._lease.pool, self.listener, oracle)
-        episode.connection = self.connection
+        episode.connection, episode.agent_mounts = self.connection, self.agent_mounts
         self._lease.begin(episode)
         self._guarded(episode.start)
         return trajectory.prompt, self.info() | {"seed": seed}

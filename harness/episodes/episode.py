@@ -4,20 +4,19 @@ import contextlib
 import copy
 import dataclasses
 import platform
-import reprlib
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import harness
-from harness.episodes import tool_sandboxes
+from harness.episodes import observations, tool_sandboxes
 from harness.episodes.toolbox import Malformed, Toolbox, bash, submit
 from harness.errors import HarnessError, SandboxError, Skipped, Undecided, Unloadable
-from harness.guest.output import Output
 from harness.models import consult
 from harness.models.model import Connection
 from harness.models.settings import EnvironmentModel
+from harness.sandbox import mounts, withholding
 from harness.sandbox.base import ChannelLost, Message, Sandbox
 from harness.sandbox.pool import Pool, machine_slots
 from harness.sandbox.stopwatch import Stopwatch, waiting
@@ -53,7 +52,12 @@ class Episode:
         self.sandbox: Sandbox | None = None
         self.paid = 0.0  # reward that the env has handed out
         self.connection = Connection()  # of the judge and the tool model
-        self._pool, self.listener = pool, listener
+        self.pool, self.listener = pool, listener
+        # For an agent that runs in a sandbox (program.py): its own files, its sandbox if that is
+        # not the task's, and the steps that it is taking, by the ids of their calls.
+        self.agent_mounts: withholding.Mounts = ()
+        self.agent_sandbox: Sandbox | None = None
+        self.unsettled: dict[str, Step] = {}
         self._steps = self._tokens = 0
         self.clock = Stopwatch()
         self._began = 0.0
@@ -61,7 +65,7 @@ class Episode:
 
     def start(self) -> None:
         """Take a sandbox, set the task up in it, write the prompt and start the clock."""
-        task, trajectory = self.task, self.trajectory
+        task, trajectory, spec = self.task, self.trajectory, spec_of(self.task)
         trajectory.started = time.time()
         trajectory.prompt = (
             task.prompt + preparation.describe(task) + contract.describe(task.contract)
@@ -77,16 +81,19 @@ class Episode:
         with waiting(), self._recording_faults():
             if reason := self.options.skip(task):
                 raise Skipped(reason)
-            needs = preparation.check(task, self._pool.backend)
-            tool_sandboxes.require(task, self._pool)
-            self.sandbox = self._pool.take(spec_of(task))
+            needs = preparation.check(task, self.pool.backend)
+            tool_sandboxes.require(task, self.pool)
+            if self.agent_mounts:
+                spec = dataclasses.replace(spec, mounts=spec.mounts + self.agent_mounts)
+                mounts.check(spec)
+            self.sandbox = self.pool.take(spec)
             trajectory.sandbox = dict(self.sandbox.facts)
             preparation.set_up(self.sandbox, task, trajectory.seed, needs, trajectory.protocol)
             self._host_tools = self._load_host_tools(b"")
             trajectory.prompt += self._opening()
             graders.try_loading(task, self.live_sandbox(), self.control)
             self._meter()
-        self._pool.order(spec_of(task))
+        self.pool.order(spec)
         trajectory.timings["reset"] = time.time() - trajectory.started
         self._began = time.monotonic()
         if self.listener:
@@ -113,7 +120,7 @@ class Episode:
             return self._step(action)
 
     def _step(self, action: object) -> Message:
-        if ending := self._limit_reached():
+        if ending := self.limit_reached():
             self.finish(ending)
             return {"text": f"The episode had reached its limit on {ending}."}
         started, ending, wreck = time.time(), None, None
@@ -129,7 +136,7 @@ class Episode:
                     "submitted" if chosen is submit else "ended" if result.get("done") else None
                 )
             except Malformed as problem:
-                shown, result = _text_of(action), {"text": str(problem), "failed": True}
+                shown, result = observations.text_of(action), {"text": str(problem), "failed": True}
             except grade.Wrecked as error:
                 result, wreck = {"text": f"The episode is over: {error.clause.reason}."}, error
             fields = {
@@ -146,9 +153,32 @@ class Episode:
                     **fields,
                 )
             )
-        if ending := "wrecked" if wreck else ending or self._limit_reached():
+        if ending := "wrecked" if wreck else ending or self.limit_reached():
             self.finish(ending, wreck)
         return result
+
+    def attend(self, to: int, answer: bytes, wait: bool) -> tuple[Message, bytes] | None:
+        """The guest's reply to `relay`, whose time is the agent's. None if the episode is over."""
+        sandbox, wreck = self.agent_sandbox or self.live_sandbox(), None
+        seconds = max(0, self.task.limits.seconds - self.clock.seconds) if wait else 0
+        with self.clock.stopped():
+            with self._recording_faults():
+                try:
+                    with self._blaming_memory(sandbox):
+                        heard = sandbox.call("relay", answer, to=to, seconds=seconds)
+                    self.clock.seconds += heard[0]["spent"]
+                    grade.check_disk(self.task, heard[0])
+                except grade.Wrecked as error:
+                    wreck = error
+            if ending := "wrecked" if wreck else self.limit_reached():
+                self.finish(ending, wreck)
+                return None
+        return heard
+
+    def settle(self) -> None:
+        """Record the steps whose results an agent in the sandbox has not reported."""
+        for name in list(self.unsettled):
+            self.record(self.unsettled.pop(name))
 
     def finish(self, ending: str, wreck: grade.Wrecked | None = None) -> None:
         """Grade the episode. With a `wreck`, no grader runs and the score is 0."""
@@ -156,6 +186,7 @@ class Episode:
             self._finish(ending, wreck)
 
     def _finish(self, ending: str, wreck: grade.Wrecked | None) -> None:
+        self.settle()
         trajectory, now = self.trajectory, time.monotonic()
         trajectory.ending, trajectory.timings["agent"] = ending, self.clock.seconds
         trajectory.timings["waiting"] = max(0, now - self._began - self.clock.seconds)
@@ -190,7 +221,7 @@ class Episode:
 
     def interrupt(self) -> None:
         """Hang up on the sandbox, so that a step that another thread is in raises at once."""
-        if sandbox := self.sandbox:
+        for sandbox in filter(None, (self.sandbox, self.agent_sandbox)):
             sandbox.hang_up()
 
     def fork(self, count: int) -> list["Episode"]:
@@ -213,7 +244,7 @@ class Episode:
         branches = [self._branch() for _ in range(count)]
 
         def resume(branch: Episode) -> None:
-            branch.sandbox = self._pool.backend.start(spec_of(self.task), saved.files)
+            branch.sandbox = self.pool.backend.start(spec_of(self.task), saved.files)
             preparation.resume(
                 branch.sandbox, self.task, self.trajectory.seed, saved, self.trajectory.protocol
             )
@@ -253,7 +284,7 @@ class Episode:
     @contextlib.contextmanager
     def control(self) -> Iterator[Sandbox]:
         """A second sandbox in this episode's starting state, which no agent touches."""
-        with contextlib.closing(self._pool.take(spec_of(self.task))) as sandbox:
+        with contextlib.closing(self.pool.take(spec_of(self.task))) as sandbox:
             try:
                 preparation.set_up(
                     sandbox, self.task, self.trajectory.seed, [], self.trajectory.protocol
@@ -300,7 +331,8 @@ class Episode:
                 self.live_sandbox().hang_up()
         return self._cpu_left
 
-    def _limit_reached(self) -> str | None:
+    def limit_reached(self) -> str | None:
+        """The name of a limit that is used up, if any is."""
         limits = self.task.limits
         if self.clock.seconds >= limits.seconds:
             return "seconds"
@@ -316,6 +348,7 @@ class Episode:
         left = limits.seconds - self.clock.seconds
         seconds = max(0.01, min(limits.command_seconds, left))
         if chosen is submit:
+            self.settle()  # so that this is the last step
             self.trajectory.answer = arguments.get("answer")
             return {"text": "Submitted."}
         if chosen is bash:
@@ -325,13 +358,13 @@ class Episode:
             ]
             self.clock.seconds += reply["spent"]
             grade.check_disk(self.task, reply)
-            return _shell_result(reply, seconds)
+            return observations.of_command(reply, seconds)
         if name in self.toolbox.on_host:
             began = time.thread_time()  # whatever it waits for, a model or a server, is ours
             reply = self._host_tools.call(name, arguments, ours=HarnessError)
             self.clock.seconds += time.thread_time() - began
         elif chosen.own_sandbox:
-            reply, facts = tool_sandboxes.call(self.task, self._pool, name, arguments, seconds)
+            reply, facts = tool_sandboxes.call(self.task, self.pool, name, arguments, seconds)
             known = self.trajectory.sandbox  # which forks share, so it is not edited
             self.trajectory.sandbox = known | {"tools": known.get("tools", {}) | {name: facts}}
         else:
@@ -340,15 +373,15 @@ class Episode:
         self.clock.seconds += reply.get("spent", 0)
         if "failure" in reply:
             return {"text": f"{name} failed: {reply['detail']}", "failed": True}
-        return reply | {"text": _clip(reply["text"], limits.output_bytes)}
+        return reply | {"text": observations.clip(reply["text"], limits.output_bytes)}
 
     @contextlib.contextmanager
-    def _blaming_memory(self) -> Iterator[None]:
+    def _blaming_memory(self, sandbox: Sandbox | None = None) -> Iterator[None]:
         """An agent can get its own guest killed for memory, and must not gain by it."""
         try:
             yield
         except ChannelLost:
-            if self.live_sandbox().ran_out_of_memory():
+            if (sandbox or self.live_sandbox()).ran_out_of_memory():
                 limit = self.task.limits.memory_mb
                 raise grade.Wrecked(
                     f"the agent used up the sandbox's {limit} MiB of memory"
@@ -375,28 +408,3 @@ def check_models(task: Task, options: Options, connection: Connection) -> None:
     for model in (own.judge, own.host):
         if isinstance(model, EnvironmentModel):
             consult.check(model, connection)
-
-
-def _shell_result(reply: Message, seconds: float) -> Message:
-    notes = []
-    if reply["timed_out"]:
-        notes.append(f"[stopped after {seconds:.3g} s]")
-    elif reply["exit_code"]:
-        notes.append(f"[exit code {reply['exit_code']}]")
-    if reply["shell_ended"]:
-        notes.append("[the shell ended; the next command gets a new one, as of the last command]")
-    output = reply["output"]
-    gap = "\n" if notes and output and not output.endswith("\n") else ""
-    text, code = output + gap + "\n".join(notes), reply["exit_code"]
-    return {"text": text, "output": output, "exit_code": code, "failed": reply["timed_out"]}
-
-
-def _clip(text: str, limit: int) -> str:
-    output = Output(limit)
-    output.add(text.encode(errors="replace"))
-    return output.take()
-
-
-def _text_of(action: object) -> str:
-    """A malformed action, as it is stored."""
-    return _clip(action if isinstance(action, str) else reprlib.repr(action), 100_000)

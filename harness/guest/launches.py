@@ -87,6 +87,7 @@ class Launches:
         self._digests: dict[tuple[int, ...], str | None] = {}
         self._running: dict[int, list[tuple[Message, Message]]] = {}  # pid: (program, run)
         self._unheard: set[int] = set()
+        self.exempt = 0  # a process that is the agent itself, and not a program that it runs
         for name in names:
             if name not in self.seen:
                 if not (path := which(name, cwd)):
@@ -121,7 +122,7 @@ class Launches:
             return
         event, number = status >> 16, os.WSTOPSIG(status)
         try:
-            if event == _EXEC_EVENT:
+            if event == _EXEC_EVENT and pid != self.exempt:
                 self._inspect(pid)
             elif event == _EXIT_EVENT:
                 self._inspect_ending(pid)

@@ -41,6 +41,7 @@ class Loop:
         self._next_tick = 0.0
         self._poll = select.poll()
         self._readers: dict[int, Callable[[bytes], None]] = {}
+        self._wakers: dict[int, int] = {}
         wake, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
@@ -71,6 +72,10 @@ class Loop:
         self._readers[fd] = reader
         self._poll.register(fd, select.POLLIN)
 
+    def wake_on(self, fds: dict[int, int]) -> None:
+        """Also end a turn for these {descriptor: poll events}, in place of the last such ones."""
+        self._wakers = fds
+
     def reap(self) -> None:
         """Collects children's statuses without waiting, for `exits` and `on_status`."""
         for _ in range(1000):  # bounded, or a traced fork bomb would keep us here
@@ -88,7 +93,12 @@ class Loop:
 
     def turn(self, seconds: float) -> None:
         """Handle what is ready, waiting no longer than `seconds` for it."""
+        for fd, events in self._wakers.items():
+            self._poll.register(fd, events)
         ready = self._poll.poll(max(0, min(seconds, self.clock.due())) * 1000)
+        for fd in self._wakers:
+            self._poll.unregister(fd)
+        ready = [one for one in ready if one[0] not in self._wakers]
         began = time.thread_time()
         for fd, _ in ready:
             if data := os.read(fd, 1 << 16):

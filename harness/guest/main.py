@@ -14,6 +14,7 @@ from harness.guest.launches import Launches, which
 from harness.guest.loop import Loop
 from harness.guest.meter import Meter
 from harness.guest.processes import AGENT_ID, Processes, User
+from harness.guest.program import Program
 from harness.guest.recorder import Recorder
 from harness.guest.services import Watch
 from harness.guest.shell import Shell
@@ -40,6 +41,7 @@ class Guest:
         self.grader: worker.Worker | None = None
         self.tool_state = b""
         self.meter: Meter | None = None
+        self.program: Program | None = None
 
     def hello(self, request: Message, blob: bytes) -> Reply:
         """Fix who the agent is and what it may use, and start its shell."""
@@ -168,6 +170,25 @@ class Guest:
             self.disk.hear_command(request["command"])
         return self._stepped(reply), b""
 
+    def open_port(self, request: Message, blob: bytes) -> Reply:
+        """For an agent that runs here: listen on loopback."""
+        self.program = Program(self.loop)
+        return {"port": self.program.port}, b""
+
+    def launch(self, request: Message, blob: bytes) -> Reply:
+        """Start that agent, with the blob on its standard input."""
+        assert self.program
+        self.program.start(self.shell, request["command"], blob)
+        self.launches.exempt = self.program.pid if request["exempt"] else 0
+        return {}, b""
+
+    def relay(self, request: Message, blob: bytes) -> Reply:
+        """Send the blob to the connection `to`, if any. Then wait for what that agent does next."""
+        assert self.program
+        unheard = request["to"] and not self.program.answer(request["to"], blob)
+        reply, received = self.program.listen(request["seconds"])
+        return self._stepped(reply | {"unheard": unheard}), received
+
     def load(self, request: Message, blob: bytes) -> Reply:
         """Start the tool worker. The request and its code are kept for starting it again."""
         self.tool_setup = request, blob
@@ -244,6 +265,8 @@ class Guest:
     def finish(self, request: Message, blob: bytes) -> Reply:
         """End the agent's processes and report what it left behind."""
         self.meter = None
+        if self.program:
+            self.program.close()
         self.launches.close()
         self.task_processes.end_strangers()
         self.procs.end_agent()

@@ -47,6 +47,10 @@ def _quote(text: str) -> str:
     return "'" + text.replace("'", "'\\''") + "'"
 
 
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
 class Shell:
     """Runs one command at a time. If bash ends, the next starts in its last state."""
 
@@ -116,6 +120,23 @@ class Shell:
             "shell_ended": not self._alive(),
         }
 
+    def start_apart(self, command: str, stdin: int, stdout: int, stderr: int) -> int:
+        """Start a command in a bash of its own, with this one's user and state. Gives its pid."""
+        script, writer = os.pipe()
+        for fd in (stdin, stdout, stderr) if self._user.uid else ():
+            os.fchown(fd, self._user.uid, self._user.gid)  # or /dev/stdin and the like are refused
+        fds = {0: script, 1: stdout, 2: stderr, _COMMAND: stdin, _NULL: self._procs.null}
+        try:
+            pid = self._spawn(fds)
+            self.on_start(pid)  # it waits for its script, so it has started nothing yet
+            line = f"exec {_quote(self._bash)} -c {_quote(command)} <&{_COMMAND}- {_NULL}>&-\n"
+            os.set_blocking(writer, False)
+            self._loop.send(writer, _encode(self._restoring() + line), pid, 30)
+        finally:
+            os.close(script)
+            os.close(writer)
+        return pid
+
     def close(self) -> None:
         """Forget the shell, so that nothing can be typed into whatever is left of it."""
         if self._child:
@@ -132,8 +153,6 @@ class Shell:
     def _launch(self) -> None:
         self.close()
         user = self._user
-        if self._state:  # it holds the environment too, less what the agent has unset
-            user = User(user.uid, user.gid, user.caps, {})
         (stdin, self._stdin), (output, stdout), (status, report) = os.pipe(), os.pipe(), os.pipe()
         if user.uid:
             os.fchown(stdout, user.uid, user.gid)  # or `> /dev/stderr` is refused
@@ -143,8 +162,7 @@ class Shell:
         self._loop.watch(output, self._output.add)
         self._loop.watch(status, lambda data: heard.extend(data[: 64 - len(heard)]))
         try:
-            argv = [self._bash, "--norc", "--noprofile"]
-            self._child = self.pid = self._procs.spawn(argv, user, fds, self._cwd)
+            self._child = self.pid = self._spawn(fds)
         except OSError:
             os.close(self._stdin)
             raise
@@ -152,17 +170,24 @@ class Shell:
             for fd in (stdin, stdout, report):
                 os.close(fd)
         os.set_blocking(self._stdin, False)
-        restore = f"eval {_quote(_OWN.sub('', self._state))} 2>&{_NULL}\n" if self._state else ""
-        self._exchange(restore + _PRELUDE, 30)
+        self._exchange(self._restoring() + _PRELUDE, 30)
         self.on_start(self.pid)
+
+    def _spawn(self, fds: dict[int, int]) -> int:
+        user = self._user
+        if self._state:  # it holds the environment too, less what the agent has unset
+            user = User(user.uid, user.gid, user.caps, {})
+        return self._procs.spawn([self._bash, "--norc", "--noprofile"], user, fds, self._cwd)
+
+    def _restoring(self) -> str:
+        return f"eval {_quote(_OWN.sub('', self._state))} 2>&{_NULL}\n" if self._state else ""
 
     def _exchange(self, text: str, seconds: float) -> bool:
         """Type `text`. Whether the shell then reported, or ended, in time."""
         self._status.clear()
         os.ftruncate(self._state_fd, 0)
         os.lseek(self._state_fd, 0, os.SEEK_SET)
-        data = (text + _REPORT).encode("utf-8", "surrogateescape")
-        self._loop.send(self._stdin, data, self._child, max(seconds, 5))
+        self._loop.send(self._stdin, _encode(text + _REPORT), self._child, max(seconds, 5))
         return self._await(seconds)
 
     def _await(self, seconds: float) -> bool:

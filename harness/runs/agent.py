@@ -66,16 +66,20 @@ def run(agent: Agent, env: Any, model: Any, context: Context) -> None:
 
 
 def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
-    """`name` is an entry point of `harness.agents`, `file.py:Class`, `module:Class` or
-    `cmd:COMMAND`."""
+    """`name` is an entry point of `harness.agents`, `file.py:Class`, `module:Class`,
+    `cmd:COMMAND` or `sandbox:COMMAND`."""
     arguments = dict(arguments or {})
     if name.partition(":")[0] == "cmd":
         return _command(name.partition(":")[2], arguments)
-    known = sorted(entry_points(group="harness.agents").names - {"cmd"})
+    if name.partition(":")[0] == "sandbox":
+        return _in_sandbox(name.partition(":")[2], arguments)
+    known = sorted(entry_points(group="harness.agents").names - {"cmd", "sandbox"})
     identity: dict[str, Any] = {"name": name, "arguments": keys.public(arguments)}
     files: dict[str, str] = {}
     if name in known:
         kind = catalog.plugin("harness.agents", name)
+        if version := getattr(kind, "version", None):
+            identity["version"] = version
     elif ":" in name:
         with agent_inputs.watched() as files:
             kind = _import(*name.rsplit(":", 1))
@@ -84,7 +88,7 @@ def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
     else:
         raise UsageError(
             f"Unknown agent {name!r}: choose from {', '.join(known)}, or give file.py:Class, "
-            f"module:Class or cmd:COMMAND.{suggest(name, known)}"
+            f"module:Class, cmd:COMMAND or sandbox:COMMAND.{suggest(name, known)}"
         )
     make = functools.partial(kind, **arguments)
     with agent_inputs.watched() as more:
@@ -118,6 +122,14 @@ def _command(command: str, arguments: Mapping[str, Any]) -> AgentSource:
         raise UsageError("A cmd: agent takes no --agent-arg: put its arguments in the command.")
     kind = catalog.plugin("harness.agents", "cmd")
     return AgentSource(functools.partial(kind, command), kind(command).identity())
+
+
+def _in_sandbox(command: str, arguments: Mapping[str, Any]) -> AgentSource:
+    make = functools.partial(catalog.plugin("harness.agents", "sandbox"), command, **arguments)
+    check("sandbox:", make)
+    digest = hashlib.sha256(command.encode()).hexdigest()[:16]  # a key can hide in any word
+    identity = {"name": f"sandbox:{make().name}", "arguments": keys.public(arguments)}
+    return AgentSource(make, identity | {"command": digest})
 
 
 def _import(place: str, name: str) -> Any:

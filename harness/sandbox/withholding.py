@@ -98,6 +98,11 @@ class Filter:
 
     watches: tuple[_Watch, ...]
 
+    @property
+    def mounted(self) -> list[str]:
+        """The names of the kinds of licensed file that are mounted."""
+        return [watch.rule.name for watch in self.watches if watch.mounted]
+
     def after(self, request: dict[str, Any]) -> "Filter":
         """The filter for the reply to this request, and for all later ones."""
         words = str([request.get(key) for key in ("command", "script", "path", "arguments")])
@@ -127,7 +132,7 @@ class Filter:
 
     def reply(self, op: str, reply: dict[str, Any], blob: bytes) -> tuple[dict[str, Any], bytes]:
         """The guest's reply to an operation whose result is shown or stored."""
-        if op in ("bash", "tool", "run", "grade"):
+        if op in ("bash", "tool", "run", "grade", "relay"):  # the relay filters its own blob
             return self.value(reply), blob
         if op != "finish":
             return reply, blob

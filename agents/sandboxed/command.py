@@ -1,0 +1,127 @@
+"""`--agent 'sandbox:COMMAND'`: a program inside the sandbox plays the episode."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from harness import Context, HarnessError, Model, UsageError, keys
+from harness.episodes.env import Env
+from harness.episodes.program import Exit, Relay, sandbox_for
+from harness.episodes.relay.policy import Settings
+from harness.errors import Undecided
+from harness.messages import one_line
+from harness.models.provider import ContextOverflow
+from harness.sandbox.withholding import Mounts
+from harness.tasks.task import Limits
+from harness.trajectory import ModelCall
+
+from ..chat import checked
+from ..react import final_answer
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What a program's command may depend on."""
+
+    model: str  # the run's model, without its provider
+    address: str  # of the relay
+    tools: list[dict[str, Any]]
+    limits: Limits
+    python: str  # the version of the sandbox's python3, such as 3.11
+
+
+class ProgramAgent:
+    """A program in the sandbox. `settings` go to the model with each call, over the program's own.
+
+    `system_prompt` is added to its system message. `vision` says whether the model takes images.
+    """
+
+    name: str
+    version: str | None = None
+    exit_code: re.Pattern[str] | None = None  # finds one in a result of its shell tool
+    # A preset's settings for the model suit only its maker's models. And it is no run of a
+    # contract's program, although it may be a script for one.
+    is_preset = False
+
+    def __init__(
+        self, *, system_prompt: str | None = None, vision: bool | None = None, **settings: Any
+    ) -> None:
+        if not isinstance(system_prompt, str | None):
+            raise UsageError(f"system_prompt must be text, not {system_prompt!r}.")
+        if "max_iterations" in settings:
+            raise UsageError("An agent in the sandbox has no max_iterations: the task has a limit.")
+        self._settings = Settings(
+            fixed=checked(settings),
+            tuned=not self.is_preset,
+            system_prompt=system_prompt,
+            vision=vision,
+        )
+
+    def mounts(self) -> Mounts:
+        """The program's own files."""
+        return ()
+
+    def command(self, launch: Launch) -> str:
+        """The bash script that runs it. The prompt is on its standard input."""
+        raise NotImplementedError
+
+    def run(self, env: Any, model: Model, context: Context) -> None:
+        """Run the program until it or the episode ends. Its final message is the answer."""
+        inner: Env = env.unwrapped
+        if inner.options.protocol:
+            raise UsageError("An agent in the sandbox has its own prompt: leave out --protocol.")
+        mounts, has_shell = self.mounts(), env.task.bash
+        inner.agent_mounts = mounts if has_shell else ()
+        try:
+            prompt, _ = env.reset()
+        finally:
+            inner.agent_mounts = ()
+        episode = inner.running()
+        if has_shell and episode.agent_mounts != mounts:
+            raise UsageError(f"{self.name} must start its own episode: no agent can wrap it.")
+        episode.trajectory.program = " ".join(filter(None, [self.name, self.version]))
+        with sandbox_for(episode, mounts or tuple(inner.options.mounts.items())) as sandbox:
+            relay = Relay(inner, sandbox, model, self._settings, self.exit_code)
+            launch = Launch(
+                model=(model.name or "").rpartition("/")[2],
+                address=relay.address,
+                tools=relay.schemas,
+                limits=episode.task.limits,
+                python=".".join(sandbox.facts["python"].split(".")[:2]),
+            )
+            ended = relay.run(self.command(launch), prompt, exempt=self.is_preset)
+        if ended:
+            self._conclude(env, ended)
+
+    def _conclude(self, env: Any, ended: Exit) -> None:
+        if isinstance(ended.last, ContextOverflow):
+            raise ended.last
+        if ended.code:
+            env.unwrapped.running().settle()
+            said = one_line(ended.errors.strip() or ended.output.strip() or "nothing")
+            text = f"{self.name} exited with {ended.code}, and said: {said}"
+            # Once the model has replied, its own commands may be what ended the program.
+            raise Undecided(text) if ended.last else HarnessError(text)
+        reply = ended.last.text if isinstance(ended.last, ModelCall) else ""
+        message = ended.output.strip() or reply.strip()
+        if message and env.task.submit:
+            env.step({"tool": "submit", "args": {"answer": final_answer(message) or message}})
+
+
+class SandboxAgent(ProgramAgent):
+    """`command` is a line of bash, which runs in the workspace as the agent's user."""
+
+    def __init__(self, command: str, /, **settings: Any) -> None:
+        super().__init__(**settings)
+        words = [word for word in command.split() if "=" not in word]
+        if not words or "\0" in command:
+            raise UsageError("sandbox: needs a command, as in --agent 'sandbox:python3 agent.py'.")
+        if keys.any_in(os.fsencode(command)):
+            raise UsageError("The command holds an API key. No key may enter a sandbox: drop it.")
+        self.name = re.sub(r"[^\w.-]", "", os.path.basename(words[0]))[:40] or "bash"
+        self._command = command
+
+    def command(self, launch: Launch) -> str:
+        """As it was given."""
+        return self._command
