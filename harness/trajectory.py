@@ -1,13 +1,14 @@
 """The trajectory: a list of model calls and steps, with everything needed to trust its score."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field
+from pydantic import BaseModel, ConfigDict, Field, computed_field, field_validator
 
 Status = Literal["scored", "error", "skipped"]
 # A control repeats a request, to show why the provider refused another.
 Role = Literal["policy", "host", "judge", "control"]
 Axis = Literal["correctness", "grounding", "efficiency"]
+Clause = Literal["file", "unchanged", "ran", "no_stray_files"]
 # The fields of a message in which providers give a model's reasoning, and want it back.
 REASONING = ("reasoning_content", "reasoning_details", "reasoning_items", "thinking_blocks")
 
@@ -76,6 +77,9 @@ class Criterion(_Record):
     evidence: Any = None
     measure: float | None = Field(default=None, exclude_if=lambda value: value is None)
     unit: str = Field(default="", exclude_if=lambda value: not value)  # of that raw quantity
+    # Which kind of the task's contract it is. The harness's own clauses have none.
+    clause: Clause | None = Field(default=None, exclude_if=lambda value: value is None)
+    observed: bool = Field(default=True, exclude_if=lambda value: value)  # else nobody could watch
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -96,6 +100,22 @@ class Score(_Record):
     contract: list[Criterion]
     unofficial: str | None = None  # why it cannot be compared with published scores
 
+    @field_validator("contract", mode="before")
+    @classmethod
+    def _from_older_records(cls, clauses: Any) -> Any:
+        """They have a clause's kind only in its name, and `observed` only in its reason."""
+
+        def filled(one: Any) -> Any:
+            if not isinstance(one, dict) or "clause" in one:
+                return one
+            kind = str(one.get("name")).partition(":")[0]
+            if kind not in get_args(Clause):
+                return one
+            unseen = str(one.get("reason")).startswith("not observed")
+            return {"clause": kind, "observed": not unseen, **one}
+
+        return [filled(one) for one in clauses] if isinstance(clauses, list) else clauses
+
 
 class ProducedFile(_Record):
     """A file that the agent left in its workspace."""
@@ -113,6 +133,13 @@ class Reported(_Record):
     completion_tokens: int
 
 
+class ForkPoint(_Record):
+    """A state from which several episodes went on. Each has the same first `events` events."""
+
+    id: str
+    events: int
+
+
 Event = Annotated[ModelCall | Step, Field(discriminator="kind")]
 
 
@@ -125,6 +152,7 @@ class Trajectory(BaseModel):
     seed: int
     trial: int = 0
     dependent: bool = False  # the agent asked for the task's earlier trials
+    forks: list[ForkPoint] = []  # those that it passed, as parent or as fork, earliest first
     invocation: int = 1  # 2 if it was played when the run was first resumed, and so on
     agent_inputs: dict[str, str] = {}  # digests of the files and values that the agent read
     protocol: str | None = None

@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import platform
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -25,7 +26,7 @@ from harness.tasks import chains, hosted, preparation
 from harness.tasks.options import Options
 from harness.tasks.task import Task, spec_of
 from harness.tasks.tools import LiveTools, Tool, Toolkit
-from harness.trajectory import ModelCall, Step, Trajectory
+from harness.trajectory import ForkPoint, ModelCall, Step, Trajectory
 
 Listener = Callable[[Trajectory, ModelCall | Step | None], None]
 
@@ -228,6 +229,11 @@ class Episode:
         """`count` copies in the present state, each with its own sandbox and no listener."""
         with self.clock.stopped():
             branches = self._fork(count)
+        passed, here = self.trajectory.forks, len(self.trajectory.events)
+        if not passed or passed[-1].events < here:  # else it is that state again
+            passed = [*passed, ForkPoint(id=uuid.uuid4().hex, events=here)]
+        for one in (self, *branches):
+            one.trajectory.forks = passed
         for branch in branches:
             branch.clock.start()
         return branches

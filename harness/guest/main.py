@@ -12,7 +12,7 @@ from harness.guest import copies, files, forking, frames, kernel, processes, tam
 from harness.guest.carryover import Carryover, last_pid, skip_pids
 from harness.guest.launches import Launches, which
 from harness.guest.loop import Loop
-from harness.guest.meter import Meter
+from harness.guest.meter import Meter, cgroup_file
 from harness.guest.processes import AGENT_ID, Processes, User
 from harness.guest.program import Program
 from harness.guest.recorder import Recorder
@@ -373,7 +373,9 @@ def _add_user(uid: int) -> None:
 
 
 def _present(need: str) -> bool:
-    """Whether there is a program of this name, a `python:module`, or room for `open_files:N`."""
+    """Whether the sandbox has something that a task's `requires` names."""
+    if need == "cgroup":
+        return cgroup_file() is not None
     if need.startswith("open_files:"):
         return resource.getrlimit(resource.RLIMIT_NOFILE)[1] >= int(need[11:])
     if not need.startswith("python:"):
@@ -394,6 +396,7 @@ def main() -> None:
         try:
             reply = frames.pack(*getattr(guest, request["op"])(request, blob))
         except Exception as error:
-            reply = frames.pack({"guest_error": f"{error}" or repr(error)})
+            number = getattr(error, "errno", None)
+            reply = frames.pack({"guest_error": f"{error}" or repr(error), "errno": number})
         guest.loop.end()
         frames.write(1, reply)

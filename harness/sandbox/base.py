@@ -144,7 +144,9 @@ class Sandbox(ABC):
             cause = f"no answer in {seconds:g} s" if isinstance(error, TimeoutError) else error
             raise ChannelLost(one_line(f"Lost the sandbox: {cause}. {self.log()}")) from None
         if "guest_error" in reply:
-            raise SandboxError(one_line(f"In the sandbox: {reply['guest_error']}"))
+            failure = SandboxError(one_line(f"In the sandbox: {reply['guest_error']}"))
+            failure.errno = reply["errno"]
+            raise failure
         return reply, blob
 
     def _next_frame(self, seconds: float) -> tuple[Message, bytes]:

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from harness.errors import SandboxError, Skipped, UsageError
 from harness.guest.jail import OUT_OF_MEMORY
+from harness.guest.meter import USAGE
 from harness.paths import cache_dir
 from harness.sandbox import base, bundle, owner
 from harness.sandbox.base import Sandbox, Snapshot, Spec
@@ -187,6 +188,8 @@ class _EmbeddedSandbox(Sandbox):
         sealed = not spec.root and not ids.many
         writable = ("/tmp", "/var/tmp", "/home/agent", spec.workdir) if sealed else ()
         declared = [("data", inside, os.path.realpath(source)) for inside, source in spec.mounts]
+        if group.usage_file:
+            declared.append(("show", USAGE, group.usage_file))
         plan = {
             "folder": str(self._folder),
             "overlays": {
