@@ -176,6 +176,7 @@ class Trajectory(BaseModel):
     undecided: bool = False  # an error that the agent may have caused, and which counts as 0
     score: Score | None = None
     files: list[ProducedFile] = []
+    files_left_out: int = 0  # new or changed ones that `files` has no room for
     started: float = 0.0
     timings: dict[str, float] = {}  # seconds for reset, agent, waiting and grading
 

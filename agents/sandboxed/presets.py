@@ -8,6 +8,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from harness.episodes.relay.dialects import MODEL
 from harness.episodes.relay.tools import SERVER
 from harness.sandbox.stopwatch import waiting
 from harness.sandbox.withholding import Mounts
@@ -56,6 +57,7 @@ class ClaudeCode(Preset):
             "DISABLE_ERROR_REPORTING": 1,
             "DISABLE_AUTOUPDATER": 1,
             "CLAUDE_CODE_ATTRIBUTION_HEADER": 0,  # a line of the prompt that differs in each call
+            "ENABLE_TOOL_SEARCH": "false",  # only Anthropic's API can load a tool on demand
             "API_TIMEOUT_MS": _A_DAY_MS,
             "MCP_TIMEOUT": _A_DAY_MS,
             "MCP_TOOL_TIMEOUT": _A_DAY_MS,
@@ -102,7 +104,8 @@ class Codex(Preset):
         words = [f"{INSIDE}/3.11/codex_cli_bin/bin/codex", "exec", "--skip-git-repo-check"]
         words += ["--dangerously-bypass-approvals-and-sandbox", "--ephemeral", "--strict-config"]
         words += [f"--config={name}={json.dumps(value)}" for name, value in settings.items()]
-        words += [f"--model={launch.model}", "-"]
+        # For a name that it knows, it moves its tools into a form that only OpenAI's API has.
+        words += [f"--model={MODEL}", "-"]
         # A thread for each core of a large host would use up the limit on processes.
         return _script({"TOKIO_WORKER_THREADS": 2}, "export CODEX_HOME=$scratch", words)
 
@@ -134,7 +137,7 @@ class MiniSweAgent(Preset):
         return _script(variables, state, ["python3", "-I", "-S", "-X", "utf8"]) + " $scratch/start"
 
 
-def _script(variables: dict[str, int], state: str, words: list[str]) -> str:
+def _script(variables: dict[str, Any], state: str, words: list[str]) -> str:
     exports = " ".join(f"{name}={value}" for name, value in variables.items())
     return f"{_SCRATCH}\nexport {exports}\n{state}\nexec {shlex.join(words)}"
 

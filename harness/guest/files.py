@@ -109,11 +109,15 @@ def listing(top: str, before: Message | None) -> Message:
     return found
 
 
+def changed(before: Message, after: Message) -> list[str]:
+    """The regular files that are new or changed between two listings."""
+    return [n for n, entry in after.items() if entry["kind"] == "file" and entry != before.get(n)]
+
+
 def produced(top: str, before: Message, after: Message) -> tuple[list[Message], bytes]:
     """The new and changed files, and the contents of those marked `kept`, end to end."""
-    names = [n for n, entry in after.items() if entry["kind"] == "file" and entry != before.get(n)]
     records, blob = [], bytearray()
-    for name in names[:MAX_KEPT_FILES]:
+    for name in changed(before, after)[:MAX_KEPT_FILES]:
         size = after[name]["size"]
         record = {"path": name, "size": size, "kept": False}
         if size <= MAX_KEPT_FILE_BYTES and len(blob) + size <= MAX_KEPT_BYTES:

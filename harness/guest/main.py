@@ -274,6 +274,7 @@ class Guest:
         after = self._listing(self.before)
         produced, contents = files.produced(self.workdir, self.before, after)
         reply = {"before": self.before, "after": after, "produced": produced}
+        reply["files_left_out"] = len(files.changed(self.before, after)) - len(produced)
         reply |= {"launches": self.launches.seen, **self._health()}
         return reply, contents
 

@@ -41,7 +41,8 @@ class History:
     def for_model(self, messages: list[Json], vision: bool) -> list[Json]:
         """A request's messages (allowed.py), in a form that any provider and template takes.
 
-        That is one system message at most, text as a string, and images only from the user.
+        That is one system message at most, the user's texts in a row as one string, and images
+        only from the user.
         """
         system: list[str] = []
         found: list[Json] = []
@@ -66,6 +67,8 @@ class History:
                 }
                 found.append({"role": "tool", **result})
                 images += own
+            elif found and found[-1]["role"] == "user" and isinstance(found[-1]["content"], str):
+                found[-1] = _from_user(f"{found[-1]['content']}\n\n{text}", own)
             else:
                 found.append(_from_user(text, own))
         if images:
