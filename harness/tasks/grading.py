@@ -61,8 +61,9 @@ class Submission:
         self.failed: list[bool] = facts.get("failed", [])  # whether each failed or exited above 0
         self.abridged: bool = facts.get("abridged", False)  # too long: arguments, outputs dropped
         self.turns: int = facts["turns"]
-        self.tokens: int = facts["tokens"]
-        self.peak_tokens: int = facts.get("peak_tokens", 0)  # of the largest single call
+        # Both are infinite if they were not observed, so that no budget is met.
+        self.tokens: float = facts["tokens"]
+        self.peak_tokens: float = facts.get("peak_tokens", 0)  # of the largest single call
         self.seconds: float = facts["seconds"]
         self.reward: float = facts["reward"]  # what the tools have given so far
         # {program of the contract: its launches, oldest first}, as docs/environments/simulation.md

@@ -58,7 +58,7 @@ def _blank(split: str, index: int, labels: dict[str, str], unofficial: str) -> T
         submit=False,
         limits=Limits(steps=10, output_bytes=200_000),
         protocols={Mind2webProtocol.name: Mind2webProtocol},
-        labels={"split": split, **labels},
+        labels={"split": split, "fixed": True, **labels},
         unofficial=unofficial,
     )
 

@@ -45,7 +45,8 @@ def load(split: str) -> Iterator[Task]:
             submit=False,
             limits=Limits(steps=WebshopProtocol.rounds, output_bytes=200_000),
             protocols={WebshopProtocol.name: WebshopProtocol},
-            labels={"split": split} | ({"revision": REVISIONS["v0.2"]} if files else {}),
+            labels={"split": split, "fixed": True}
+            | ({"revision": REVISIONS["v0.2"]} if files else {}),
             unofficial=_UNOFFICIAL,
             skip=skip,
             secret=Secret(

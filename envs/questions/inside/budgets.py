@@ -20,6 +20,8 @@ def _budget(unit: str, default: int, used: Callable[[Submission], float]) -> Cal
         budget: int | None = None,
     ) -> Result:
         limit = next(one for one in (value, max, budget, default) if one is not None)
+        if used(submission) == float("inf"):
+            return False, f"the {unit} were not observed", {"used": None, "budget": limit}
         spent = round(used(submission))
         return spent <= limit, f"{spent} {unit} used", {"used": spent, "budget": limit}
 
