@@ -32,6 +32,10 @@ class Ungradable(Broken):
     """A criterion that upstream loads, but that no submission could pass there."""
 
 
+class UnknownVerifier(Broken):
+    """A criterion that a later version of the format may know."""
+
+
 def criteria(question: Question, folder: Path) -> list[Check]:
     """`folder` is where private files are."""
     references = {reference.key: reference for reference in question.reference_answers}
@@ -47,7 +51,7 @@ def criteria(question: Question, folder: Path) -> list[Check]:
         except Ungradable as problem:
             late.append(Ungradable(f"criterion {item.id}: {problem}"))
         except Broken as problem:
-            raise Broken(f"criterion {item.id}: {problem}") from None
+            raise type(problem)(f"criterion {item.id}: {problem}") from None
         else:
             size_limit.spend(given)
             weight = (0.5 if question.task_type else 1.0) if item.weight is None else item.weight
@@ -98,7 +102,7 @@ def _parameters(
         return _for_the_judge(question, item, reference)
     if item.verify not in parameters.NAMES:
         hint = suggest(item.verify, [*parameters.NAMES, JUDGE])
-        raise Broken(f"unknown verifier {item.verify!r}.{hint}")
+        raise UnknownVerifier(f"unknown verifier {item.verify!r}.{hint}")
     if not (takes := parameters.accepted(item.verify)):
         return {}
     if not reference and item.verify not in _NO_REFERENCE:
@@ -113,6 +117,8 @@ def _parameters(
         given.pop("unit", None)  # only a label, such as "core-hours"
     if "about" in takes:
         given.setdefault("about", _about(question, item))
+    if item.verify == "answer_json_numeric" and not given.get("filename"):
+        given |= _json_places(question)
     if "anywhere" in takes:
         given["anywhere"] = reference.workspace_resolve == "recursive"
     if "inputs" in takes:
@@ -125,13 +131,28 @@ def _parameters(
         raise Ungradable(str(problem)) from None
 
 
+def _json_places(question: Question) -> dict[str, Any]:
+    """Where a check with no filename looks: in what the prompt asks the agent to hand in."""
+    prompt = question.human_prompt_seed
+    if "eval_results" in prompt:
+        return {}
+    inputs = {Path(entry.path).name for entry in question.data_files}
+    names = dict.fromkeys(re.findall(r"(?a)\w[\w.-]{0,200}\.json\b", prompt))
+    return {"asked_files": [name for name in names if name not in inputs]}
+
+
 def _about(question: Question, item: Item) -> str:
     """The words that name the wanted quantity: the item's id, and what the prompt asks for.
 
     A criterion often tells of pitfalls instead, so it serves only if no sentence asks.
     """
-    asked = re.findall(_ASKING, " ".join(question.human_prompt_seed.split())) or [item.criterion]
-    return " ".join(re.findall(r"[A-Za-z']+", " ".join([item.id, *asked])))[:2000]
+    return asked_in(question.human_prompt_seed, item.id, item.criterion)
+
+
+def asked_in(prompt: str, label: str = "", otherwise: str = "") -> str:
+    """The words of `label`, and those with which the prompt names what it asks for."""
+    asked = re.findall(_ASKING, " ".join(prompt.split())) or [otherwise]
+    return " ".join(re.findall(r"[A-Za-z']+", " ".join([label, *asked])))[:2000]
 
 
 def _given(verifier: str, reference: Reference) -> dict[str, Any]:

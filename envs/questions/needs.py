@@ -13,14 +13,30 @@ ONLINE = "HARNESS_QUESTIONS_ONLINE"
 _FILE_URL = re.compile(r"https?://[^\s/]+/\S+\.[A-Za-z]\w{0,5}\b", re.ASCII)
 _OFFLINE = "It was written for online databases, and ran with an offline collection of structures."
 
+_MLIP = re.compile(
+    r"(?i)(?<![a-z])(?:(?P<named>mace|chgnet|m3gnet|mattersim|dpa-?\d?|orb-v\d)|u?mlips?|sevennet"
+    r"|machine[- ]learn\w+[- ](?:\w+ )?(?:potential|force[- ]field)s?)(?![a-z])"
+    r"|\u673a\u5668\u5b66\u4e60(?:\u52bf|\u529b\u573a)"
+)
+_PHONOPY = "phonopy==4.8.6"
+_SEVENNET = (
+    "\n\nThe sandbox has Python with pymatgen and ASE. Its one trained potential is SevenNet: "
+    '`sevenn.calculator.SevenNetCalculator("7net-0")` is an ASE calculator.'
+)
+_RUN_NOTHING = ("input_generation", "safety_refusal")  # these only write or talk about such codes
+
 
 @dataclass
 class Needs:
-    """What to add to a task's `requires`, and any reasons to skip it or call it unofficial."""
+    """What to add to a task's `requires`, and to its image and prompt, and any reasons to skip it
+    or call it unofficial."""
 
     requires: list[str] = field(default_factory=list)
     skip: list[str] = field(default_factory=list)
     unofficial: str | None = None
+    image: str | None = None
+    pip: list[str] = field(default_factory=list)
+    note: str = ""
 
 
 def needs_of(question: Question, checks: list[Check], imports: list[str], foreign: bool) -> Needs:
@@ -44,4 +60,19 @@ def needs_of(question: Question, checks: list[Check], imports: list[str], foreig
         needs.skip.append(f"It needs the network, as its inputs are URLs: set {ONLINE}=1.")
     elif retrieves:
         needs.unofficial = _OFFLINE
+    if question.capability not in _RUN_NOTHING and not question.id.startswith("IG_"):
+        _add_programs(question, needs)
     return needs
+
+
+def _add_programs(question: Question, needs: Needs) -> None:
+    """A potential or phonopy, if the question speaks of one."""
+    prompt = question.human_prompt_seed
+    words = " ".join([prompt, question.intent, *question.tags])
+    if _MLIP.search(words):
+        needs.image, needs.note = "mlip", _SEVENNET
+        if name := next((one["named"] for one in _MLIP.finditer(prompt) if one["named"]), None):
+            reason = f"It names the potential {name}, and ran with SevenNet."
+            needs.unofficial = " ".join(filter(None, (needs.unofficial, reason)))
+    if "phonopy" in words.lower() or (needs.image and "phonon" in words.lower()):
+        needs.pip.append(_PHONOPY)

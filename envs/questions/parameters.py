@@ -28,6 +28,7 @@ from .reading import Broken
 from .schema import describe
 
 Scalar = StrictBool | int | float | str
+_INFINITE = (".inf", "+.inf", "-.inf", "inf", "-inf")
 NAMES = (*grader.HOMES, checkcif.NAME)
 # At least one of these, or the check could not fail.
 _NEEDS_ONE = {
@@ -71,7 +72,25 @@ class _Upstream(_Strict):
             close = [name for name in absent if key[2:] and name.startswith(key)]
             if close := close or difflib.get_close_matches(key, absent, 1, 0.85):
                 raise ValueError(f"unknown key {key!r}: did you mean {close[0]!r}?")
-        return {key: value for key, value in given.items() if key in cls.model_fields}
+        known = {key: value for key, value in given.items() if key in cls.model_fields}
+        return {
+            key: _as_upstream(key, value) for key, value in known.items() if _is_set(key, value)
+        }
+
+
+def _is_set(key: str, value: Any) -> bool:
+    """An infinite bound is none."""
+    return value is not None and not (key in ("min", "max") and str(value).lower() in _INFINITE)
+
+
+def _as_upstream(key: str, value: Any) -> Any:
+    """Upstream makes text of these, whatever YAML gave it. So `flags: [ignorecase]` has an i."""
+    if key == "flags":
+        return str(value or "")
+    if key == "tokens":
+        tokens = value if isinstance(value, list) else [value]
+        return [str(one) if isinstance(one, bool) else one for one in tokens]
+    return value
 
 
 class _Range(_Strict):

@@ -53,6 +53,7 @@ class _Rules(yaml.composer.Composer):
     """Reads `1e-6` as a number, and leaves `No` (nobelium), `010` and dates as they were typed."""
 
     depth = 0
+    repeats = False  # whether a key may be given twice, and then has its last value
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
@@ -67,7 +68,7 @@ class _Rules(yaml.composer.Composer):
         for key, _ in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise Broken(f"line {key.start_mark.line + 1} has a list or a mapping as a key")
-            if key.value in seen:
+            if key.value in seen and not self.repeats:
                 raise Broken(f"line {key.start_mark.line + 1} repeats the key {key.value[:80]!r}")
             seen.add(key.value)
         return node
@@ -92,15 +93,15 @@ _FAST, _CLEAR = (
 )
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, repeats: bool = False) -> Any:
     """The file's document, also from within a code fence. Raises Broken, naming the line."""
     text = read_text(path)
     if fenced := re.fullmatch(r"(?s)\s*```\w*(\n.*\n)```\s*", text):  # copied from a chat
         text = fenced[1]
     with contextlib.suppress(yaml.YAMLError, ValueError):
-        return _document(_FAST(text))
+        return _document(_FAST(text), repeats)
     try:
-        return _document(_CLEAR(text))
+        return _document(_CLEAR(text), repeats)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         cause = _unseen(text, line) or error.problem
@@ -119,8 +120,8 @@ def _unseen(text: str, line: int) -> str | None:
     return None
 
 
-def _document(loader: Any) -> Any:
-    loader.anchors, nodes = {}, []
+def _document(loader: Any, repeats: bool) -> Any:
+    loader.anchors, loader.repeats, nodes = {}, repeats, []
     while loader.check_node():
         nodes += [node for node in [loader.get_node()] if node and node.value != ""]
     if len(nodes) > 1:

@@ -180,6 +180,8 @@ class Question(Header):
     reference_answers: list[Reference] = []
     scoring_checklist: list[Item] = Field(min_length=1)
     image: str | None = None
+    pip: Texts = []
+    apt: Texts = []
     setup: Texts = []
     limits: LimitsPart = LimitsPart()
     requires: Texts = []

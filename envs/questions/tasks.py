@@ -11,7 +11,7 @@ from harness import Contract, Env, Limits, Secret, Task
 from harness.sandbox.images import recipes
 
 from . import checkcif, mistakes, schema
-from .criteria import JUDGE, Check, Ungradable, answers, criteria, inside, judged
+from .criteria import JUDGE, Check, Ungradable, UnknownVerifier, answers, criteria, inside, judged
 from .inside.grader import HOMES, grade, imports
 from .needs import needs_of
 from .reading import Broken, find, read_text
@@ -27,20 +27,23 @@ _CAPABILITIES = (
     "safety_refusal",
 )
 _LABELS = {"capability", "capabilities", "task_type", "domain", "difficulty", "tags"}
-_OUR_KEYS = {"image", "setup", "limits", "requires", "contract", "gate"}
+_MLIP_LIMITS = {"memory_mb": 4096, "command_seconds": 900, "seconds": 3600, "processes": 1024}
+_OUR_KEYS = {"image", "pip", "apt", "setup", "limits", "requires", "contract", "gate"}
 
 
 def task_of(question: schema.Question, file: Path, root: Path) -> Task:
     """`root` is where its paths start: its own folder, or in format A the bank's."""
     folder = question.folder(root)
-    script, dockerfile = find(folder, "solution.sh"), find(folder, "dockerfile")
+    dockerfile = find(folder, "dockerfile")
     # One question of someone else's bank must not keep the others from running.
-    foreign = bool(question.intent) and not (script or _OUR_KEYS & question.model_fields_set)
+    foreign = is_foreign(question.model_dump(exclude_unset=True), folder)
     files, absent = _data_files(question, file, root)
     checks, problems = [], [f"data_files: the data file {name} is missing" for name in absent]
     try:
         checks = criteria(question, root)
-    except Ungradable as problem:
+    except (Ungradable, UnknownVerifier) as problem:
+        if isinstance(problem, UnknownVerifier) and not foreign:
+            raise
         problems.append(str(problem))
     problems += [] if foreign else _slips(question, files, bool(dockerfile))
     if problems and not foreign:
@@ -49,24 +52,35 @@ def task_of(question: schema.Question, file: Path, root: Path) -> Task:
     needs = needs_of(question, checks, libraries, foreign)
     image = question.image or ("vasp" if libraries or foreign else "shell")
     recipes.check_name(image)
+    labels = question.model_dump(include=_LABELS)
+    if needs.image or needs.pip:  # which only the agent needs, and so no upload does
+        labels["grading_image"] = image
     skip = [*(f"{file}: {problem.rstrip('.')}." for problem in problems[:1]), *needs.skip[:1]]
     keys = {entry.key: question.place(entry) for entry in question.data_files if entry.key}
     return Task(
         id=question.id,
-        prompt=question.human_prompt_seed,
-        image=image,
+        prompt=question.human_prompt_seed + needs.note,
+        image=needs.image or image,
+        pip=(*question.pip, *needs.pip),
+        apt=tuple(question.apt),
         dockerfile=dockerfile,
         files=files,
         setup=[f"set -e; {one}" for one in question.setup],
-        limits=_limits(question, checks),
+        limits=_limits(question, checks, _MLIP_LIMITS if needs.image else {}),
         contract=Contract(**question.contract.model_dump()),
         requires=needs.requires,
         formula="penalty" if question.task_type else "product",
-        labels=question.model_dump(include=_LABELS) | ({"data_keys": keys} if keys else {}),
+        labels=labels | ({"data_keys": keys} if keys else {}),
         unofficial=needs.unofficial,
         skip=" ".join(skip) or None,
         secret=_secret(question, checks, folder, root if folder != root else root.parent),
     )
+
+
+def is_foreign(document: Any, folder: Path) -> bool:
+    """Whether a question was written for mat-agent-bench, and not for this harness."""
+    theirs = isinstance(document, dict) and document.get("intent")
+    return bool(theirs) and not (_OUR_KEYS & document.keys() or find(folder, "solution.sh"))
 
 
 def _slips(question: schema.Question, files: dict[str, Path], own_image: bool) -> list[str]:
@@ -109,8 +123,9 @@ def _secret(question: schema.Question, checks: list[Check], folder: Path, bank: 
     )
 
 
-def _limits(question: schema.Question, checks: list[Check]) -> Limits:
+def _limits(question: schema.Question, checks: list[Check], least: dict[str, int]) -> Limits:
     given = _room_for_budgets(checks) | question.limits.model_dump(exclude_none=True)
+    given |= {name: max(value, given.get(name, 0)) for name, value in least.items()}
     if any(HOMES.get(check["verify"]) == "simulation" for check in checks):
         # These may have to repeat all that the agent ran.
         given.setdefault("grading_seconds", max(Limits.grading_seconds, Limits(**given).seconds))

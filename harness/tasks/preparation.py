@@ -50,6 +50,8 @@ def describe(task: Task) -> str:
     """What follows the prompt: the image's programs, and the mounts. Often nothing."""
     ours = not task.dockerfile or b"BASE" in task.dockerfile.read_bytes()
     notes = [recipes.about(task.image) if ours else ""]
+    if task.pip or task.apt:
+        notes.append(f"Installed for this task: {spec_of(task).packages}.")
     if task.mounts:
         notes.append(
             f"Mounted read-only: {', '.join(f'`{path}`' for path in sorted(task.mounts))}."

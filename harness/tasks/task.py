@@ -9,6 +9,7 @@ from typing import Any, Literal, cast
 from harness.errors import UsageError
 from harness.models.settings import Host, Judge
 from harness.sandbox.base import Spec
+from harness.sandbox.images import packages
 from harness.tasks import docstrings
 from harness.tasks.grading import Submission, Verdict
 from harness.tasks.tools import Tool, Toolkit, members
@@ -133,6 +134,8 @@ class Task:
     env: str = "custom"
     image: str = "shell"
     dockerfile: Path | None = None
+    pip: Sequence[str] = ()  # packages from PyPI, and from Debian, to install on top of the image
+    apt: Sequence[str] = ()
     files: Mapping[str, bytes | Path] = field(default_factory=dict)
     mounts: Mapping[str, Path] = field(default_factory=dict)  # {path inside: on the host}
     services: Sequence[Service] = ()
@@ -163,7 +166,7 @@ class Task:
 
     def __post_init__(self) -> None:
         docstrings.level(self.verbosity)
-        for name in ("setup", "requires", "after", "deliverables"):
+        for name in ("setup", "requires", "after", "deliverables", "pip", "apt"):
             if isinstance(getattr(self, name), str):
                 raise UsageError(f"The {name} of {self.id} must be a list, not one string.")
         for name, kind in (("limits", Limits), ("contract", Contract), ("secret", Secret)):
@@ -174,6 +177,7 @@ class Task:
             if not isinstance(source, bytes | Path):
                 raise UsageError(f"The file {path} of {self.id} must be bytes or a pathlib.Path.")
         _check_tools(self)
+        packages.checked(self.pip, self.apt)
         contract = self.contract
         if self.workdir == "/" and (
             contract.files or contract.unchanged or contract.no_stray_files
@@ -214,6 +218,7 @@ def spec_of(task: Task) -> Spec:
     return Spec(
         image=task.image,
         dockerfile=task.dockerfile,
+        packages=packages.checked(task.pip, task.apt),
         root=task.root,
         network="network" in task.requires,
         gpu="gpu" in task.requires,
@@ -237,6 +242,8 @@ def tool_tasks(task: Task) -> dict[str, Task]:
             dockerfile=Path(own.dockerfile)
             if own.dockerfile
             else (None if own.image else task.dockerfile),
+            pip=() if own.image or own.dockerfile else task.pip,
+            apt=() if own.image or own.dockerfile else task.apt,
             mounts=task.mounts,
             tools=[one],
             limits=replace(task.limits, memory_mb=own.memory_mb or task.limits.memory_mb),

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 
 from harness.images.mattools.inside.incar import uncommented
 
+from ...common.inside import texts
 from ...common.inside.errors import Unreadable
 from ...common.inside.files import locate, matching, read_path, read_text
 from . import decks
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from .common import Result, Rule
     from .common import Rule as LineRule
 
+_MAX_JSON_FILES = 50
 # Not the digits of a formula or a unit, as in Al2O3, A^3 or mol-1.
 _NUMBER = r"(?a)(?<![A-Za-z\u00c5\d_.^])(?<![A-Za-z^]-)[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
@@ -202,16 +205,25 @@ def answer_json_numeric(
     json_path: str | None = None,
     target: float | None = None,
     tolerance: float = 0,
+    asked_files: list[str] | None = None,
     anywhere: bool,
 ) -> Result:
-    """In a file, or without `filename` in the answer's last <eval_results> block."""
-    place = filename or "the answer's eval_results"
-    text = (
-        read_text(submission, filename, anywhere) if filename else _block(submission.answer or "")
-    )
-    document = parse_json(text, place)
+    """In a file, or without `filename` in the answer's last <eval_results> block.
+
+    `asked_files` is given if the prompt asks for no such block: they are the JSON files it names.
+    """
     one = {"key": json_path, "expected": target, "tolerance": tolerance}
     rules: list[Rule] = [*(checks or ()), *([one] if json_path else ())]
+    answer = submission.answer or ""
+    if not filename and asked_files is not None:
+        filename = _file_with(submission, [rule["key"] for rule in rules], asked_files, anywhere)
+    if filename:
+        place, document = filename, parse_json(read_text(submission, filename, anywhere), filename)
+    elif asked_files is None or "<eval_results>" in answer:
+        place = "the answer's eval_results"
+        document = parse_json(_block(answer), place)
+    else:
+        place, document = "the answer", texts.document_in(answer, dict)
     found = {rule["key"]: _look_up(document, rule["key"]) for rule in rules}
     for rule in rules:
         if (value := found[rule["key"]]) is None:
@@ -221,6 +233,21 @@ def answer_json_numeric(
         if not holds:
             return judged(False, f"{rule['key']} in {place}", value, rule)
     return judged(True, place, found, rules)
+
+
+def _file_with(
+    submission: Submission, keys: list[str], asked: list[str], anywhere: bool
+) -> str | None:
+    """The first JSON file of the agent's that has one of the keys. Its values play no part."""
+    if not asked and "<eval_results>" in (submission.answer or ""):
+        return None
+    made = [path for name in asked or ["*.json"] for path in matching(submission, name, anywhere)]
+    for path in made[:_MAX_JSON_FILES]:
+        with contextlib.suppress(Unreadable):
+            document = parse_json(read_path(submission, path), path)
+            if any(_look_up(document, key) is not None for key in keys):
+                return path
+    return None
 
 
 def _block(answer: str) -> str:

@@ -360,3 +360,63 @@ def test_absurd_work_scores_0_and_is_no_error(tmp_path, server):
 def test_an_authors_mistake_in_a_check_is_left_to_the_oracle_to_show():
     (verdict,) = verdicts(load("pw_output", {"filename": "f", "runs": [{"colour": 1}]}))
     assert verdict.raised and "no quantity" in verdict.evidence
+
+
+def test_one_question_that_cannot_be_read_does_not_stop_its_bank(tmp_path):
+    write(tmp_path / "a/question.yaml", PLAIN | {"id": "a"} | checklist("from_the_future", 1))
+    write(tmp_path / "b/question.yaml", PLAIN | {"id": "b", "scoring_checklist": []})
+    write(tmp_path / "c/question.yaml", "id: c\nintent: [")
+    write(tmp_path / "d/question.yaml", "id: first\n" + yaml.safe_dump(PLAIN | {"id": "d"}))
+    question(tmp_path, "e", **checklist("from_the_future", 1))
+    skips = {task.id: task.skip for task in catalog.select([tmp_path])}
+    assert "unknown verifier" in skips["a"] and "unknown verifier" in skips["e"]
+    assert "scoring_checklist" in skips["b"] and "not valid YAML" in skips["c"] and not skips["d"]
+    with pytest.raises(harness.UsageError, match="unknown verifier"):
+        catalog.select([tmp_path / "e"])
+
+
+def test_parameters_are_taken_as_upstream_takes_them(tmp_path):
+    value = {"filename": "a", "tokens": [True, 5], "flags": ["ignorecase"], "case_sensitive": None}
+    write(
+        tmp_path / "question.yaml", PLAIN | {"id": "a"} | checklist("text_file_contains_all", value)
+    )
+    given = catalog.select([tmp_path])[0].secret.reference[0]["parameters"]
+    assert given["tokens"] == ["True", "5"] and "i" in given["flags"]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "files", "answer", "score"),
+    [
+        ("Write out.json.", {"out.json": 1, "a.json": 2}, "Done.", 1),
+        ("Write out.json.", {"out.json": 2, "a.json": 1}, '{"x": 1}', 0),
+        ("Find x.", {"a.json": 1}, None, 1),
+        ("Find x.", {}, 'It is {"x": 1}', 1),
+        ("Give <eval_results>.", {"a.json": 1}, '{"x": 1}', 0),
+    ],
+)
+def test_a_json_check_with_no_filename_looks_where_the_prompt_says(
+    tmp_path, prompt, files, answer, score
+):
+    check = checklist("answer_json_numeric", {"checks": [{"key": "x", "expected": 1}]})
+    with harness.make(question(tmp_path, human_prompt_seed=prompt, **check), "embedded") as env:
+        env.reset()
+        sh(env, "".join(f"echo '{{\"x\": {x}}}' >{name};" for name, x in files.items()) + ":")
+        assert submit(env, answer)["score"] == score
+
+
+@pytest.mark.parametrize(
+    ("fields", "image", "pip", "unofficial"),
+    [
+        ({"human_prompt_seed": "Relax it with MACE."}, "mlip", 0, True),
+        ({"tags": ["code_mlip", "phy_phonon"]}, "mlip", 1, False),
+        ({"human_prompt_seed": "Run Phonopy on FORCE_SETS."}, "vasp", 1, False),
+        ({"human_prompt_seed": "A grimace.", "tags": ["phy_phonon"]}, "vasp", 0, False),
+        ({"tags": ["code_dpa"], "capability": "input_generation"}, "vasp", 0, False),
+    ],
+)
+def test_a_question_gets_the_potential_or_phonopy_that_it_needs(
+    tmp_path, fields, image, pip, unofficial
+):
+    write(tmp_path / "question.yaml", PLAIN | {"id": "a"} | fields)
+    (task,) = catalog.select([tmp_path])
+    assert (task.image, len(task.pip), bool(task.unofficial)) == (image, pip, unofficial)

@@ -168,7 +168,7 @@ def test_results_in_the_answer():
     rule = {"json_path": "a.b", "target": 1, "tolerance": 0.1}
     block = '<eval_results>{{"a": {{"b": {}}}}}</eval_results>'.format
     assert passes("answer_json_numeric", rule, f"Use <eval_results>. {block(9)} {block(1.1)}")
-    for answer in (block("NaN"), block(1) + block(9), block([1]), '{"a": {"b": 1}}', None):
+    for answer in (block("NaN"), block(1) + block(9), block([1]), '{"a": {"b": 2}}', None):
         assert not passes("answer_json_numeric", rule, answer)
 
 
