@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import Environment, Task
 from harness.tasks.generators import SPLITS
 
-from . import scaffold
+from . import scaffold, table
 from .banks import load_path
 
 
@@ -28,5 +28,6 @@ environment = Environment(
     default=("all",),
     suites={"smoke": "smoke"},
     load_path=load_path,
+    load_rows=table.maker,
     templates={"question": scaffold.question},
 )

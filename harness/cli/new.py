@@ -13,14 +13,15 @@ from harness.errors import UsageError
 
 @app.command()
 def new(
-    kind: Annotated[str, Argument(metavar="KIND", help="What to make: question.")],
+    kind: Annotated[str, Argument(metavar="KIND", help="question or environment.")],
     folder: Annotated[Path, Argument(metavar="FOLDER", help="A new folder. Its name is the id.")],
 ) -> None:
     """Write a working example to start from."""
-    from harness.tasks import catalog
+    from harness.tasks import catalog, scaffold
 
     sources = catalog.environments().values()
     templates = {name: make for source in sources for name, make in source.templates.items()}
+    templates["environment"] = scaffold.environment
     if kind not in templates:
         raise UsageError(f"Cannot make a new {kind!r}: choose from {', '.join(sorted(templates))}.")
     files = templates[kind](os.path.basename(os.path.abspath(folder)))
@@ -33,5 +34,7 @@ def new(
     except OSError as error:
         raise UsageError(f"Cannot write to {folder}: {error.strerror}.") from None
     # With ./, so that a folder named like an environment still means the folder.
-    selector = shlex.quote(os.path.join(".", folder))
+    selector = shlex.quote(
+        os.path.join(".", folder / "tasks.py" if "tasks.py" in files else folder)
+    )
     print(f"Wrote {', '.join(files)} in {folder}.\nCheck it with: harness verify {selector}")
