@@ -19,6 +19,7 @@ def main() -> None:
         play,
         runs,
         serve,
+        sweep,
         view,
     )
     from harness.cli.app import app

@@ -25,6 +25,7 @@ app = group("Run agents on tasks, one sandbox per episode.")
 
 SELECTOR = "A suite, ENV, ENV:SPLIT, a task id or glob, or a question's or bank's folder."
 Selectors = Annotated[list[str], Argument(metavar="SELECTOR...", help=SELECTOR)]
+SomeSelectors = Annotated[list[str] | None, Argument(metavar="[SELECTOR]...", help=SELECTOR)]
 Sandbox = Annotated[str, Option(help="auto, docker or embedded.")]
 Workers = Annotated[
     int | None, Option(min=1, max=1024, help="Episodes at once; two a core if unset.")

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from harness.cli.app import SELECTOR, Json, Sandbox, Selectors, Workers, app, group, grouped_options
+from harness.cli.app import Json, Sandbox, SomeSelectors, Workers, app, group, grouped_options
 from harness.cli.task_options import TaskOptions
 from harness.messages import say
 
@@ -39,7 +39,8 @@ def replay(
 @app.command()
 @grouped_options
 def verify(
-    selectors: Selectors,
+    *,
+    selectors: SomeSelectors = None,
     choice: TaskOptions,
     seeds: Annotated[
         str | None,
@@ -59,7 +60,7 @@ def verify(
 
     chosen = None if seeds is None else parse_seeds(seeds)
     with contextlib.redirect_stdout(sys.stderr):
-        tasks, options = choice.select(selectors), choice.options(sandbox)
+        tasks, options = choice.select(choice.named(selectors)), choice.options(sandbox)
         document = gate.verify(tasks, options, workers, display.progress, chosen)
     display.show(document, as_json, display.verdicts)
     raise typer.Exit(not all(task["ok"] for task in document["tasks"]))
@@ -69,7 +70,7 @@ def verify(
 @grouped_options
 def list_tasks(
     *,
-    selectors: Annotated[list[str] | None, Argument(metavar="[SELECTOR]...", help=SELECTOR)] = None,
+    selectors: SomeSelectors = None,
     choice: TaskOptions,
     as_json: Json = False,
 ) -> None:
@@ -83,7 +84,7 @@ def list_tasks(
         for t in tasks
     ]
     display.show(rows, as_json, display.tasks)
-    for name in () if selectors else catalog.without_data():
+    for name in () if selectors or choice.from_run else catalog.without_data():
         say(f"{name} is left out, as its data is not here yet: `harness list {name}` lists it.")
 
 

@@ -67,6 +67,14 @@ def tasks(rows: list[dict[str, Any]]) -> None:
     )
 
 
+def cells(document: dict[str, Any]) -> None:
+    """Prints the cells that a sweep would run."""
+    rows = document["cells"]
+    axes = [*dict.fromkeys(axis for row in rows for axis in row["axes"])]
+    table([*axes, "episodes"], ([*map(row["axes"].get, axes), row["episodes"]] for row in rows))
+    print(f"{len(rows)} cells, {sum(row['episodes'] for row in rows)} episodes.")
+
+
 def replays(document: dict[str, Any]) -> None:
     """Prints how each replayed episode differs, and the totals."""
     rows = []

@@ -1,49 +1,73 @@
-"""A report, and an export's summary, as the terminal shows them."""
+"""A report, as the terminal shows it."""
 
 from collections import Counter
 from typing import Any
 
+from harness.cli import comparisons
 from harness.cli.display import table
+from harness.cli.figures import bracket, cost, figure, share, star_of, warnings
 
 Row = dict[str, Any]
-_MAX_ROWS = 200
-_MAX_VERSIONS = 5
-_LIMITS = ("context", "cpu_seconds", "expired", "rounds", "seconds", "steps", "tokens")
+_SHORT_ROWS, _MAX_ROWS = 20, 200  # of a table, without and with --detail
+_SHORT_REASONS = 3
+_LIMITS = (
+    "context",
+    "cpu_seconds",
+    "expired",
+    "max_tokens",
+    "rounds",
+    "seconds",
+    "steps",
+    "tokens",
+)
 
 
-def draw(document: Row) -> None:
-    """Prints each run of a report, and then the comparisons."""
-    summary = document["summary"]
-    for number, run in enumerate(summary["runs"]):
-        print(end="\n" if number else "")
-        _run(run, [row for row in document["episodes"] if row["run"] == run["run"]])
-    for comparison in summary["comparisons"]:
-        _comparison(comparison, _star(summary))
+def draw(document: Row, detail: bool = False) -> None:
+    """Prints one run, or a table of several. With `detail`, each of those is printed too."""
+    summary, alone = document["summary"], len(document["summary"]["runs"]) == 1
+    for run in summary["runs"] if detail or (alone and "sweep" not in document) else ():
+        _run(run, [row for row in document["episodes"] if row["run"] == run["run"]], detail)
+        print(end="" if alone else "\n")
+    if "sweep" in document:
+        comparisons.sweep(document["sweep"])
+    elif not alone:
+        comparisons.runs(summary, detail)
 
 
-def _star(figures: Row) -> str:
-    return "*" if figures["unofficial"] else ""
-
-
-def _run(run: Row, rows: list[Row]) -> None:
-    shown = rows if len(rows) <= _MAX_ROWS else [r for r in rows if r["score"] != 1][:_MAX_ROWS]
+def _tables(run: Row, rows: list[Row], detail: bool) -> None:
+    most = _MAX_ROWS if detail else _SHORT_ROWS
+    shown = rows if len(rows) <= most else [r for r in rows if r["score"] != 1][: most * detail]
     if shown:
-        table(["task", "trial", "score", "steps", "seconds", "note"], map(_episode, shown))
-    if len(shown) < len(rows):
+        seeded = any(row["instance"] for row in rows)
+        headings = ["task", *["seed"] * seeded, "trial", "score", "steps", "seconds", "note"]
+        table(headings, (_episode(row, seeded) for row in shown))
+    if detail and len(shown) < len(rows):
         print(f"{len(rows) - len(shown)} more episodes are not shown; --json has all.")
     _breakdown("environment", run["by_env"])
-    _breakdown("capability", run["by_capability"])
-    if len(run["by_task"]) < len(rows) and len(run["by_task"]) <= _MAX_ROWS:
+    if detail:
+        _breakdown("capability", run["by_capability"])
+    if len(run["by_task"]) <= most and (len(run["by_task"]) < len(rows) if detail else not shown):
         _breakdown("task", run["by_task"])
+    if not shown:
+        reasons = Counter((r["status"], r["reason"]) for r in rows if r["status"] != "scored")
+        if lines := [[n, *why] for why, n in reasons.most_common(_SHORT_REASONS)]:
+            print()
+            table(["episodes", "status", "commonest reasons"], lines)
+
+
+def _run(run: Row, rows: list[Row], detail: bool) -> None:
+    _tables(run, rows, detail)
     for section in run["sections"].values():
         print(f"\n{section['title']}")
         table(section["headings"], section["rows"])
         print(*section["notes"], sep="\n")
-    star = _star(run)
-    for line in (*_headline(run, star), *_chances(run, star), *_changes(run), _usage(run)):
+    star = star_of(run)
+    for line in (*_headline(run, star), *_chances(run, star), *warnings(run), _usage(run)):
         print(line)
     if cut := [f"{count} on {name}" for name, count in run["endings"].items() if name in _LIMITS]:
         print(f"Episodes that reached a limit, and were graded as they stood: {', '.join(cut)}.")
+    if run["cut_replies"]:
+        print(f"{run['cut_replies']} replies were cut off by max_tokens or a content filter.")
     for reason in run["unofficial"]:
         print(f"* Unofficial: {reason}")
     if formulas := Counter(row["formula"] for row in rows if row["formula"]):
@@ -54,14 +78,15 @@ def _run(run: Row, rows: list[Row]) -> None:
     models = {"policy": run.get("model"), "host": run.get("host_model"), "judge": judge}
     if named := [f"{role} {name}" for role, name in models.items() if name]:
         print(f"Models: {', '.join(named)}")
-    print(f"Run: {run['run']}")
+    more = " (--detail shows each episode)" if len(rows) > _SHORT_ROWS and not detail else ""
+    print(f"Run: {run['run']}{more}")
     if run["unfinished"]:
         hint = "" if run.get("api") else "; the same command resumes"
         print(f"{run['unfinished']} episodes have not finished{hint}.")
 
 
 def _headline(run: Row, star: str) -> list[str]:
-    mean = "no mean score" if run["mean_score"] is None else f"mean score {_figure(run, star)}"
+    mean = "no mean score" if run["mean_score"] is None else f"mean score {figure(run, star)}"
     total = run["scored"] + run["undecided"] + run["missing"]
     of = f"{total} scored" if total == run["scored"] else f"{total} episodes"
     others = f"{run['errors']} errors, {run['skipped']} skipped"
@@ -79,52 +104,16 @@ def _headline(run: Row, star: str) -> list[str]:
     return lines
 
 
-def _changes(run: Row) -> list[str]:
-    lines = []
-    for change in run["agent_changes"]:
-        versions = [
-            f"{one['digest']} in {one['episodes']} episodes (invocation "
-            f"{', '.join(map(str, one['invocations']))}; mean {one['mean_score']:.3f})"
-            for one in change["versions"]
-        ]
-        listed = "; ".join(versions[:_MAX_VERSIONS] + ["..."] * (len(versions) > _MAX_VERSIONS))
-        what = ascii(change["what"])[1:-1]
-        lines.append(f"Warning: the agent's {what} changed during this run: {listed}.")
-    return lines
-
-
-def _episode(row: Row) -> list[object]:
-    star = _star(row)
+def _episode(row: Row, seeded: bool) -> list[object]:
+    star = star_of(row)
     score = row["status"] if row["score"] is None else f"{row['score']:.2f}{star}"
     limit = f"[{row['ending']} limit] " * (row["ending"] in _LIMITS)
     silent = "[nothing submitted] " * (row["ending"] in ("stopped", "crashed") and not row["score"])
     undecided = "[undecided, counts as 0] " if row["undecided"] else ""
     measures = "".join(f"[{m['value']:.3g} {m['unit']}] " for m in row["measures"].values())
     note = undecided + limit + silent + measures + (row["reason"] or "")
-    return [row["task"], row["trial"], score, row["steps"], f"{row['seconds']:.1f}", note]
-
-
-def _span(ends: list[float], form: str) -> str:
-    """One number, unless missing episodes leave a range open."""
-    low, high = (format(end, form) for end in ends)
-    return low if ends[0] == ends[1] else f"{low} to {high}"
-
-
-def _parts(totals: Row, name: str, k: str | None) -> list[Any]:
-    found = [totals[name + suffix] for suffix in ("", "_range", "_interval")]
-    return found if k is None else [one[k] for one in found]
-
-
-def _figure(totals: Row, star: str, name: str = "mean_score", k: str | None = None) -> str:
-    value, ends, interval = _parts(totals, name, k)
-    if value is None:
-        return "-"
-    return f"{_span(ends, '.3f')}{star} [{interval[0]:.2f}, {interval[1]:.2f}]"
-
-
-def _share(totals: Row, star: str, name: str, k: str | None = None) -> str:
-    value, ends, _ = _parts(totals, name, k)
-    return "-" if value is None else f"{_span(ends, '.2f')}{star}"
+    which = [row["task"], row["seed"]] if seeded else [row["task"]]
+    return [*which, row["trial"], score, row["steps"], f"{row['seconds']:.1f}", note]
 
 
 def _breakdown(title: str, groups: dict[str, Row]) -> None:
@@ -134,13 +123,13 @@ def _breakdown(title: str, groups: dict[str, Row]) -> None:
     rates = [f"pass@{k}", f"pass^{k}"] * (k != "1")
     rows = []
     for name, one in groups.items():
-        star = _star(one)
-        shares = [_share(one, star, key, k) for key in ("pass_at_k", "pass_hat_k") if rates]
+        star = star_of(one)
+        shares = [share(one, star, key, k) for key in ("pass_at_k", "pass_hat_k") if rates]
         rows.append(
             [
                 *(name, f"{one['scored']}/{one['episodes'] + one['unfinished']}"),
-                *(_figure(one, star), _share(one, star, "success_rate"), *shares),
-                *(one["tokens"], _cost(one), f"{one['seconds']:.1f}", one["tool_errors"]),
+                *(figure(one, star), share(one, star, "success_rate"), *shares),
+                *(_tokens(one), cost(one), f"{one['seconds']:.1f}", one["tool_errors"]),
             ]
         )
     print()
@@ -151,11 +140,19 @@ def _breakdown(title: str, groups: dict[str, Row]) -> None:
 def _chances(run: Row, star: str) -> list[str]:
     if not run["tasks"]:
         return []
-    success, count = _figure(run, star, "success_rate"), run["tasks"]
-    over = "the tasks" if run["missing"] else f"{count} tasks"
+    success, count = figure(run, star, "success_rate"), run["tasks"]
+    unit = run["unit"]
+    over = f"the {unit}" if run["missing"] else f"{run[unit]} {unit}"
     lines = [f"Success rate {success}. Brackets are 95% intervals over {over}."]
+    if run["envs"] > 1:
+        lines.append(f"Mean over {run['envs']} environments {figure(run, star, 'mean_over_envs')}.")
+    if interval := run["seeds_interval"]:
+        lines.append(
+            f"On fresh seeds of these same tasks the mean score is in {bracket(interval)}, going "
+            f"by {run['instances']} instances."
+        )
     for k, tasks in run["tasks_with_k"].items():
-        some, every = (_figure(run, star, name, k) for name in ("pass_at_k", "pass_hat_k"))
+        some, every = (figure(run, star, name, k) for name in ("pass_at_k", "pass_hat_k"))
         if not tasks:
             lines.append(f"No pass@{k}: no task has {k} scored trials.")
         elif k != "1" or not run["independent_trials"]:
@@ -171,18 +168,17 @@ def _chances(run: Row, star: str) -> list[str]:
     return lines
 
 
-def _cost(totals: Row) -> str:
-    if not (totals["unpriced_calls"] or totals["unseen_usage"]):
-        return f"${totals['cost']:.4f}"
-    return f"over ${totals['cost']:.4f}" if totals["cost"] else "unknown"
+def _tokens(totals: Row) -> object:
+    return "unknown" if totals["tokens"] is None else totals["tokens"]
 
 
 def _usage(run: Row) -> str:
     unpriced = f" ({run['unpriced_calls']} calls have no price)" if run["unpriced_calls"] else ""
+    tokens = "Tokens unknown" if run["tokens"] is None else f"{run['tokens']} tokens"
     lost_cost = run["lost_cost"]
     lost = f" and ${lost_cost:.4f} for attempts that do not count" if lost_cost else ""
     return (
-        f"{run['tokens']} tokens, cost {_cost(run)}{unpriced}{lost}; {run['seconds']:.1f} s in "
+        f"{tokens}, cost {cost(run)}{unpriced}{lost}; {run['seconds']:.1f} s in "
         f"episodes; {run['tool_errors']} tool errors in {run['steps']} steps."
     )
 
@@ -190,31 +186,3 @@ def _usage(run: Row) -> str:
 def _sandbox(facts: Row) -> str:
     limits = ", ".join(name for name, value in sorted(facts["limits"].items()) if value)
     return f"{facts['sandbox']}, {facts['root']} root; limits in force: {limits}"
-
-
-def _comparison(pair: Row, star: str) -> None:
-    print(f"\n{pair['b']} against {pair['a']}:")
-    if pair["tasks"]:
-        low, high = pair["interval"]
-        a, b = (_span(pair[f"mean_{side}_range"], ".3f") + star for side in "ab")
-        tasks = "the shared tasks" if pair["missing"] else f"{pair['tasks']} paired tasks"
-        print(
-            f"{b} against {a} on {tasks}, a difference of "
-            f"{_span(pair['difference_range'], '+.3f')} [{low:+.2f}, {high:+.2f}]; "
-            f"better on {pair['better']}, worse on {pair['worse']}; "
-            f"p = {pair['p_value']:.2g} (paired sign-flip test)."
-        )
-    else:
-        print("No task was scored in both, unchanged.")
-    if pair["missing"]:
-        print(
-            f"{pair['missing']} episodes have no score. The ranges allow for any score of theirs, "
-            f"and the scores that bring the runs closest give p = {pair['closest_p_value']:.2g}."
-        )
-    if not pair["same_seed"]:
-        print("The seeds differ, so a generated task is paired with another instance of itself.")
-    if pair["unpaired"] or pair["changed"]:
-        print(
-            f"Not paired: {pair['unpaired']} tasks that only one run scored, and {pair['changed']} "
-            "whose content differs."
-        )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from harness.cli.app import Json, Sandbox, Selectors, Workers, app, grouped_options
+from harness.cli.app import Json, Sandbox, SomeSelectors, Workers, app, grouped_options
 from harness.cli.task_options import TaskOptions
 from harness.errors import UsageError
 from harness.messages import say
@@ -66,6 +66,9 @@ class ReportOptions:
     strict: Annotated[
         bool, Option("--strict", help="Exit with 1 on a skipped or unfinished episode too.")
     ] = False
+    detail: Annotated[
+        bool, Option("--detail", help="Show every episode, task and capability too.")
+    ] = False
     as_json: Json = False
 
     def ks(self) -> list[int]:
@@ -88,25 +91,26 @@ class ReportOptions:
             publish.import_wandb()
 
     def show(self, folders: list[Path]) -> None:
-        """Prints and publishes the runs' report, then exits with its code."""
+        """Prints and publishes the report of runs or of a sweep, then exits with its code."""
         from harness.cli import display, results
-        from harness.reports import publish, report
+        from harness.reports import publish, sweeps
+        from harness.reports.report import exit_code
 
-        document = report.report(folders, self.ks())
-        display.show(document, self.as_json, results.draw)
+        document = sweeps.report_on(folders, self.ks())
+        display.show(document, self.as_json, lambda one: results.draw(one, self.detail))
         if self.csv:
             publish.write_csv(document["episodes"] + document["unfinished"], self.csv)
         if self.wandb:
             with contextlib.redirect_stdout(sys.stderr):
                 publish.log_to_wandb(document, self.wandb)
-        raise typer.Exit(report.exit_code(document["summary"], self.strict))
+        raise typer.Exit(exit_code(document["summary"], self.strict))
 
 
 @app.command("eval")
 @grouped_options
 def evaluate(
     *,
-    selectors: Selectors,
+    selectors: SomeSelectors = None,
     player: AgentOptions,
     protocol: Annotated[str | None, Option(help="A text protocol, such as agentbench.")] = None,
     sandbox: Sandbox = "auto",
@@ -134,20 +138,15 @@ def evaluate(
     from harness.runs.seeds import parse
 
     output.check(trials)
-    if seed is not None and seeds is not None:
-        raise UsageError("Pass --seed or --seeds, not both.")
-    chosen = () if seeds is None else parse(seeds)
+    chosen = None if seeds is None else parse(seeds)
     with contextlib.redirect_stdout(sys.stderr):  # an agent's prints are not results
         source, policy = player.load()
         plan = Plan(
-            tasks=choice.select(selectors),
-            selectors=selectors,
+            **choice.for_plan(selectors or [], seed, chosen),
             agent=source,
             model=policy,
             options=choice.options(sandbox, protocol),
             trials=trials,
-            seed=seed or 0,
-            seeds=chosen,
             max_cost=max_cost,
             out=out,
             ray=ray,
@@ -155,28 +154,30 @@ def evaluate(
         with plan.open() as run:
             if seeds and not run.seeds:
                 say("No selected task is generated, so --seeds changes nothing.")
-            _follow(run, workers)
+            follow(run, workers, run.store.folder)
     output.show([run.store.folder])
 
 
-def _follow(run: "Run", workers: int | None) -> None:
+def follow(run: "Run", workers: int | None, out: Path) -> bool:
+    """Plays the run and shows its progress. False if the cost limit stopped it."""
     from harness.cli import display
 
-    done, folder = run.size - len(run.jobs), run.store.folder
+    done = run.size - len(run.jobs)
     where = f"{run.options.sandbox} sandbox" + (", on Ray" if run.cluster else "")
     resumed = f", after {done} already scored" if done else ""
-    say(f"Running {len(run.jobs)} episodes ({where}){resumed}, into {folder}.")
+    say(f"Running {len(run.jobs)} episodes ({where}){resumed}, into {run.store.folder}.")
     try:
         with contextlib.closing(run.episodes(workers)) as episodes:
             ended = sum(1 for _ in display.progress(episodes, len(run.jobs)))
     except KeyboardInterrupt:
-        say(f"Stopped. To resume, run the same command with --out {folder}.")
+        say(f"Stopped. To resume, run the same command with --out {out}.")
         raise typer.Exit(130) from None
     if ended < len(run.jobs):
         say(
             f"Stopped at --max-cost, with ${run.budget.spent:.4g} spent and "
-            f"{len(run.jobs) - ended} episodes left. To resume, raise it and pass --out {folder}."
+            f"{len(run.jobs) - ended} episodes left. To resume, raise it and pass --out {out}."
         )
+    return ended == len(run.jobs)
 
 
 def _key_and_value(text: str) -> tuple[str, Any]:
@@ -196,6 +197,6 @@ def _key_and_value(text: str) -> tuple[str, Any]:
 def show_report(
     folders: Annotated[list[Path], Argument(metavar="RUN_DIR...")], output: ReportOptions
 ) -> None:
-    """Show the results of stored runs, and compare them."""
+    """Show the results of stored runs or of a sweep, and compare them."""
     output.check()
     output.show(folders)

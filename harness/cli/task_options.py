@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -10,6 +12,7 @@ from harness.errors import UsageError
 from harness.models.settings import Host
 
 if TYPE_CHECKING:
+    from harness.runs.outcomes import Earlier
     from harness.tasks.options import Options
     from harness.tasks.task import Task
 
@@ -35,6 +38,12 @@ class TaskOptions:
     exclude_domain: Annotated[Values, _filter("No task in such a domain.")] = None
     exclude_tag: Annotated[
         Values, _filter("No task with such a tag.", "--exclude-tag", "--exclude-tags")
+    ] = None
+    from_run: Annotated[
+        Path | None, Option("--from", metavar="RUN_DIR", help="Only the tasks of this earlier run.")
+    ] = None
+    outcome: Annotated[
+        Values, _filter("With --from: solved, unsolved, failed, mixed, varied or missing.")
     ] = None
     limit: Annotated[
         int | None, Option(min=1, help="Only the first N tasks of each environment.")
@@ -63,17 +72,48 @@ class TaskOptions:
         ),
     ] = None
 
+    @cached_property
+    def _earlier(self) -> "Earlier | None":
+        if not self.from_run:
+            if self.outcome:
+                raise UsageError("--outcome needs --from RUN_DIR.")
+            return None
+        from harness.runs import outcomes
+
+        return outcomes.choose(self.from_run, self.outcome or ())
+
+    def for_plan(
+        self, selectors: Sequence[str], seed: int | None, seeds: Sequence[int] | None
+    ) -> dict[str, Any]:
+        """A `Plan`'s tasks and seeds. Unless seeds are given, --from gives its own instances."""
+        if seed is not None and seeds is not None:
+            raise UsageError("Pass --seed or --seeds, not both.")
+        earlier = self._earlier
+        found: dict[str, Any] = {"seed": seed or 0, "seeds": seeds or ()}
+        if earlier and seed is None and seeds is None:
+            found = {"seed": earlier.seed, "seeds": earlier.seeds}
+        named = self.named(selectors)
+        return found | {"tasks": self.select(named), "selectors": named}
+
+    def named(self, selectors: Sequence[str] | None) -> Sequence[str]:
+        """The selectors, or else those of --from. Raises UsageError if there are none."""
+        if found := selectors or (self._earlier and self._earlier.selectors):
+            return found
+        raise UsageError("Name the tasks with a selector: `harness list` shows what there is.")
+
     def select(self, selectors: Sequence[str]) -> "list[Task]":
-        """Without a selector, from every task whose data is here."""
+        """Without a selector, from the run of --from, or else every task whose data is here."""
         from harness.tasks import catalog, chains, filters
 
+        selectors = self.named(selectors) if self._earlier else selectors
         tasks = catalog.select(selectors) if selectors else catalog.everything()
+        some = self._earlier.among(tasks) if self._earlier else tasks
         include, exclude = (
             {name: getattr(self, prefix + name) or () for name in filters.FIELDS}
             for prefix in ("", "exclude_")
         )
         return chains.completed(
-            filters.first(filters.apply(tasks, include, exclude), self.limit), tasks
+            filters.first(filters.apply(some, include, exclude), self.limit), tasks
         )
 
     def options(self, sandbox: str = "auto", protocol: str | None = None) -> "Options":

@@ -19,10 +19,11 @@ from harness.errors import UsageError
 from harness.models.model import Model
 from harness.reports import report
 from harness.runs import agent as agents
-from harness.runs import fingerprint
+from harness.runs import fingerprint, outcomes
 from harness.runs.agent import Agent, AgentSource
 from harness.runs.plan import Plan
-from harness.runs.seeds import checked
+from harness.runs.seeds import Seeds, checked
+from harness.tasks import chains
 from harness.tasks.task import Task
 
 
@@ -66,6 +67,8 @@ def evaluate(
     seed: int = 0,
     seeds: str | Iterable[int] | None = None,
     out: str | PathLike[str] | None = None,
+    from_run: str | PathLike[str] | None = None,
+    outcome: str | Sequence[str] = (),
     max_cost: float | None = None,
     protocol: str | None = None,
     **choices: Unpack[Choices],
@@ -74,6 +77,7 @@ def evaluate(
 
     `agent` is a name as for `--agent`, a class, or an instance that is copied for each episode.
     `seeds`, such as `range(100)` or "0-99", plays each generated task at each of them.
+    `from_run` and `outcome` keep only the instances that went that way in an earlier run.
     Episodes run in threads, so this works inside a running event loop, with async agents too.
     """
     ks = [k] if isinstance(k, int) else list(k)
@@ -84,15 +88,25 @@ def evaluate(
         _check("k", one, 1, trials)
     if seed and seeds is not None:
         raise UsageError("Pass seed or seeds, not both.")
-    chosen = () if seeds is None else checked(seeds)
+    chosen: Seeds = () if seeds is None else checked(seeds)
     source = _source(agent, dict(agent_args or {}))
     key = source.make.keywords.get("api_key")
     policy = model if isinstance(model, Model) else Model(model, api_base, api_key=key)
     if source.needs_model or model:
         policy.check()
     selectors = [tasks] if isinstance(tasks, str | PathLike | Task) else list(tasks)
+    selected = tasks_of(selectors)
+    if from_run is not None:
+        earlier = outcomes.choose(
+            Path(from_run), [outcome] if isinstance(outcome, str) else outcome
+        )
+        selected = chains.completed(earlier.among(selected), selected)
+        if not (seed or chosen):
+            seed, chosen = earlier.seed, earlier.seeds
+    elif outcome:
+        raise UsageError("outcome needs from_run.")
     plan = Plan(
-        tasks=tasks_of(selectors),
+        tasks=selected,
         selectors=[fspath(one) for one in selectors if not isinstance(one, Task)],
         agent=source,
         model=policy,

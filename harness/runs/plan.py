@@ -39,6 +39,11 @@ class Plan:
     ray: str | Cluster | None = None  # an address, or a connection that runs share
     seeds: Seeds = ()  # of the generated tasks, in place of `seed`
 
+    def size(self) -> int:
+        """How many episodes it asks for."""
+        chosen = seeds.by_task(self.tasks, self.seeds)
+        return self.trials * sum(len(chosen.get(task.id, [self.seed])) for task in self.tasks)
+
     @contextlib.contextmanager
     def open(self) -> Iterator[Run]:
         """Whatever is wrong shows here, before a folder is made or an episode is paid for."""

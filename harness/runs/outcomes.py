@@ -1,0 +1,70 @@
+"""`--from RUN_DIR --outcome ...`: the instances of an earlier run, chosen by how they went."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import UsageError
+from harness.messages import suggest
+from harness.runs.rows import Row, is_missing, reward
+from harness.runs.store import Store
+from harness.tasks.task import Task
+
+# Each is asked about the rewards of one instance's trials, of which there is at least one.
+_BY_REWARDS: dict[str, Callable[[list[float]], bool]] = {
+    "solved": lambda rewards: min(rewards) == 1,
+    "unsolved": lambda rewards: max(rewards) < 1,
+    "failed": lambda rewards: min(rewards) < 1,
+    "mixed": lambda rewards: min(rewards) < 1 == max(rewards),
+    "varied": lambda rewards: max(rewards) - min(rewards) > 1e-9,
+}
+OUTCOMES = (*_BY_REWARDS, "missing")
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What was chosen of an earlier run."""
+
+    folder: Path
+    selectors: list[str]
+    seed: int  # of its fixed tasks
+    seeds: dict[str, list[int]]  # for each chosen task, those of its chosen instances
+
+    def among(self, tasks: Iterable[Task]) -> list[Task]:
+        """Those of `tasks` that were chosen. Raises UsageError if none was."""
+        if not (found := [task for task in tasks if task.id in self.seeds]):
+            raise UsageError(f"None of the selected tasks has that outcome in {self.folder}.")
+        return found
+
+
+def choose(folder: Path, outcomes: Sequence[str]) -> Earlier:
+    """The instances with any of the outcomes, or without outcomes all of them."""
+    names = [name.strip() for text in outcomes for name in text.split(",")]
+    for name in (name for name in names if name not in OUTCOMES):
+        hint = suggest(name, OUTCOMES)
+        raise UsageError(f"Unknown outcome {name!r}: choose from {', '.join(OUTCOMES)}.{hint}")
+    with Store(folder, check=True) as store:
+        settings, layout, finished = store.settings(), store.layout(), defaultdict(list)
+        for row in store.episodes():
+            finished[row["task"]].append(row)
+    instances = defaultdict(list)
+    for task in layout.trials:
+        for row in layout.rows(task, finished[task]):
+            instances[task, row["instance"]].append(row)
+    seeds = defaultdict(list)
+    for (task, _), rows in instances.items():
+        if not names or any(_has(name, rows) for name in names):
+            seeds[task].append(rows[0]["seed"] or 0)
+    if not seeds:
+        raise UsageError(
+            f"No task in {folder} has the outcome {' or '.join(names) or 'asked for'}."
+        )
+    return Earlier(folder, settings.get("selectors", []), layout.seed or 0, dict(seeds))
+
+
+def _has(outcome: str, rows: list[Row]) -> bool:
+    if outcome == "missing":
+        return any(map(is_missing, rows))
+    rewards = [one for one in map(reward, rows) if one is not None]
+    return bool(rewards) and _BY_REWARDS[outcome](rewards)
