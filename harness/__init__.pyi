@@ -20,6 +20,7 @@ from .runs.agent import Agent as Agent
 from .runs.agent import Context as Context
 from .runs.store import load_run as load_run
 from .tasks.catalog import Environment as Environment
+from .tasks.catalog import table as table
 from .tasks.generators import generated as generated
 from .tasks.grading import Submission as Submission
 from .tasks.grading import Verdict as Verdict
@@ -34,5 +35,7 @@ from .tasks.tools import Toolkit as Toolkit
 from .tasks.tools import ToolResult as ToolResult
 from .tasks.tools import tool as tool
 from .trajectory import Trajectory as Trajectory
+from .verification.gate import Verification as Verification
+from .verification.gate import verify as verify
 
 __version__: str
