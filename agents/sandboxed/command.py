@@ -11,10 +11,11 @@ from harness.episodes.program import Exit, Relay, sandbox_for
 from harness.episodes.relay.policy import Settings
 from harness.errors import Undecided
 from harness.messages import one_line
-from harness.models.provider import ContextOverflow
+from harness.models.provider import ContextOverflow, CutOff
+from harness.models.quirks import without_thoughts
 from harness.sandbox.withholding import Mounts
 from harness.tasks.task import Limits
-from harness.trajectory import ModelCall
+from harness.trajectory import Trajectory
 
 from ..chat import checked
 from ..react import final_answer
@@ -26,7 +27,6 @@ class Launch:
 
     model: str  # the run's model, without its provider
     address: str  # of the relay
-    tools: list[dict[str, Any]]
     limits: Limits
     python: str  # the version of the sandbox's python3, such as 3.11
 
@@ -71,14 +71,13 @@ class ProgramAgent:
         inner: Env = env.unwrapped
         if inner.options.protocol:
             raise UsageError("An agent in the sandbox has its own prompt: leave out --protocol.")
-        mounts, has_shell = self.mounts(), env.task.bash
-        inner.agent_mounts = mounts if has_shell else ()
+        inner.agent_mounts = mounts = self.mounts()
         try:
             prompt, _ = env.reset()
         finally:
             inner.agent_mounts = ()
         episode = inner.running()
-        if has_shell and episode.agent_mounts != mounts:
+        if episode.agent_mounts != mounts:
             raise UsageError(f"{self.name} must start its own episode: no agent can wrap it.")
         episode.trajectory.program = " ".join(filter(None, [self.name, self.version]))
         with sandbox_for(episode, mounts or tuple(inner.options.mounts.items())) as sandbox:
@@ -86,27 +85,34 @@ class ProgramAgent:
             launch = Launch(
                 model=(model.name or "").rpartition("/")[2],
                 address=relay.address,
-                tools=relay.schemas,
                 limits=episode.task.limits,
                 python=".".join(sandbox.facts["python"].split(".")[:2]),
             )
             ended = relay.run(self.command(launch), prompt, exempt=self.is_preset)
         if ended:
-            self._conclude(env, ended)
+            self._conclude(inner, ended)
 
-    def _conclude(self, env: Any, ended: Exit) -> None:
-        if isinstance(ended.last, ContextOverflow):
-            raise ended.last
+    def _conclude(self, env: Env, ended: Exit) -> None:
+        if isinstance(last := ended.last, ContextOverflow):
+            raise last
+        output = ended.output.strip()
+        if last and last.cut == "length" and (self.is_preset or not output):
+            raise CutOff("The last reply was cut off.")  # half a sentence is no answer
         if ended.code:
-            env.unwrapped.running().settle()
-            said = one_line(ended.errors.strip() or ended.output.strip() or "nothing")
-            text = f"{self.name} exited with {ended.code}, and said: {said}"
-            # Once the model has replied, its own commands may be what ended the program.
-            raise Undecided(text) if ended.last else HarnessError(text)
-        reply = ended.last.text if isinstance(ended.last, ModelCall) else ""
-        message = ended.output.strip() or reply.strip()
+            env.running().settle()
+            raise self._crash(ended, env.trajectory)
+        message = output or (last.text if last else "")
+        message = without_thoughts(message, env.trajectory.prompt)
         if message and env.task.submit:
             env.step({"tool": "submit", "args": {"answer": final_answer(message) or message}})
+
+    def _crash(self, ended: Exit, trajectory: Trajectory) -> HarnessError:
+        said = one_line(ended.errors.strip() or ended.output.strip() or "nothing")
+        when = " before its model had replied" if ended.gave_up else ""
+        # Once it has a reply, the model's own commands may be what ended the program.
+        replies = sum(call.role == "policy" for call in trajectory.model_calls) - ended.gave_up
+        kind = Undecided if replies > 0 else HarnessError
+        return kind(f"{self.name} exited with {ended.code}{when}, and said: {said}")
 
 
 class SandboxAgent(ProgramAgent):

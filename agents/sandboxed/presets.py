@@ -59,6 +59,9 @@ class ClaudeCode(Preset):
             "CLAUDE_CODE_ATTRIBUTION_HEADER": 0,  # a line of the prompt that differs in each call
             "ENABLE_TOOL_SEARCH": "false",  # only Anthropic's API can load a tool on demand
             "API_TIMEOUT_MS": _A_DAY_MS,
+            "API_FORCE_IDLE_TIMEOUT": 0,
+            "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS": _A_DAY_MS,
+            "CLAUDE_CODE_MAX_MCP_DESCRIPTION_LENGTH": 100_000,  # a task's tools are shown whole
             "MCP_TIMEOUT": _A_DAY_MS,
             "MCP_TOOL_TIMEOUT": _A_DAY_MS,
             "BASH_DEFAULT_TIMEOUT_MS": milliseconds,
@@ -124,17 +127,15 @@ class MiniSweAgent(Preset):
         """It has compiled parts, so each version of Python gets an install of its own."""
         with waiting():
             install.install(self.pins, self.folder() / launch.python, launch.python)
-        given = {"tools": launch.tools, "seconds": launch.limits.command_seconds}
-        given["packages"] = f"{INSIDE}/{launch.python}"
         variables = {"MSWEA_SILENT_STARTUP": 1}
         state = (
             "export MSWEA_GLOBAL_CONFIG_DIR=$scratch PATH=$PATH:$scratch\n"
             + _written("harness-tool", _own_file("harness-tool.txt"))
             + _written("start", _own_file("inside/mini.py"))
-            + _written("given.json", json.dumps(given))
             + "chmod +x $scratch/harness-tool"
         )
-        return _script(variables, state, ["python3", "-I", "-S", "-X", "utf8"]) + " $scratch/start"
+        start = _script(variables, state, ["python3", "-I", "-S", "-X", "utf8"])
+        return f"{start} $scratch/start {INSIDE}/{launch.python} {launch.limits.command_seconds}"
 
 
 def _script(variables: dict[str, Any], state: str, words: list[str]) -> str:

@@ -38,6 +38,7 @@ class Exit:
     output: str
     errors: str  # the two ends of its standard error
     last: ModelCall | ContextOverflow | None  # how its last model call ended
+    gave_up: bool  # it had stopped waiting for that call
 
 
 @contextlib.contextmanager
@@ -46,22 +47,26 @@ def sandbox_for(episode: Episode, mounts: Mounts) -> Iterator[Sandbox]:
     there it is an empty one with `mounts`. Raises Skipped if licensed files could leak."""
     task, own = episode.task, episode.live_sandbox()
     episode.time_steps_only()
+    for name in own.licensed.mounted:
+        raise Skipped(
+            f"It mounts licensed {name} files, and the harness cannot keep them out of what an "
+            "agent in the sandbox sends to its model: use a built-in agent."
+        )
     if task.bash:
-        for name in own.licensed.mounted:
-            raise Skipped(
-                f"It mounts licensed {name} files, and the harness cannot keep them out of what "
-                "an agent in the sandbox sends to its model: use a built-in agent."
-            )
         yield own
         return
     empty = Task(id=task.id, prompt="", limits=task.limits, mounts=dict(mounts))
     empty = replace(empty, secret=Secret(folders=task.secret.folders))
-    with waiting():
-        needs = preparation.check(empty, episode.pool.backend)
-        episode.agent_sandbox = sandbox = episode.pool.take(spec_of(empty))
-    with contextlib.closing(sandbox):
-        preparation.set_up(sandbox, empty, episode.trajectory.seed, needs)
+    try:
+        with waiting():
+            needs = preparation.check(empty, episode.pool.backend)
+            episode.agent_sandbox = sandbox = episode.pool.take(spec_of(empty))
+            preparation.set_up(sandbox, empty, episode.trajectory.seed, needs)
         yield sandbox
+    finally:
+        with waiting():
+            if episode.agent_sandbox:
+                episode.agent_sandbox.close()
 
 
 class Relay:
@@ -83,7 +88,7 @@ class Relay:
         self._policy = Policy(self._episode, model, settings, self._steps)
         self._unheard: tuple[str, bytearray, bytes] | None = None
         # A program has a shell of its own.
-        self.schemas = [one for one in env.trajectory.tools if one["function"]["name"] != "bash"]
+        self._tools = [one for one in env.trajectory.tools if one["function"]["name"] != "bash"]
         self.address = f"http://127.0.0.1:{sandbox.call('open_port')[0]['port']}"
 
     def run(self, command: str, prompt: str, *, exempt: bool = False) -> Exit | None:
@@ -111,7 +116,7 @@ class Relay:
                 if self._env.trajectory.status:
                     break
             elif ended:
-                return Exit(**ended, last=self._policy.last)
+                return Exit(**ended, last=self._policy.last, gave_up=bool(self._unheard))
         return None
 
     def _variables(self) -> Iterator[tuple[str, str]]:
@@ -138,13 +143,13 @@ class Relay:
             listed = {"id": dialects.MODEL, "object": "model", "created": 0, "owned_by": "harness"}
             return wire.as_json({"object": "list", "data": [listed]})
         if (request.method, path) == ("GET", "/tools"):
-            return wire.as_json(self.schemas)
+            return wire.as_json(self._tools)
         if not (path in (*dialects.BY_PATH, "/mcp") or path.startswith("/tools/")):
             raise wire.BadRequest("Only the model and the task's tools are served here.", 404)
         if request.method != "POST":
             raise wire.BadRequest("Use POST.", 405)
         if path == "/mcp":
-            return tools.answer(request.json(), self.schemas, self._call)
+            return tools.answer(request.json(), self._tools, self._call)
         if path in dialects.BY_PATH:
             # A client that tired of a slow model asks again. It gets the reply that was paid for.
             unheard, self._unheard = self._unheard, None

@@ -7,9 +7,9 @@ agent's time in every episode, and its plain client gives up on a model after a 
 import http.client
 import importlib
 import json
+import math
 import os
 import sys
-from pathlib import Path
 from typing import Any
 
 _TOOLS = """
@@ -20,9 +20,9 @@ _SUBMIT = """
 If the task asks for an answer, give it with: harness-tool submit '{"answer": "..."}'"""
 
 
-def _ask(body: dict[str, Any]) -> Any:
+def _ask(path: str, body: dict[str, Any] | None = None) -> Any:
     connection = http.client.HTTPConnection(os.environ["OPENAI_BASE_URL"].split("/")[2])
-    connection.request("POST", "/v1/chat/completions", json.dumps(body))
+    connection.request("POST" if body else "GET", path, json.dumps(body) if body else None)
     reply = connection.getresponse()
     if reply.status != 200:
         sys.exit(reply.read().decode())
@@ -37,25 +37,28 @@ def _task(tools: list[dict[str, Any]]) -> str:
     return text + ("\n" + _SUBMIT if len(own) < len(functions) else "")
 
 
-def main() -> None:
+def main(packages: str, command_seconds: str) -> None:
     """Play the task on standard input, and print what the agent hands in."""
-    given = json.loads(Path(__file__).with_name("given.json").read_text())
-    sys.path.insert(0, given["packages"])
+    sys.path.insert(0, packages)
     configs, models, shells, agents = (
         importlib.import_module(f"minisweagent.{name}")
         for name in ("config", "models.openrouter_model", "environments.local", "agents.default")
     )
 
     class Model(models.OpenRouterModel):  # type: ignore[misc, name-defined]
+        abort_exceptions = (BaseException,)  # the harness has made every retry that could help
+
         def _query(self, messages: list[dict[str, Any]]) -> Any:
-            return _ask({"messages": messages, "tools": [models.BASH_TOOL]})
+            return _ask("/v1/chat/completions", {"messages": messages, "tools": [models.BASH_TOOL]})
 
     config = configs.get_config_from_spec(configs.builtin_config_dir / "mini.yaml")
     model = Model(**config["model"], model_name="policy", cost_tracking="ignore_errors")
-    shell = shells.LocalEnvironment(**config["environment"], timeout=max(1, int(given["seconds"])))
+    shell = shells.LocalEnvironment(
+        **config["environment"], timeout=math.ceil(float(command_seconds))
+    )
     agent = agents.DefaultAgent(model, shell, **config["agent"])
-    print(agent.run(_task(given["tools"])).get("submission") or "")
+    print(agent.run(_task(_ask("/tools"))).get("submission") or "")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

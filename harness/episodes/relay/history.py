@@ -11,6 +11,8 @@ import re
 import secrets
 from typing import Any
 
+import pydantic_core
+
 from harness.trajectory import ModelCall
 
 Json = dict[str, Any]
@@ -110,7 +112,8 @@ def _mended(function: Json) -> Json:
     for strict in (True, False):
         try:
             arguments = json.loads(function["arguments"], strict=strict)
-            text = json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode().decode()
+            text = json.dumps(arguments, ensure_ascii=False, allow_nan=False)
+            pydantic_core.from_json(text.encode())  # which bounds the depth
         except (KeyError, ValueError, TypeError, RecursionError):
             continue
         if isinstance(arguments, dict):
