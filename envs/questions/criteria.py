@@ -150,9 +150,15 @@ def _about(question: Question, item: Item) -> str:
 
 
 def asked_in(prompt: str, label: str = "", otherwise: str = "") -> str:
-    """The words of `label`, and those with which the prompt names what it asks for."""
-    asked = re.findall(_ASKING, " ".join(prompt.split())) or [otherwise]
-    return " ".join(re.findall(r"[A-Za-z']+", " ".join([label, *asked])))[:2000]
+    """The words of `label`, and those with which the prompt names what it asks for.
+
+    Only the prompt's numbers are kept, as in "at 600 K": a criterion's may be the reference.
+    """
+    asked = re.findall(_ASKING, " ".join(prompt.split()))
+    words = re.findall(r"[A-Za-z']+", " ".join([label, *(asked or [otherwise])]))
+    given = re.findall(r"(?<![\w.^-])\d+(?:\.\d+)?", " ".join(asked))
+    percent = ["percent"] if re.search(r"(?i)%|per ?cent", prompt) else []
+    return " ".join([*percent, *words, *given])[:2000]
 
 
 def _given(verifier: str, reference: Reference) -> dict[str, Any]:
