@@ -1,46 +1,28 @@
 """What the built-in agents share: their settings, and a conversation that survives overflow."""
 
-import difflib
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from harness import Model, UsageError
-from harness.models.provider import ContextOverflow
+from harness import Model
+from harness.errors import ModelError, Undecided
+from harness.models.provider import ContextOverflow, CutOff
 from harness.trajectory import ModelCall
+
+from .settings import checked, count, prompt
 
 Message = dict[str, Any]
 
 NO_ACTION = "(A reply held no action, and so wasted a step.)"
+TOO_LONG = "Your reply ran out of tokens, and its unfinished part was ignored. Be briefer."
 
-_OURS = ("model", "messages", "tools", "stream", "n")
-# Any other name goes to the provider as it is, unless it is nearly one of these.
-_COMMON = ("temperature", "max_tokens", "max_iterations", "logprobs", "return_token_ids")
-_NUMBERS = ("temperature", "top_p", "input_cost_per_token", "output_cost_per_token")
 _CUT = "\n[... cut to fit the model's context ...]\n"
 _SHORTEST_CUT = 400
+_MOST_CUT_REPLIES = 3  # in a row. They cost no step, so nothing else would end the loop.
 
 
-def checked(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings of a model call, as given. Raises UsageError for a wrong or misspelt one."""
-    for name, value in settings.items():
-        if name in _OURS:
-            raise UsageError(f"{name} is not a setting of the agent's: the harness sets it.")
-        close = difflib.get_close_matches(name, _COMMON, n=1, cutoff=0.85)
-        if close and name not in _COMMON:
-            raise UsageError(f"Unknown setting {name!r}. Did you mean {close[0]!r}?")
-        if name in _NUMBERS and not (type(value) in (int, float) and value >= 0):
-            raise UsageError(f"{name} must be a number from 0 up, not {value!r}.")
-        if name == "max_tokens":
-            count(name, value)
-    return settings
-
-
-def count(name: str, value: int | None) -> int | None:
-    """The value, which must be None or a whole number above 0, or else UsageError names it."""
-    if value is not None and (type(value) is not int or value < 1):
-        raise UsageError(f"{name} must be a whole number above 0, not {value!r}.")
-    return value
+class Filtered(ModelError):
+    """A content filter stops the reply to the task itself, before the model has written a word."""
 
 
 def turns(limit: int | None) -> Iterable[int]:
@@ -49,13 +31,30 @@ def turns(limit: int | None) -> Iterable[int]:
 
 
 def speak(env: Any, model: Any, info: Message, limit: int | None, settings: Message) -> None:
-    """Play under a text protocol, which has its own prompt and parser."""
-    for _ in turns(limit):
-        *_, terminated, truncated, info = env.step(
-            model.complete(info["messages"], **settings).text
-        )
+    """Play under a text protocol, which has its own prompt, and its own rules for any text."""
+    for turn in turns(limit):
+        call = _unfiltered(model, info["messages"], settings, first=not turn)
+        if call.cut and not call.text.strip():
+            raise CutOff("The reply ran out of tokens before it held any text.")
+        *_, terminated, truncated, info = env.step(call.text)
         if terminated or truncated:
             return
+
+
+def _unfiltered(model: Any, messages: list[Message], settings: Message, first: bool) -> ModelCall:
+    """A reply that a content filter has cut is asked for again."""
+    for _ in range(_MOST_CUT_REPLIES):
+        call: ModelCall = model.complete(messages, **settings)
+        if call.cut != "content_filter":
+            return call
+        first = first and not call.completion_tokens
+    problem = f"The provider's content filter has cut off {_MOST_CUT_REPLIES} replies in a row."
+    raise Filtered(problem) if first else Undecided(problem)
+
+
+def said(call: ModelCall) -> Message:
+    """A reply for the history of an agent that answers no tool calls."""
+    return {key: value for key, value in call.message.items() if key != "tool_calls"}
 
 
 def shown(text: str, images: Sequence[str], model: Any, vision: bool | None) -> str | list[Message]:
@@ -74,8 +73,14 @@ class ChatAgent:
     needs_model = True
 
     def __init__(
-        self, *, max_iterations: int | None = None, vision: bool | None = None, **settings: Any
+        self,
+        *,
+        system_prompt: str | None = None,
+        max_iterations: int | None = None,
+        vision: bool | None = None,
+        **settings: Any,
     ) -> None:
+        self.system_prompt = prompt(system_prompt)
         self.max_iterations = count("max_iterations", max_iterations)
         self.vision, self.settings = vision, checked(settings)
 
@@ -87,14 +92,14 @@ class Chat:
         self._model, self._settings = model, settings
         self._opening = [{"role": "system", "content": system}, {"role": "user", "content": task}]
         self._exchanges: list[list[Message]] = []
+        self._cut_replies = 0
 
     def ask(self) -> ModelCall:
         """The model's next reply. A context that overflows is shrunk, for as long as it can be."""
         while True:
             messages = [*self._opening, *itertools.chain(*self._exchanges)]
             try:
-                call: ModelCall = self._model.complete(messages, **self._settings)
-                return call
+                return _unfiltered(self._model, messages, self._settings, not self._exchanges)
             except ContextOverflow:
                 if not self._shrink():
                     raise
@@ -104,6 +109,14 @@ class Chat:
         if not (reply.get("content") or reply.get("tool_calls")):
             reply = reply | {"content": "(empty)"}  # providers refuse an empty message
         self._exchanges.append([reply, *answers])
+        self._cut_replies = 0
+
+    def add_cut(self, call: ModelCall) -> None:
+        """A reply that ran out of tokens before it acted. Raises CutOff if that keeps happening."""
+        if (row := self._cut_replies + 1) >= _MOST_CUT_REPLIES:
+            raise CutOff(f"{row} replies in a row ran out of tokens: raise max_tokens.")
+        self.add(said(call), {"role": "user", "content": TOO_LONG})
+        self._cut_replies = row
 
     def _shrink(self) -> bool:
         if len(self._exchanges) > 1:
@@ -131,21 +144,29 @@ def clip(text: str, limit: int) -> str:
 class ModelWithNote:
     """A model whose system message also holds `note`. It lets one agent steer any other."""
 
-    def __init__(self, model: "Model | ModelWithNote", note: str) -> None:
-        self._model, self._note = model, note
+    def __init__(self, model: "Model | ModelWithNote", note: str, leads: bool = False) -> None:
+        self._model, self._note, self._leads = model, note, leads
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)
 
     def complete(self, messages: list[Message], **settings: Any) -> ModelCall:
-        """As `Model.complete`, with the note at the end of the system message."""
+        """As `Model.complete`, with the note at the end of the system message, or at its start."""
         first, *rest = messages
         if first["role"] == "system" and isinstance(first["content"], str):
-            noted = [first | {"content": f"{first['content']}\n\n{self._note}"}, *rest]
+            parts = (
+                [self._note, first["content"]] if self._leads else [first["content"], self._note]
+            )
+            noted = [first | {"content": "\n\n".join(parts)}, *rest]
         else:
             noted = [{"role": "system", "content": self._note}, *messages]
         return self._model.complete(noted, **settings)
 
     def using(self, name: str, api_base: str | None = None) -> "ModelWithNote":
         """As `Model.using`, with the same note."""
-        return ModelWithNote(self._model.using(name, api_base), self._note)
+        return ModelWithNote(self._model.using(name, api_base), self._note, self._leads)
+
+
+def prompted(model: Any, system_prompt: str | None) -> Any:
+    """The model, with the user's `system_prompt` at the start of each request."""
+    return ModelWithNote(model, system_prompt, leads=True) if system_prompt else model

@@ -5,11 +5,13 @@ import json
 from typing import Any
 
 from harness import Context, Model
+from harness.errors import Undecided
 from harness.models.provider import ContextOverflow
 from harness.runs import agent
 
-from .chat import NO_ACTION, Chat, Message, ModelWithNote, checked, clip, count, turns
-from .react import final_answer
+from .chat import NO_ACTION, Chat, Filtered, Message, ModelWithNote, clip, prompted, said, turns
+from .replies import final_answer
+from .settings import checked, count, prompt
 
 _PLAN = """You plan, and an executor acts. Reply with a short, concrete plan for the next part of \
 the work. The executor sees the task and that plan alone, and reports back. Its tools:
@@ -47,10 +49,11 @@ class LLMPlanner:
         max_iterations: int = 10,
         executor_iterations: int = 10,
         vision: bool | None = None,
+        system_prompt: str | None = None,
         **settings: Any,
     ) -> None:
         self.max_iterations = count("max_iterations", max_iterations) or 10
-        self.settings = checked(settings)
+        self.system_prompt, self.settings = prompt(system_prompt), checked(settings)
         if isinstance(executor, str):
             own = {"max_iterations": count("executor_iterations", executor_iterations)}
             built_in = {**own, "vision": vision, **settings}
@@ -60,7 +63,7 @@ class LLMPlanner:
     def run(self, env: Any, model: Model, context: Context) -> None:
         """Plan, and hand each plan to the executor, until there is an answer or no turn is left."""
         task, info = env.reset()
-        work = _Delegated(env, info)
+        work, model = _Delegated(env, info), prompted(model, self.system_prompt)
         name, api_base = self._executor_model
         acting = model.using(name, api_base) if name else model
         tools = [tool["function"] for tool in info["tools"]]
@@ -69,7 +72,9 @@ class LLMPlanner:
         spoken = "messages" in info
         chat = Chat(model, rules if spoken else f"{rules}\n\n{_FINISH}", task, self.settings)
         for turn in turns(self.max_iterations + (not spoken)):
-            plan = chat.ask().text
+            while (call := chat.ask()).cut:
+                chat.add_cut(call)
+            plan = call.text
             if not spoken and (answer := final_answer(plan)) is not None:
                 return work.submit(answer)
             if turn == self.max_iterations:
@@ -77,15 +82,19 @@ class LLMPlanner:
             work.begin(_BRIEF.format(task=task, plan=plan))
             steered = ModelWithNote(acting, f"Follow this plan:\n{plan}") if spoken else acting
             if plan.strip():
-                with contextlib.suppress(ContextOverflow):  # the planner can ask for less
-                    agent.run(self.executor, work, steered, context)
+                self._execute(work, steered, context)
             if work.over:
                 return
             report = work.report() if plan.strip() else "That reply held no plan."
             last = _LAST * (turn == self.max_iterations - 1 and not spoken)
-            chat.add(
-                {"role": "assistant", "content": plan}, {"role": "user", "content": report + last}
-            )
+            chat.add(said(call), {"role": "user", "content": report + last})
+
+    def _execute(self, work: "_Delegated", model: Any, context: Context) -> None:
+        try:
+            with contextlib.suppress(ContextOverflow):  # the planner can ask for less
+                agent.run(self.executor, work, model, context)
+        except Filtered as error:  # the executor's task holds the policy's own plan
+            raise Undecided(str(error)) from None
 
 
 class _Delegated:
@@ -110,8 +119,8 @@ class _Delegated:
             with contextlib.suppress(ValueError, RecursionError):
                 call = json.loads(action, strict=False)
         if isinstance(call, dict) and call.get("tool") == "submit":
-            said = call["args"].get("answer") if isinstance(call.get("args"), dict) else None
-            self._lines.append(f"The executor reports: {clip(str(said), 4 * _STEP_CHARACTERS)}")
+            told = call["args"].get("answer") if isinstance(call.get("args"), dict) else None
+            self._lines.append(f"The executor reports: {clip(str(told), 4 * _STEP_CHARACTERS)}")
             return "Reported.", 0.0, True, False, self._offered(self._info)
         observation, reward, terminated, truncated, self._info = self._env.step(action)
         self.over = terminated or truncated

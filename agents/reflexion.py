@@ -4,10 +4,12 @@ import json
 from typing import Any
 
 from harness import Context, Model, Trajectory, UsageError, keys
+from harness.models import quirks
 from harness.models.provider import ContextOverflow
 from harness.runs import agent
 
-from .chat import NO_ACTION, ModelWithNote, clip, count
+from .chat import NO_ACTION, ModelWithNote, clip, prompted
+from .settings import count, is_access, prompt
 
 _REFLECT = """Below is your earlier attempt at a task, with its score. In a few sentences, say \
 what went wrong or right, and what to do in the next attempt, which starts afresh."""
@@ -29,6 +31,7 @@ class ReflexionAgent:
         reflection_api_base: str | None = None,
         reflection_temperature: float | None = 0,
         memory: int = 3,
+        system_prompt: str | None = None,
         **arguments: Any,
     ) -> None:
         if isinstance(actor, str):
@@ -37,17 +40,24 @@ class ReflexionAgent:
             actor = actor(**arguments)
         elif arguments:
             raise UsageError(f"The actor is made already, so it cannot take {min(arguments)}.")
-        self.actor = actor
+        self.actor, self.system_prompt = actor, prompt(system_prompt)
         self.memory = count("memory", memory) or 3
         self._model = reflection_model, reflection_api_base
         # Another server must not get the actor's key.
         shared = {} if reflection_api_base is not None else arguments
-        self._settings = {name: value for name, value in shared.items() if keys.is_secret(name)}
+        self._settings = {
+            name: value
+            for name, value in shared.items()
+            if keys.is_secret(name)
+            or is_access(name)
+            or ("_cost_" in name and not reflection_model)
+        }
         if reflection_temperature is not None:
-            self._settings["temperature"] = reflection_temperature
+            self._settings |= {"temperature": reflection_temperature, **quirks.DROP_UNSUPPORTED}
 
     def run(self, env: Any, model: Model, context: Context) -> None:
         """Reflect on the last scored trial, if any, and run the actor with the notes so far."""
+        model = prompted(model, self.system_prompt)
         # The notes are read back from the trials that made them, so they outlast a resume.
         scored = [trial for trial in context.earlier if trial.score]
         notes = [note for trial in scored for note in _notes(trial)]
@@ -72,8 +82,12 @@ class ReflexionAgent:
 
 
 def _notes(trial: Trajectory) -> list[str]:
-    calls = trial.model_calls
-    return [call.text for call in calls if call.request["messages"][0].get("content") == _REFLECT]
+    return [
+        call.text
+        for call in trial.model_calls
+        if call.role == "policy"
+        and str(call.request["messages"][0].get("content")).endswith(_REFLECT)
+    ]
 
 
 def _account(trial: Trajectory, limit: int) -> str:

@@ -5,9 +5,11 @@ import re
 from typing import Any
 
 from harness import Context, Model
+from harness.trajectory import ModelCall
 
-from .chat import Chat, ChatAgent, Message, shown, speak, turns
-from .react import final_answer
+from . import text_calls
+from .chat import TOO_LONG, Chat, ChatAgent, Message, prompted, said, shown, speak, turns
+from .replies import after_thinking, final_answer
 
 _RULES = "Solve the task with the tools. Calls in one reply run in order."
 _SUBMIT = " When the work is done, call submit."
@@ -19,6 +21,7 @@ class ToolCallingAgent(ChatAgent):
     def run(self, env: Any, model: Model, context: Context) -> None:
         """Carry out the model's native tool calls, until the episode or the turns end."""
         prompt, info = env.reset()
+        model = prompted(model, self.system_prompt)
         if "messages" in info:
             return speak(env, model, info, self.max_iterations, self.settings)
         submits = any(tool["function"]["name"] == "submit" for tool in info["tools"])
@@ -26,11 +29,16 @@ class ToolCallingAgent(ChatAgent):
         task = shown(prompt, info["images"], model, self.vision)
         chat = Chat(model, rules, task, self.settings | {"tools": info["tools"]})
         for turn in turns(self.max_iterations):
-            reply = chat.ask().message
-            if "tool_calls" in reply:
-                calls = reply["tool_calls"]
+            call = chat.ask()
+            reply, calls = _read(call, info["tools"])
+            if calls:
                 reply["tool_calls"] = repeated = _repeatable(calls, turn)
                 answers = self._act(env, model, calls, repeated)
+                if answers and call.cut:
+                    answers.append({"role": "user", "content": TOO_LONG})
+            elif call.cut:
+                chat.add_cut(call)
+                continue
             else:
                 answer = final_answer(reply["content"]) if submits else None
                 # A reply without a call still costs a step, so the loop ends.
@@ -59,9 +67,24 @@ class ToolCallingAgent(ChatAgent):
         return answers
 
 
+def _read(call: ModelCall, tools: list[Message]) -> tuple[Message, list[Message]]:
+    """The reply for the history, and its whole tool calls."""
+    reply, calls = said(call), call.message.get("tool_calls")
+    if calls:  # a server may close the last one's JSON itself, so it only looks whole
+        return reply, calls[:-1] if call.cut else calls
+    if found := text_calls.find(text := after_thinking(call.text), tools, bool(call.cut)):
+        reply["content"] = text_calls.before_calls(text)
+    functions = ({"name": name, "arguments": arguments} for name, arguments in found)
+    return reply, [{"type": "function", "function": one} for one in functions]
+
+
 def _arguments(function: Message) -> Message | None:
+    """Some servers encode them twice."""
+    arguments = function.get("arguments") or "{}"
     try:
-        arguments = json.loads(function.get("arguments") or "{}", strict=False)
+        for _ in range(3):
+            if isinstance(arguments, str):
+                arguments = json.loads(arguments.strip() or "{}", strict=False)
     except (ValueError, RecursionError):
         return None
     return arguments if isinstance(arguments, dict) else None
@@ -88,6 +111,7 @@ def _repeatable(calls: list[Message], turn: int) -> list[Message]:
             sound = False
         arguments = function["arguments"] if sound else json.dumps(_arguments(function) or {})
         unique = ids[index] and ids.index(ids[index]) == index
-        own = {"id": ids[index] if unique else f"call_{turn}_{index}"}
+        # Mistral takes only nine letters or digits.
+        own = {"id": ids[index] if unique else f"c{turn:04}n{index:03}"}
         mended.append(call | own | {"function": {"name": name, "arguments": arguments}})
     return mended

@@ -1,19 +1,27 @@
 """The usual provider: a vendor's API or any OpenAI-style server, through litellm, with retries."""
 
+import contextlib
 import functools
+import json
 import os
 import random
+import threading
 import time
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 from typing import Any
 
 from harness import keys
-from harness.errors import ModelError, UsageError
+from harness.errors import ModelError, Undecided, UsageError
 from harness.models import quirks
 from harness.models.provider import Endpoint, Refused, Request
+from harness.models.quirks import Json
 from harness.trajectory import ModelCall
 
 RETRY_SECONDS: tuple[float, ...] = (1, 2, 4, 8, 16)  # each up to a quarter more, at random
-_TIMEOUT_SECONDS = 600
+_TIMEOUT_SECONDS = 600  # for one try, from its first byte to its last
+_TIMEOUTS_IN_ALL = 3  # all the tries of a call get this many times as long
+_served_as: dict[Endpoint, str] = {}  # the reading of a name that its server has answered to
 
 
 @functools.cache
@@ -34,20 +42,20 @@ class LiteLLM:
 
     def ask(self, request: Request) -> ModelCall:
         """The finished call. A failure that may pass is retried after each of RETRY_SECONDS."""
-        arguments, first = _route(request.endpoint) | request.body, time.time()
-        started, response, priced = _complete(arguments)
-        seconds = time.time() - started
-        sent = {k: v for k, v in arguments.items() if k != "api_base" and not keys.is_secret(k)}
-        return ModelCall(
-            role=request.role,
-            request=keys.scrubbed_json(sent, arguments),
-            response=response,
-            started=started,
-            seconds=seconds,
-            waited=started - first,
-            cost=quirks.cost(arguments, response, priced),
-            **quirks.contents(response),
-        )
+        route, *others = _routes(request.endpoint)
+        call = _Call(request)
+        try:
+            return call.send(route)
+        except (ModelError, Refused) as problem:
+            if not others or not quirks.misses_model(problem):
+                raise
+            try:
+                finished = call.send(others[0])
+            except (ModelError, Refused) as other:
+                wrong = isinstance(other, Refused) or quirks.misses_model(other)
+                raise problem if wrong else other from None
+        _served_as[request.endpoint] = others[0]["model"]
+        return finished
 
     def check(self, endpoint: Endpoint) -> None:
         """Raise UsageError if the name is unknown, or a vendor's key is not set."""
@@ -62,7 +70,7 @@ class LiteLLM:
         return bool(library().supports_vision(_route(endpoint)["model"]))
 
 
-def _route(endpoint: Endpoint) -> dict[str, Any]:
+def _route(endpoint: Endpoint) -> Json:
     """The arguments that tell litellm where a request goes."""
     name, api_base, api_key = endpoint.name, endpoint.api_base, endpoint.api_key
     if not name:
@@ -86,21 +94,140 @@ def _route(endpoint: Endpoint) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value}
 
 
-def _complete(arguments: dict[str, Any]) -> tuple[float, dict[str, Any], Any]:
-    """When the try that succeeded began, its response, and litellm's price for it."""
-    waits = list(RETRY_SECONDS)
-    while True:
-        started = time.time()
+def _routes(endpoint: Endpoint) -> list[Json]:
+    """The likelier first. At a user's server, PROVIDER/NAME may also be the server's own name."""
+    route = _route(endpoint)
+    name = route["model"]
+    if not endpoint.api_base or name != endpoint.name:
+        return [route]
+    whole = route | {"model": f"openai/{name}"}
+    if not name.startswith("openai/"):  # nobody meant OpenAI's key for this server
+        whole.setdefault("api_key", "none")
+    likely = whole["model"] if name.startswith(quirks.OPEN_WEIGHTS) else name
+    return [route, whole] if _served_as.get(endpoint, likely) == name else [whole, route]
+
+
+@dataclass
+class _Reply:
+    """What one try has brought so far."""
+
+    raw: Json = field(default_factory=dict)  # as the server sent it
+    response: Json = field(default_factory=dict)  # as litellm reads it
+    cost: float | None = None
+
+    def hear(self, details: Json) -> None:
+        """As litellm's `logger_fn`, which alone is shown the raw reply."""
+        with contextlib.suppress(KeyError, TypeError, ValueError, RecursionError):
+            if isinstance(raw := json.loads(details["original_response"]), dict):
+                self.raw = raw
+
+
+class _Call:
+    """The tries of one request, which share a deadline."""
+
+    def __init__(self, request: Request) -> None:
+        self._request, self._first = request, time.time()
+        given = request.body.get("timeout")
+        self._timeout = given if isinstance(given, int | float) and given > 0 else _TIMEOUT_SECONDS
+        self._seconds_left = _TIMEOUTS_IN_ALL * self._timeout
+        self._waits = list(RETRY_SECONDS)
+        self._wasted = 0.0  # what the replies that broke off have cost
+
+    def send(self, route: Json) -> ModelCall:
+        """If the request is turned down, its plainer forms are tried. The first error is raised."""
+        arguments = route | self._request.body
+        if self._request.role in ("policy", "control"):  # only they have a history
+            marks = quirks.cache_marks(arguments, _vendor(arguments["model"]))
+            arguments = marks | arguments
         try:
-            reply = library().completion(
-                **{"timeout": _TIMEOUT_SECONDS, "max_retries": 0, **arguments}
-            )
-            response = keys.scrubbed_json(reply.model_dump(), arguments)
-            quirks.check_whole(response)
-            return started, response, reply._hidden_params.get("response_cost")
-        except Exception as error:
-            problem = quirks.explain(error, arguments, library())
-            if not waits or not quirks.may_pass(error) or type(problem) is not ModelError:
+            return self._retried(arguments)
+        except ModelError as problem:
+            for plainer in quirks.plainer(arguments) if _is_turned_down(problem) else ():
+                try:
+                    return self._retried(plainer)
+                except ModelError as other:
+                    if not _is_turned_down(other):
+                        raise
+            raise
+
+    def _retried(self, arguments: Json) -> ModelCall:
+        while True:
+            started, reply = time.time(), _Reply()
+            try:
+                self._try(arguments, reply)
+                quirks.check_whole(reply.response, reply.raw)
+                return self._finished(arguments, reply, started)
+            except Exception as error:
+                problem = quirks.explain(error, arguments, library())
                 problem.status = getattr(error, "status_code", None)
-                raise problem from None
-            time.sleep(max(waits.pop(0) * random.uniform(1, 1.25), quirks.retry_after(error)))
+                self._wasted += reply.cost or 0.0
+                again = self._waits and self._seconds_left > 0
+                if not again or not quirks.may_pass(error) or type(problem) is not ModelError:
+                    if quirks.is_malformed_call(reply.raw):
+                        raise Undecided(
+                            f"The model keeps writing broken calls. {problem}"
+                        ) from None
+                    raise problem from None
+                wait = self._waits.pop(0) * random.uniform(1, 1.25)
+                time.sleep(max(wait, quirks.retry_after(error)))
+
+    def _try(self, arguments: Json, reply: _Reply) -> None:
+        """In a thread, since a client's own timeout starts anew with each byte that arrives."""
+        seconds = max(0, min(self._timeout, self._seconds_left))
+        began, done = time.monotonic(), Future[None]()
+
+        def work() -> None:
+            try:
+                _complete({"max_retries": 0, **arguments, "timeout": self._timeout}, reply)
+                done.set_result(None)
+            except BaseException as error:
+                done.set_exception(error)
+
+        (thread := threading.Thread(target=work, daemon=True)).start()
+        thread.join(seconds)
+        self._seconds_left -= time.monotonic() - began
+        if not done.done():
+            raise TimeoutError(f"No whole reply came within the timeout of {self._timeout:g} s.")
+        done.result()
+
+    def _finished(self, arguments: Json, reply: _Reply, started: float) -> ModelCall:
+        quirks.mark_if_cut(reply.response, reply.raw)
+        sent = {k: v for k, v in arguments.items() if k != "api_base" and not keys.is_secret(k)}
+        return ModelCall(
+            role=self._request.role,
+            request=keys.scrubbed_json(sent, arguments),
+            response=reply.response,
+            started=started,
+            seconds=time.time() - started,
+            waited=started - self._first,
+            cost=None if reply.cost is None else reply.cost + self._wasted,
+            **quirks.contents(reply.response),
+        )
+
+
+def _is_turned_down(problem: ModelError) -> bool:
+    return type(problem) is ModelError and problem.status in (400, 422)
+
+
+def _vendor(name: str) -> str:
+    """Of a name that is known to have one."""
+    return name.partition("/")[0] if "/" in name else str(library().get_llm_provider(name)[1])
+
+
+def _complete(arguments: Json, reply: _Reply) -> None:
+    """One request to the server, whose outcome goes into `reply`."""
+    litellm, priced = library(), None
+    try:
+        given = litellm.completion(**arguments | {"logger_fn": reply.hear})
+        priced = given._hidden_params.get("response_cost")
+    except Exception:
+        if not quirks.needs_flattening(reply.raw):
+            raise
+        quirks.flatten(reply.raw)
+        given = litellm.utils.convert_to_model_response_object(reply.raw, litellm.ModelResponse())
+        with contextlib.suppress(Exception):  # it raises a bare one for a model with no price
+            priced = litellm.completion_cost(given, model=arguments["model"])
+    response = keys.scrubbed_json(given.model_dump(warnings=False), arguments)
+    if quirks.needs_flattening(response):
+        quirks.flatten(response)
+    reply.response, reply.cost = response, quirks.cost(arguments, response, priced)

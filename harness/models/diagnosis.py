@@ -1,13 +1,24 @@
 """Whose doing it is when a provider turns the agent's request down. A control request shows it."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.errors import HarnessError, ModelError, Undecided
-from harness.models import quirks
+from harness.models import overflow, quirks
 from harness.models.provider import ContextOverflow, Endpoint, Provider, Refused, Request
 from harness.trajectory import ModelCall
+
+
+@dataclass
+class _Sizes:
+    """What an episode has shown of one model's room, by `overflow.size`."""
+
+    taken: int = 0
+    too_long: float = math.inf
+    counts: set[int] = field(default_factory=set)  # of prompt tokens, as the server gave them
 
 
 class DiagnosingProvider:
@@ -21,16 +32,46 @@ class DiagnosingProvider:
         self.check, self.sees_images = provider.check, provider.sees_images
         self._accepted: dict[Endpoint, Request] = {}  # each model's first request
         self._failed: tuple[BaseException, Request] | None = None
+        self._sizes: defaultdict[Endpoint, _Sizes] = defaultdict(_Sizes)
 
     def ask(self, request: Request) -> ModelCall:
-        """As `Provider.ask`."""
+        """As `Provider.ask`. It also finds the overflow that a server does not name."""
         try:
-            call = self._provider.ask(request)
+            call = self._measured(request)
         except HarnessError as error:
             self._failed = error, request
             raise
         self._accepted.setdefault(request.endpoint, request)
         return call
+
+    def _measured(self, request: Request) -> ModelCall:
+        sizes, size = self._sizes[request.endpoint], overflow.size(request.body)
+        try:
+            call = self._provider.ask(request)
+        except ModelError as error:
+            if isinstance(error, ContextOverflow) or not _may_be_the_size(error):
+                raise
+            if size <= sizes.taken:
+                raise
+            if size < sizes.too_long and not self._minds_the_size(request):
+                raise
+            sizes.too_long = min(sizes.too_long, size)
+            raise ContextOverflow(str(error)) from None
+        sizes.counts.add(counted := call.prompt_tokens)
+        if overflow.was_cut(request.body, counted, len(sizes.counts) > 1):
+            self._record(call.model_copy(update={"role": "control"}))  # it has been paid for
+            raise ContextOverflow(f"The server has cut the prompt to {counted} tokens.")
+        sizes.taken = max(sizes.taken, size)
+        return call
+
+    def _minds_the_size(self, request: Request) -> bool:
+        """Whether a harmless request of this size is refused too, and a short one is not."""
+        harmless = overflow.stand_in(request.body, quirks.PING["content"])
+        try:
+            self._control(request, {"messages": harmless})
+        except (ModelError, Refused) as error:
+            return _may_be_the_size(error) and self._passes(request, messages=[quirks.PING])
+        return False
 
     def explain(self, error: ModelError | Refused) -> HarnessError:
         """What an error that ended the agent's run really is. Often it is just that error."""
@@ -40,8 +81,11 @@ class DiagnosingProvider:
         first = self._accepted.get(request.endpoint)
         if isinstance(error, ContextOverflow):
             return error if first else self._first_overflow(error, request)
-        if not self._accepted or error.status not in quirks.TEXT_STATUSES:
+        if error.status not in quirks.TEXT_STATUSES:
             return error
+        if not self._accepted:  # the policy has had no say, but this task may be the only one
+            alone = isinstance(error, Refused) and self._passes(request, messages=[quirks.PING])
+            return ModelError(f"The provider refuses this task's text. {error}") if alone else error
         # Neither holds the policy's text. Then the failed one again, as the fault may have passed.
         passes = self._passes(first) if first else self._passes(request, messages=[quirks.PING])
         if not passes:
@@ -58,10 +102,10 @@ class DiagnosingProvider:
             return error
         try:
             self._control(request, dict.fromkeys(limits, quirks.LEAST_LENGTH))
-        except ContextOverflow:  # the prompt alone is too long for this model
-            return error
         except (ModelError, Refused) as other:
-            return other
+            return (
+                error if _may_be_the_size(other) else other
+            )  # the prompt alone is too long for this model
         setting, name = f"{limits[0]}={request.body[limits[0]]}", request.endpoint.name
         return ModelError(f"{setting} leaves {name} no room for the prompt: lower it. {error}")
 
@@ -75,3 +119,8 @@ class DiagnosingProvider:
     def _control(self, request: Request, changes: dict[str, Any]) -> None:
         control = replace(request, role="control", body=request.body | changes)
         self._record(self._provider.ask(control))
+
+
+def _may_be_the_size(error: ModelError | Refused) -> bool:
+    unclear = isinstance(error, ModelError) and error.status in overflow.STATUSES
+    return unclear or isinstance(error, ContextOverflow)

@@ -5,14 +5,20 @@ of `litellm.completion`, and `response` its reply as JSON.
 """
 
 import contextlib
+import json
 import math
 import re
+from collections.abc import Iterator
 from typing import Any, TypeGuard
 
 from harness import keys
 from harness.errors import ModelError
 from harness.messages import one_line
+from harness.models import overflow
 from harness.models.provider import ContextOverflow, Refused
+from harness.trajectory import REASONING
+
+Json = dict[str, Any]
 
 # What they take
 
@@ -20,27 +26,87 @@ LENGTH_SETTINGS = ("max_tokens", "max_completion_tokens")
 LEAST_LENGTH = 16  # the lowest value of those that every provider takes
 DROP_UNSUPPORTED = {"drop_params": True}  # some models take no temperature
 PING = {"role": "user", "content": "Reply with the word ready."}  # which no filter turns down
+OPEN_WEIGHTS = "openai/gpt-oss"  # OpenAI does not serve these, so the prefix is part of the name
+_SERVE_CLAUDE = ("bedrock", "vertex_ai", "azure_ai", "openrouter")
+
+
+def cache_marks(request: Json, vendor: str) -> Json:
+    """The setting that has Claude cache a history, which it does only up to a mark."""
+    claude = vendor == "anthropic" or (vendor in _SERVE_CLAUDE and "claude" in request["model"])
+    if not claude or '"cache_control":' in json.dumps(request, default=str):
+        return {}
+    points = [{"location": "message", "index": index} for index in (0, -1)]
+    return {"cache_control_injection_points": points}
+
+
+def plainer(request: Json) -> Iterator[Json]:
+    """Ever plainer forms of a request that was turned down, each without something optional.
+
+    Some providers demand a model's reasoning back, some refuse the field, and a gateway may hand
+    out a signature that it then finds stale. Their errors do not say which.
+    """
+    if request.get("drop_params") and "temperature" in request:  # litellm may not know the model
+        yield (request := {key: value for key, value in request.items() if key != "temperature"})
+    messages = request["messages"]
+    last = max((n for n, one in enumerate(messages) if one.get("reasoning_details")), default=0)
+    bound = [_without_stale_signatures(one) for one in messages]
+    latest = [_without(one, "reasoning_details") for one in bound[:last]] + bound[last:]
+    for form in (bound, latest, [_without(one, *REASONING) for one in messages]):
+        if form != messages:
+            yield request | {"messages": (messages := form)}
+
+
+def _without(message: Json, *names: str) -> Json:
+    return {key: value for key, value in message.items() if key not in names}
+
+
+def _without_stale_signatures(message: Json) -> Json:
+    """Gemini's are tied to a tool call by its id."""
+    if not isinstance(details := message.get("reasoning_details"), list):
+        return message
+    ids = [call.get("id") for call in message.get("tool_calls") or ()]
+    kept = [
+        one
+        for one in details
+        if not (isinstance(one, dict) and one.get("type") == "reasoning.encrypted")
+        or one.get("id") in ids
+    ]
+    rest = _without(message, "reasoning_details")
+    return rest | {"reasoning_details": kept} if kept else rest
+
 
 # How they fail
 
 TEXT_STATUSES = (400, 403, 413, 422, 451)  # with which filters and validation turn a text down
-_TOO_LONG = re.compile(r"longer than the maximum model length|exceeds? the context window")
+_NO_CREDIT = re.compile(
+    r"credit balance|insufficient[ _](credit|balance|funds)|balance is (too low|insufficient)"
+    r"|(out of|used all available|not enough) credits|billing[ _]hard[ _]limit|arrearage"
+    r"|reached (your|its) [\w ]{0,20}(usage|spending) limit",
+    re.I,
+)
+_FLAGGED = re.compile(r"flagged|moderation", re.I)
+_BROKEN_OFF = re.compile(
+    r"abort|cancel|error(?!_toxic)|fail|insufficient|interrupt|overload|time.?out|unavailable", re.I
+)
 _MAX_RETRY_AFTER_SECONDS = 120
 
 
-def explain(error: Exception, request: dict[str, Any], litellm: Any) -> ModelError | Refused:
+def explain(error: Exception, request: Json, litellm: Any) -> ModelError | Refused:
     """Our error for one that litellm raised. Only a plain ModelError is worth a retry."""
     name, cause = request["model"], one_line(keys.scrub(str(error), request), 400)
-    status = getattr(error, "status_code", 500)
-    too_long = status == 400 and _TOO_LONG.search(str(error))
+    status = status_of(error)
+    too_long = overflow.is_named(status, str(error))
     if too_long or isinstance(error, litellm.ContextWindowExceededError):
         return ContextOverflow(cause)
     if isinstance(error, litellm.UnsupportedParamsError):
         return Refused(f"{name} does not take one of these settings: {cause}")
     # Gemini has the same words for a limit that passes, and then says when to retry.
     spent = "exceeded your current quota" in cause and "retry" not in str(error).lower()
-    if status == 402 or (status == 429 and spent and not retry_after(error)):
+    spent = (status == 429 and spent) or (status < 500 and bool(_NO_CREDIT.search(cause)))
+    if status == 402 or (spent and not retry_after(error)):
         return Refused(f"{name} was refused, as the account has no credit: {cause}")
+    if status == 403 and _FLAGGED.search(cause):
+        return ModelError(f"{name} refused the request's text: {cause}")
     if status in (401, 403, 404) or isinstance(error, litellm.AuthenticationError):
         misplaced = status == 404 and "api_base" in request
         address = ", and the address, which mostly ends in /v1" if misplaced else ""
@@ -48,9 +114,21 @@ def explain(error: Exception, request: dict[str, Any], litellm: Any) -> ModelErr
     return ModelError(f"{name} failed: {cause}")
 
 
+def status_of(error: Exception) -> int:
+    """Of the HTTP reply. A failure that had none counts as the server's."""
+    status = getattr(error, "status_code", None)
+    return status if isinstance(status, int) and status >= 400 else 500
+
+
+def misses_model(problem: ModelError | Refused) -> bool:
+    """Whether a server may know no model of the name that it was asked for."""
+    unknown = r"model.{0,80}(not (found|exist|supported|a valid))|(invalid|unknown|no such) model"
+    return problem.status == 404 or bool(re.search(f"{unknown}|pinned to", str(problem), re.I))
+
+
 def may_pass(error: Exception) -> bool:
     """Whether the same request may succeed later."""
-    status = getattr(error, "status_code", 500)
+    status = status_of(error)
     return status >= 500 or status in (408, 409, 429)
 
 
@@ -63,24 +141,78 @@ def retry_after(error: Exception) -> float:
     return 0
 
 
-def check_whole(response: dict[str, Any]) -> None:
-    """Raise ModelError for a failure that a gateway reports inside a reply with status 200."""
+def check_whole(response: Json, raw: Json) -> None:
+    """Raise ModelError for a failure that is reported inside a reply with status 200.
+
+    `raw` is the reply as it came, for litellm makes "stop" of any ending that it does not know.
+    """
     if not response.get("choices"):
         raise ModelError("The reply has no choices.")
-    choice = _first_choice(response)
-    if choice.get("error") or "error" in map(choice.get, ("finish_reason", "native_finish_reason")):
-        raise ModelError(f"The reply ends in an error: {choice.get('error') or 'no cause given'}")
+    choice, given = _first_choice(response), _given_choice(raw)
+    endings = _endings(choice) + _endings(given)
+    broken = next((one for one in endings if _BROKEN_OFF.search(one)), None)
+    if cause := choice.get("error") or broken:
+        raise ModelError(f"The reply ends in an error: {cause}")
+    if given and not _is_finished(given, choice["message"]):
+        raise ModelError("The reply breaks off, with no reason for its end.")
+
+
+def _is_finished(given: Json, message: Json) -> bool:
+    """A few servers never give a reason, so a reply that is plainly whole needs none."""
+    text, calls = (message.get("content") or "").rstrip(), message.get("tool_calls")
+    if given.get("finish_reason") or given.get("finish_details"):
+        lost = given.get("finish_reason") == "stop" and not given.get("native_finish_reason", True)
+        return bool(text or calls or not lost)
+    if calls:
+        return str((calls[-1].get("function") or {}).get("arguments")).rstrip().endswith("}")
+    return len(text) > 200 and text.endswith(("```", ".", "!", "?"))
+
+
+def is_malformed_call(raw: Json) -> bool:
+    """Whether a gateway reports as its own failure that the model wrote a broken tool call."""
+    return "MALFORMED_FUNCTION_CALL" in _endings(_given_choice(raw))
 
 
 # What they reply
 
 
-def contents(response: dict[str, Any]) -> dict[str, Any]:
+def needs_flattening(raw: Json) -> bool:
+    """Whether the reply's content is a list of parts, which litellm takes only from some."""
+    message = _given_choice(raw).get("message")
+    return isinstance(message, dict) and isinstance(message.get("content"), list)
+
+
+def flatten(response: Json) -> None:
+    """Make text of such a list. Its thoughts become the reasoning."""
+    message = _given_choice(response)["message"]
+    parts = [one if isinstance(one, dict) else {"text": one} for one in message["content"]]
+    thoughts = [one for one in parts if one.get("type") in ("thinking", "reasoning")]
+    message["content"] = _text([one for one in parts if one not in thoughts])
+    if thoughts and not message.get("reasoning_content"):
+        message["reasoning_content"] = _text(thoughts)
+
+
+def _text(part: Any) -> str:
+    if isinstance(part, list):
+        return "".join(map(_text, part))
+    if isinstance(part, dict):
+        return _text([part.get(key) for key in ("text", "thinking", "reasoning", "refusal")])
+    return part if isinstance(part, str) else ""
+
+
+def mark_if_cut(response: Json, raw: Json) -> None:
+    """A gateway may say only in its vendor's own word that a reply ran out of tokens."""
+    endings = _endings(_first_choice(response)) + _endings(_given_choice(raw))
+    if any(re.fullmatch(r"length|max_\w*tokens", one, re.I) for one in endings):
+        response["choices"][0]["finish_reason"] = "length"
+
+
+def contents(response: Json) -> Json:
     """The fields of a ModelCall that a response gives: its text, counts, token ids and logprobs."""
     choice, usage = _first_choice(response), response.get("usage") or {}
     logprobs = [token["logprob"] for token in (choice.get("logprobs") or {}).get("content") or []]
     return {
-        "text": choice["message"].get("content") or "",
+        "text": choice["message"].get("content") or choice["message"].get("refusal") or "",
         "prompt_tokens": usage.get("prompt_tokens") or 0,
         "completion_tokens": usage.get("completion_tokens") or 0,
         "prompt_token_ids": _ids(
@@ -91,19 +223,33 @@ def contents(response: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def cost(request: dict[str, Any], response: dict[str, Any], priced: Any) -> float | None:
+def cost(request: Json, response: Json, priced: Any) -> float | None:
     """In US dollars: the provider's bill, or the tokens at the request's prices, or else `priced`,
     which is litellm's figure. Unknown is None, not 0."""
     usage = response.get("usage") or {}
-    if _is_number(billed := usage.get("cost")) and billed >= 0:
-        return float(billed)
-    if not (usage.get("prompt_tokens") or usage.get("completion_tokens")):
-        return None
-    if "input_cost_per_token" in request:
+    if (billed := _bill(usage)) is not None:
+        return billed
+    counts = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+    if any(counts) and "input_cost_per_token" in request:
         prices = request["input_cost_per_token"], request.get("output_cost_per_token", 0)
-        counts = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
         return float(prices[0] * counts[0] + prices[1] * counts[1])
-    return float(priced) if _is_number(priced) and priced > 0 else None
+    if any(counts) and _is_number(priced) and priced > 0:
+        return float(priced)
+    choice = (response.get("choices") or [{}])[0]
+    refused = choice.get("finish_reason") == "content_filter"
+    return 0.0 if refused and (priced == 0 or not any(counts)) else None  # it is not billed
+
+
+def _bill(usage: Json) -> float | None:
+    """With a user's own key, OpenRouter bills only its fee, and the vendor the rest. Otherwise the
+    vendor's part is within the bill."""
+    if not _is_number(billed := usage.get("cost")) or billed < 0:
+        return None
+    details = usage.get("cost_details")
+    upstream = details.get("upstream_inference_cost") if isinstance(details, dict) else None
+    if not _is_number(upstream):
+        return None if usage.get("is_byok") else float(billed)
+    return float(billed + upstream if usage.get("is_byok", upstream > billed) else billed)
 
 
 def without_thoughts(reply: str, asked: str) -> str:
@@ -119,10 +265,23 @@ def without_thoughts(reply: str, asked: str) -> str:
     return (parts[-1] if opened or "/think" not in asked else reply).strip()
 
 
-def _first_choice(response: dict[str, Any]) -> dict[str, Any]:
+def _first_choice(response: Json) -> Json:
     """With the fields that litellm does not know."""
-    choice: dict[str, Any] = response["choices"][0]
+    choice: Json = response["choices"][0]
     return choice | (choice.get("provider_specific_fields") or {})
+
+
+def _given_choice(raw: Json) -> Json:
+    """Empty unless the reply has OpenAI's form."""
+    choices = raw.get("choices")
+    first = choices[0] if isinstance(choices, list) and choices else None
+    return first if isinstance(first, dict) else {}
+
+
+def _endings(choice: Json) -> list[str]:
+    return [
+        str(choice[key]) for key in ("native_finish_reason", "finish_reason") if choice.get(key)
+    ]
 
 
 def _is_number(value: Any) -> TypeGuard[float]:

@@ -13,7 +13,7 @@ from harness.errors import HarnessError, UsageError
 from harness.models.client import LiteLLM
 from harness.models.model import Connection, Model
 from harness.models.provider import Request
-from harness.training.live import Rollouts
+from harness.training.live import Rollouts, UntilCancelled
 from harness.training.sequences import has_ids, is_trainable, sequences
 from harness.trajectory import ModelCall, Trajectory
 
@@ -143,16 +143,14 @@ class ArtRollouts(Rollouts):
 
     async def __call__(self, model: Any, task: str, seed: int = 0) -> Any:
         """An `art.Trajectory`. A fault raises, which ART's groups keep apart from the rewards."""
-        policy = Model(
-            f"openai/{model.get_inference_name()}",
-            model.inference_base_url,
-            api_key=model.inference_api_key,
-        ).through(Connection(_WithTokenIds()))
+        name = f"openai/{model.get_inference_name()}"
+        policy = Model(name, model.inference_base_url, api_key=model.inference_api_key)
+        policy = policy.through(Connection(_AsArtAsks(model, name)))
         if not policy.api_base:
             raise UsageError("The model has no server yet: await model.register(backend) first.")
         cancelled = threading.Event()
         result: concurrent.futures.Future[Trajectory] = concurrent.futures.Future()
-        chosen, supervisor = self._task(task), _UntilCancelled(cancelled)
+        chosen, supervisor = self._task(task), UntilCancelled(cancelled)
 
         def play() -> None:
             if result.set_running_or_notify_cancel():
@@ -172,25 +170,21 @@ class ArtRollouts(Rollouts):
         return _as_object(trajectory(episode, policy.name))
 
 
-class _WithTokenIds(LiteLLM):
-    """The provider that asks for what ART trains on."""
+class _AsArtAsks(LiteLLM):
+    """The provider that asks for what ART trains on, with the settings of ART's own client."""
+
+    def __init__(self, model: Any, name: str) -> None:
+        self._name = name
+        # ART has no public way to get them, and older versions have none.
+        self._defaults: Entry = getattr(model, "_default_chat_completion_extra_body", dict)() or {}
 
     def ask(self, request: Request) -> ModelCall:
+        if request.endpoint.name != self._name:  # the agent's other models are not ART's
+            return super().ask(request)
         body = {"logprobs": True, "return_token_ids": True} | request.body
-        return super().ask(replace(request, body=body))
-
-
-class _UntilCancelled:
-    """Ends an episode at its next event, once nobody waits for it."""
-
-    def __init__(self, cancelled: threading.Event) -> None:
-        self._cancelled = cancelled
-
-    def permit(self, *event: object) -> None:
-        if self._cancelled.is_set():
-            raise HarnessError("The rollout was cancelled.")
-
-    begin = append = permit
-
-    def earlier(self) -> list[Trajectory]:
-        return []
+        own = {key: body.pop(key) for key in self._defaults if key in body}
+        extra = dict(self._defaults)
+        for key, value in (own | (body.get("extra_body") or {})).items():
+            both = isinstance(value, dict) and isinstance(extra.get(key), dict)
+            extra[key] = extra[key] | value if both else value
+        return super().ask(replace(request, body=body | {"extra_body": extra} if extra else body))

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from harness.episodes.env import Env
 from harness.episodes.factory import Choices, Selector, options_of, tasks_of
-from harness.errors import UsageError
+from harness.errors import HarnessError, UsageError
 from harness.messages import suggest
 from harness.models.model import Model
 from harness.runs import agent as agents
@@ -59,3 +59,21 @@ class Rollouts:
         """No sandbox outlives this call, so there is nothing for a trainer to close."""
         with self._slots, contextlib.closing(Env([task], self.options)) as env:
             return Job(task, 0, seed, self._agent, model).play(env, supervisor)[0]
+
+
+class UntilCancelled:
+    """Ends an episode at its next event, once nobody waits for it."""
+
+    def __init__(self, cancelled: threading.Event) -> None:
+        self._cancelled = cancelled
+
+    def permit(self, *event: object) -> None:
+        """Raises once `cancelled` is set."""
+        if self._cancelled.is_set():
+            raise HarnessError("The rollout was cancelled.")
+
+    begin = append = permit
+
+    def earlier(self) -> list[Trajectory]:
+        """A rollout has no earlier trials."""
+        return []

@@ -75,9 +75,10 @@ def sequences(trajectory: Trajectory, model: str | None) -> list[Sequence]:
     """At least one. An episode with no call gives its steps as context, with nothing to train."""
     found: list[Sequence] = []
     for call in policy_calls(trajectory, model):
-        if not found or not found[-1].takes(call):
-            found.append(Sequence(tools=call.request.get("tools")))
-        found[-1].add(call)
+        # An agent may hold several conversations at once.
+        if not (chain := next((one for one in reversed(found) if one.takes(call)), None)):
+            found.append(chain := Sequence(tools=call.request.get("tools")))
+        chain.add(call)
     if not found:
         steps = (one for n, step in enumerate(trajectory.steps, 1) for one in _messages(step, n))
         task = {"role": "user", "content": trajectory.prompt}

@@ -1,13 +1,21 @@
 """An OpenAI-style server on loopback whose replies are scripted."""
 
+import contextlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
+class Body(dict):
+    """A reply that is sent as it is. With `drip`, an Event, spaces come first until that is set."""
+
+    drip = None
+
+
 class ScriptedModel:
     """Each of `replies` is a text, a message's fields, (status, message[, headers]) for a failure,
-    or a function from the request to one of these. The last one repeats."""
+    a whole `Body`, or a function from the request to one of these. The last one repeats. Among a
+    message's fields, "finish_reason" and "native_finish_reason" go to its choice."""
 
     def __init__(self):
         self.replies, self.requests, self.headers = ["Final Answer: 42"], [], []
@@ -25,7 +33,10 @@ class ScriptedModel:
                 for name, value in dict(*headers).items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(json.dumps(body).encode())
+                with contextlib.suppress(OSError):  # the client may have given up
+                    while (drip := getattr(body, "drip", None)) and not drip.wait(0.02):
+                        self.wfile.write(b" ")
+                    self.wfile.write(json.dumps(body).encode())
 
             def log_message(self, *arguments):
                 pass
@@ -38,6 +49,8 @@ class ScriptedModel:
         with self._lock:
             reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
         reply = reply(request) if callable(reply) else reply
+        if isinstance(reply, Body):
+            return 200, reply
         if isinstance(reply, tuple):
             return reply[0], {"error": {"message": reply[1], "type": "scripted"}}, *reply[2:]
         message = {
@@ -45,6 +58,7 @@ class ScriptedModel:
             **(reply if isinstance(reply, dict) else {"content": reply}),
         }
         choice = {"index": 0, "finish_reason": "stop", "message": message}
+        choice |= {key: message.pop(key) for key in list(message) if key.endswith("finish_reason")}
         usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110, **self.usage}
         body = {"id": "1", "object": "chat.completion", "created": 1, "model": request["model"]}
         if request.get("logprobs"):
