@@ -17,8 +17,8 @@ from harness.sandbox.withholding import Mounts
 from harness.tasks.task import Limits
 from harness.trajectory import Trajectory
 
-from ..chat import checked
-from ..react import final_answer
+from ..replies import final_answer
+from ..settings import checked
 
 
 @dataclass(frozen=True)

@@ -142,9 +142,9 @@ class _Call:
         try:
             return self._retried(arguments)
         except ModelError as problem:
-            for plainer in quirks.plainer(arguments) if _is_turned_down(problem) else ():
+            for form in quirks.plainer(arguments, str(problem)) if _is_turned_down(problem) else ():
                 try:
-                    return self._retried(plainer)
+                    return self._retried(form)
                 except ModelError as other:
                     if not _is_turned_down(other):
                         raise
@@ -221,13 +221,10 @@ def _complete(arguments: Json, reply: _Reply) -> None:
         given = litellm.completion(**arguments | {"logger_fn": reply.hear})
         priced = given._hidden_params.get("response_cost")
     except Exception:
-        if not quirks.needs_flattening(reply.raw):
+        if not quirks.flatten(reply.raw):  # litellm takes a list of parts only from some vendors
             raise
-        quirks.flatten(reply.raw)
         given = litellm.utils.convert_to_model_response_object(reply.raw, litellm.ModelResponse())
         with contextlib.suppress(Exception):  # it raises a bare one for a model with no price
             priced = litellm.completion_cost(given, model=arguments["model"])
-    response = keys.scrubbed_json(given.model_dump(warnings=False), arguments)
-    if quirks.needs_flattening(response):
-        quirks.flatten(response)
-    reply.response, reply.cost = response, quirks.cost(arguments, response, priced)
+    reply.response = keys.scrubbed_json(given.model_dump(), arguments)
+    reply.cost = quirks.cost(arguments, reply.response, priced)

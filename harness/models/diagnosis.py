@@ -73,15 +73,19 @@ class DiagnosingProvider:
             return _may_be_the_size(error) and self._passes(request, messages=[quirks.PING])
         return False
 
-    def explain(self, error: ModelError | Refused) -> HarnessError:
-        """What an error that ended the agent's run really is. Often it is just that error."""
+    def explain(self, error: ModelError | Refused, any_status: bool = False) -> HarnessError:
+        """What an error that ended the agent's run really is. Often it is just that error.
+
+        A policy that writes its whole request can provoke `any_status`, but for a wait.
+        """
         if not self._failed or self._failed[0] is not error:
             return error
         request = self._failed[1]
         first = self._accepted.get(request.endpoint)
         if isinstance(error, ContextOverflow):
             return error if first else self._first_overflow(error, request)
-        if error.status not in quirks.TEXT_STATUSES:
+        provoked = any_status and self._accepted and error.status not in (None, 408, 429)
+        if error.status not in quirks.TEXT_STATUSES and not provoked:
             return error
         if not self._accepted:  # the policy has had no say, but this task may be the only one
             alone = isinstance(error, Refused) and self._passes(request, messages=[quirks.PING])

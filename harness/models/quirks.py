@@ -39,13 +39,14 @@ def cache_marks(request: Json, vendor: str) -> Json:
     return {"cache_control_injection_points": points}
 
 
-def plainer(request: Json) -> Iterator[Json]:
+def plainer(request: Json, problem: str) -> Iterator[Json]:
     """Ever plainer forms of a request that was turned down, each without something optional.
 
     Some providers demand a model's reasoning back, some refuse the field, and a gateway may hand
     out a signature that it then finds stale. Their errors do not say which.
     """
-    if request.get("drop_params") and "temperature" in request:  # litellm may not know the model
+    optional = request.get("drop_params") and "temperature" in request
+    if optional and "temperature" in problem.lower():  # litellm drops it only for models it knows
         yield (request := {key: value for key, value in request.items() if key != "temperature"})
     messages = request["messages"]
     last = max((n for n, one in enumerate(messages) if one.get("reasoning_details")), default=0)
@@ -176,20 +177,17 @@ def is_malformed_call(raw: Json) -> bool:
 # What they reply
 
 
-def needs_flattening(raw: Json) -> bool:
-    """Whether the reply's content is a list of parts, which litellm takes only from some."""
-    message = _given_choice(raw).get("message")
-    return isinstance(message, dict) and isinstance(message.get("content"), list)
-
-
-def flatten(response: Json) -> None:
-    """Make text of such a list. Its thoughts become the reasoning."""
-    message = _given_choice(response)["message"]
+def flatten(response: Json) -> bool:
+    """Make text of content that is a list of parts, and say if it was. Thoughts are set apart."""
+    message = _given_choice(response).get("message") or {}
+    if not isinstance(message.get("content"), list):
+        return False
     parts = [one if isinstance(one, dict) else {"text": one} for one in message["content"]]
     thoughts = [one for one in parts if one.get("type") in ("thinking", "reasoning")]
     message["content"] = _text([one for one in parts if one not in thoughts])
     if thoughts and not message.get("reasoning_content"):
         message["reasoning_content"] = _text(thoughts)
+    return True
 
 
 def _text(part: Any) -> str:

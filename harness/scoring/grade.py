@@ -1,5 +1,6 @@
 """The grading phase: end the agent's turn, look at what it left, and have that graded."""
 
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -16,6 +17,7 @@ from harness.trajectory import Criterion, ProducedFile, Trajectory
 
 Control = Callable[[], AbstractContextManager[Sandbox]]
 _MAX_ARGUMENT_TEXT = frames.MAX_BYTES // 16
+_UNSEEN = "The agent's tokens were not observed, so any budget on them counts as broken."
 
 
 class Wrecked(Exception):
@@ -47,6 +49,7 @@ def grade(
     """
     seen, contents = sandbox.call("finish", seconds=task.limits.grading_seconds)
     trajectory.files = _produced(seen["produced"], contents)
+    trajectory.files_left_out = seen["files_left_out"]
     clauses = contract.judge(task.contract, seen)
     try:
         check_disk(task, seen)
@@ -60,6 +63,9 @@ def grade(
         if all(clause.passed for clause in clauses):
             raise
         return [], clauses  # 0, whatever the grader would have said
+    overspent = any(one.axis == "efficiency" and not one.passed for one in criteria)
+    if trajectory.unseen_usage and overspent and _UNSEEN not in trajectory.caveats:
+        trajectory.caveats = [*trajectory.caveats, _UNSEEN]
     return criteria + judge.rule(task, choice, trajectory, connection), clauses
 
 
@@ -87,6 +93,7 @@ def _facts(task: Task, trajectory: Trajectory, seen: Message) -> Message:
         actions = [{"tool": action["tool"], "args": {}} for action in actions]
     turns = (trajectory.reported.turns if trajectory.reported else len(calls)) or len(steps)
     sizes = [call.prompt_tokens + call.completion_tokens for call in calls]
+    peak = max(sizes, default=-(-trajectory.tokens // (turns or 1)))  # else the mean
     return {
         "answer": trajectory.answer,
         "ending": trajectory.ending,
@@ -100,8 +107,8 @@ def _facts(task: Task, trajectory: Trajectory, seen: Message) -> Message:
         "failed": [step.failed or bool(step.exit_code) for step in steps],
         "abridged": long_actions or long_outputs,
         "turns": turns,
-        "tokens": trajectory.tokens,
-        "peak_tokens": max(sizes, default=-(-trajectory.tokens // (turns or 1))),  # else the mean
+        "tokens": math.inf if trajectory.unseen_usage else trajectory.tokens,
+        "peak_tokens": math.inf if trajectory.unseen_usage else peak,
         "seconds": trajectory.timings["agent"],
         "reward": sum(step.reward for step in steps),
     }

@@ -1,7 +1,6 @@
 """Trajectories for OpenPipe's ART: as JSON, as its objects, and live. Only the last two need it."""
 
 import asyncio
-import concurrent.futures
 import json
 import os
 import threading
@@ -13,7 +12,7 @@ from harness.errors import HarnessError, UsageError
 from harness.models.client import LiteLLM
 from harness.models.model import Connection, Model
 from harness.models.provider import Request
-from harness.training.live import Rollouts, UntilCancelled
+from harness.training.live import Rollouts
 from harness.training.sequences import has_ids, is_trainable, sequences
 from harness.trajectory import ModelCall, Trajectory
 
@@ -102,6 +101,8 @@ def _valid(message: Entry) -> Entry:
 def load_art(path: str | os.PathLike[str]) -> Iterator[Any]:
     """An export's groups as `art.TrajectoryGroup`s. ART's own loaders differ by version: some drop
     tools and later histories, and some leave each choice a dict, which is never trained on."""
+    if os.fspath(path).endswith(".parquet"):
+        raise UsageError(f"{path} is not JSON Lines: export `art` to a name that ends in .jsonl.")
     art = _library()
     with open(path, encoding="utf-8-sig") as file:
         for number, line in enumerate(file, 1):
@@ -149,20 +150,9 @@ class ArtRollouts(Rollouts):
         if not policy.api_base:
             raise UsageError("The model has no server yet: await model.register(backend) first.")
         cancelled = threading.Event()
-        result: concurrent.futures.Future[Trajectory] = concurrent.futures.Future()
-        chosen, supervisor = self._task(task), UntilCancelled(cancelled)
-
-        def play() -> None:
-            if result.set_running_or_notify_cancel():
-                try:
-                    result.set_result(self._play(chosen, seed, policy, supervisor))
-                except BaseException as error:
-                    result.set_exception(error)
-
-        # A daemon, so that a trainer's exit does not wait for it. The exit closes every sandbox.
-        threading.Thread(target=play, daemon=True).start()
+        started = self._start(self._task(task), seed, policy, cancelled)
         try:
-            episode = await asyncio.wrap_future(result)
+            episode = await asyncio.wrap_future(started)
         finally:
             cancelled.set()
         if episode.reward is None:

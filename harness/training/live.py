@@ -3,6 +3,7 @@
 import contextlib
 import threading
 from collections.abc import Mapping
+from concurrent.futures import Future
 from typing import Any, Unpack
 
 from harness.episodes.env import Env
@@ -52,6 +53,23 @@ class Rollouts:
         if name not in self.tasks:
             raise UsageError(f"No task {name!r} is selected.{suggest(str(name), self.tasks)}")
         return self.tasks[name]
+
+    def _start(
+        self, task: Task, seed: int, model: Model, cancelled: threading.Event
+    ) -> "Future[Trajectory]":
+        """Plays in a thread of its own. Once `cancelled` is set, it ends at its next event."""
+        result: Future[Trajectory] = Future()
+
+        def play() -> None:
+            if result.set_running_or_notify_cancel():
+                try:
+                    result.set_result(self._play(task, seed, model, UntilCancelled(cancelled)))
+                except BaseException as error:
+                    result.set_exception(error)
+
+        # A daemon, so that a trainer's exit does not wait for it. The exit closes every sandbox.
+        threading.Thread(target=play, daemon=True).start()
+        return result
 
     def _play(
         self, task: Task, seed: int, model: Model, supervisor: Supervisor | None = None

@@ -292,8 +292,9 @@ def test_a_prefix_may_be_part_of_a_servers_own_name(server, name, served, reques
         model(server, f"{name}-misspelt").complete(ASK)
 
 
+@pytest.mark.filterwarnings("ignore:Pydantic serializer")  # litellm's, as it meets the list
 @pytest.mark.parametrize("name", ["gpt-4o", "openrouter/m"])
-def test_content_may_be_a_list_of_parts(server, name):
+def test_content_may_be_a_list_of_parts(server, no_waits, name):
     thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
     parts = [thought, {"type": "text", "text": "Final "}, {"type": "text", "text": "Answer: 42"}]
     server.replies = [{"content": parts}]
