@@ -86,9 +86,9 @@ def replays(document: dict[str, Any]) -> None:
             for one in episode["differences"]
         ]
         notes += [note for note in (episode["reason"], episode["unseeded"]) if note]
-        rows += [[episode["task"], episode["trial"], note] for note in notes]
+        rows += [[episode["task"], episode["seed"], episode["trial"], note] for note in notes]
     if rows:
-        table(["task", "trial", "difference"], rows)
+        table(["task", "seed", "trial", "difference"], rows)
     print(
         "{replayed} episodes replayed: {same} the same, {changed_scores} with another score, "
         "{unseeded} with an unseeded setup; {errors} errors.".format(**document["summary"])

@@ -66,6 +66,8 @@ def _run(run: Row, rows: list[Row], detail: bool) -> None:
         print(line)
     if cut := [f"{count} on {name}" for name, count in run["endings"].items() if name in _LIMITS]:
         print(f"Episodes that reached a limit, and were graded as they stood: {', '.join(cut)}.")
+    if run["rescored"]:
+        _rescored(run["rescored"], run["rescored_from"], detail)
     if run["cut_replies"]:
         print(f"{run['cut_replies']} replies were cut off by max_tokens or a content filter.")
     for reason in run["unofficial"]:
@@ -83,6 +85,29 @@ def _run(run: Row, rows: list[Row], detail: bool) -> None:
     if run["unfinished"]:
         hint = "" if run.get("api") else "; the same command resumes"
         print(f"{run['unfinished']} episodes have not finished{hint}.")
+
+
+def _rescored(changes: Row, source: str, detail: bool) -> None:
+    print(
+        "\nRescored from {source}: {raised} scores rose, {lowered} fell and {same} are the same; "
+        "{newly_scored} episodes had none; {flagged} are flagged.".format(source=source, **changes)
+    )
+    if changes["raised"] or changes["lowered"]:
+        before, after = changes["mean_before"], changes["mean_after"]
+        print(f"Where both have a score, the mean went from {before:.3f} to {after:.3f}.")
+    rows = [
+        [
+            *(one[key] for key in ("task", "seed", "trial")),
+            *("-" if one[key] is None else f"{one[key]:.2f}" for key in ("was", "score")),
+            one["flag"] or ", ".join(one["criteria"]),
+        ]
+        for one in changes["episodes"][: _MAX_ROWS if detail else _SHORT_ROWS // 2]
+    ]
+    if rows:
+        table(["task", "seed", "trial", "was", "is", "what changed"], rows)
+    if left := len(changes["episodes"]) - len(rows):
+        print(f"{left} more are not shown; --json has all.")
+    print()
 
 
 def _headline(run: Row, star: str) -> list[str]:

@@ -192,6 +192,47 @@ def _key_and_value(text: str) -> tuple[str, Any]:
         return key, value
 
 
+@app.command()
+@grouped_options
+def rescore(
+    *,
+    folder: Annotated[Path, Argument(metavar="RUN_DIR")],
+    out: Annotated[Path, Option(help="The new run's folder. An earlier rescoring there resumes.")],
+    tasks: Annotated[
+        list[str] | None,
+        Option(metavar="SELECTOR", help="Where the tasks are now, if they have moved."),
+    ] = None,
+    llm_judge: Annotated[
+        str | None, Option(metavar="MODEL", help="A judge, in place of the stored rulings.")
+    ] = None,
+    skip_judged: Annotated[
+        bool, Option("--skip-judged", help="Grade what needs no judge, for a partial score.")
+    ] = False,
+    allow_drift: Annotated[
+        bool, Option("--allow-drift", help="Also score replays whose outputs or files differ.")
+    ] = False,
+    sandbox: Annotated[str | None, Option(help="The run's own, if unset.")] = None,
+    workers: Workers = None,
+    output: ReportOptions,
+) -> None:
+    """Grade the stored episodes again with today's graders, into a run of their own."""
+    from harness.cli import display
+    from harness.runs.rescore import Rescoring
+
+    output.check()
+    judge = TaskOptions(llm_judge=llm_judge, skip_judged=skip_judged).options().judge
+    with contextlib.redirect_stdout(sys.stderr):
+        Rescoring(
+            source=folder,
+            out=out,
+            selectors=tasks or (),
+            judge=judge,
+            sandbox=sandbox,
+            allow_drift=allow_drift,
+        ).run(workers, display.progress)
+    output.show([out])
+
+
 @app.command("report")
 @grouped_options
 def show_report(

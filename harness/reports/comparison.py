@@ -11,9 +11,18 @@ from harness.runs.rows import Row
 Pair = tuple[Tally, Tally]
 
 
-def versions(a: Mapping[str, Row], b: Mapping[str, Row]) -> tuple[dict[str, str], dict[str, str]]:
-    """Two runs' `identities`, as texts that are equal if all that both runs played is equal."""
+def versions(
+    a: Mapping[str, Row], b: Mapping[str, Row], settings: Sequence[Row] = ()
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Two runs' `identities`, as texts that are equal if all that both runs played is equal.
+
+    If their `settings` show that they grade the same episodes, another grader is just what is
+    being compared, so all texts are equal.
+    """
     shared = {task: sorted(a[task].keys() & b[task].keys()) for task in a.keys() & b.keys()}
+    origins = {one.get("origin") or one.get("id") for one in settings}
+    if len(origins) == 1 and None not in origins:
+        b = a
     left, right = (
         {task: " ".join(one[task][key] for key in names) for task, names in shared.items()}
         for one in (a, b)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.errors import UsageError
-from harness.reports import totals
+from harness.reports import rescored, totals
 from harness.reports.changes import agent_changes
 from harness.reports.comparison import compare as compare
 from harness.reports.comparison import versions as versions
@@ -27,7 +27,7 @@ _BREAKDOWNS: dict[str, Callable[[Row], Iterable[str]]] = {
     "by_task": lambda row: [row["task"]],
 }
 _SCORES = ("mean_", "success_rate", "pass_at_k", "pass_hat_k", "standard_error", "seeds_interval")
-_PLAYER = ("agent", "model", "protocol", "judge", "host_model", "tool_verbosity", "rescored_from")
+_PLAYER = ("agent", "model", "protocol", "judge", "host_model", "tool_verbosity")
 
 
 class _Stored(NamedTuple):
@@ -69,10 +69,7 @@ def report(folders: Sequence[Path], ks: Sequence[int] = (), baseline: Path | Non
 
 
 def _compared(a: _Stored, b: _Stored, family: int) -> Row:
-    left, right = versions(a.identities, b.identities)
-    origins = {one.facts.get("origin") or one.facts.get("id") or id(one) for one in (a, b)}
-    if len(origins) == 1:  # the same episodes, so another grader is just what is compared
-        right = left
+    left, right = versions(a.identities, b.identities, (a.facts, b.facts))
     names = {"a": a.facts["run"], "b": b.facts["run"]}
     return names | compare(a.rows, b.rows, left, right, family)
 
@@ -109,7 +106,9 @@ def _read(folder: Path) -> _Stored:
         settings.pop("fixed", None)
         facts = {"run": str(folder), **settings, "lost_cost": store.lost_cost()}
         facts["agent_changes"] = agent_changes(finished)
+        facts["rescored"] = rescored.changes(finished) if "rescored_from" in settings else None
         player = [*map(settings.get, _PLAYER), store.conditions("")]
+        player += [settings["id"]] if facts["rescored"] else []  # its graders are its own
         return _Stored(facts, rows, identities(store), player)
 
 

@@ -48,12 +48,15 @@ def difference_interval(
     Ties and short samples can hide larger ones, and so raise that size toward 1.
     """
     z, ties = _quantile(alpha), sum(abs(one) <= 1e-12 for one in differences)
+    t = z * (1 + (z * z + 1) / (4 * len(differences)))  # Student's, to first order
     size = max([(ties + 1) / (len(differences) + 1), *map(abs, differences)])
-    low, high = _padded_interval(differences, weights, (-size, size), 1.0, z)
+    low, high = _padded_interval(differences, weights, (-size, size), 1.0, t)
+    # The imagined values pull the middle toward 0, which must not cut the far end short.
+    mean = statistics.fmean(differences, weights)
+    low, high = min(low, mean - (high - low) / 2), max(high, mean + (high - low) / 2)
     p_value = paired_p_value(differences, weights)
     if (p_value < alpha) != (low > 0 or high < 0):
         # The test has the last word: the end nearer to 0 becomes Miettinen's test-based limit.
-        mean = statistics.fmean(differences, weights)
         share = 1 - z / max(_quantile(p_value), 1e-9)
         end = mean * (max(share, 1e-9) if p_value < alpha else min(share, 0.0))
         low, high = (end, high) if mean > 0 else (low, end)

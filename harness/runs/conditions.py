@@ -78,6 +78,15 @@ def instance(task: Task, seed: int) -> tuple[Task, Conditions]:
     return task, {}
 
 
+def add_played(
+    given: dict[str, Conditions], tasks: Sequence[Task], scored: Iterable[tuple[str, int, int]]
+) -> None:
+    """Adds today's instance for each (task, seed, trial) that a run has scored."""
+    known = {task.id: task for task in tasks if task.id in given}
+    for name, seed in sorted({key[:2] for key in scored if key[0] in known}):
+        given[name] |= instance(known[name], seed)[1]
+
+
 def _instance_name(task: str, seed: int) -> str:
     return f"instance of {task} from its generator, for seed {seed}"
 

@@ -74,9 +74,7 @@ class Plan:
             portable = [catalog.portable(one) for one in self.selectors]
             given = {"": conditions.of_player(self.agent, self.model)}
             given |= conditions.of_tasks(tasks, self.seed, options, store.folder)
-            known = {task.id: task for task in tasks if task.id in given}
-            for name, seed in {key[:2] for key in store.scored() if key[0] in known and chosen}:
-                given[name] |= conditions.instance(known[name], seed)[1]
+            conditions.add_played(given, tasks, store.scored() if chosen else ())
             topics = {task.id: rows.topics(task.env, task.labels) for task in tasks}
             store.plan(fixed, portable, hashes, self.trials, given, topics, chosen)
             how = self.trials, self.seed, self.max_cost, cluster, chosen

@@ -3,23 +3,31 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from harness.episodes.env import Env
 from harness.errors import SandboxError, Skipped
+from harness.models.client import LiteLLM
 from harness.models.model import Connection
+from harness.models.provider import Request
 from harness.models.settings import Host
 from harness.models.stored import StoredReplies, StoredVerdicts
-from harness.runs import conditions, runner
+from harness.runs import conditions, divergence, runner
 from harness.runs.store import Store
 from harness.sandbox import mounts
 from harness.tasks import catalog
 from harness.tasks.hashing import content_hash
-from harness.tasks.options import Options
+from harness.tasks.options import JudgeChoice, Options
 from harness.trajectory import ModelCall, Trajectory
 
 Row = dict[str, Any]
+
+
+class _AskingOnlyAJudge(StoredReplies):
+    def ask(self, request: Request) -> ModelCall:
+        return LiteLLM().ask(request) if request.role == "judge" else super().ask(request)
 
 
 def replay(
@@ -31,14 +39,7 @@ def replay(
         names = {row["task"] for row in scored}
         run = store.settings()
         tasks = [task for task in catalog.select(run["selectors"]) if task.id in names]
-        options = Options(
-            sandbox=sandbox or (scored[0]["sandbox"]["sandbox"] if scored else "auto"),
-            judge="skip" if run.get("judge") == "skip" else None,
-            default_judge=StoredVerdicts(()),
-            verbosity=run.get("tool_verbosity"),
-            mounts=mounts.parse(run.get("mount") or ()),
-        )
-        options = runner.prepare(tasks, options)
+        options = runner.prepare(tasks, options_of(run, scored, sandbox))
         jobs = (one for one in store.trajectories() if one.status == "scored")
         unseeded: dict[str, str | None] = {}
         given = store.conditions()
@@ -50,9 +51,7 @@ def replay(
             lambda env, one: _row(env, options, one, given.get(one.task, {}), unseeded),
         )
         with contextlib.closing(results):
-            rows = sorted(
-                progress(results, len(scored)), key=lambda row: (row["task"], row["trial"])
-            )
+            rows = sorted(progress(results, len(scored)), key=itemgetter("task", "seed", "trial"))
     done = [row for row in rows if row["status"] == "scored"]
     summary = {
         "replayed": len(done),
@@ -65,6 +64,18 @@ def replay(
     return {"summary": summary, "episodes": rows}
 
 
+def options_of(run: Row, episodes: list[Row], sandbox: str | None) -> Options:
+    """The options under which a run with these settings is played again."""
+    kinds = (row["sandbox"]["sandbox"] for row in episodes if row["sandbox"])
+    return Options(
+        sandbox=sandbox or next(kinds, "auto"),
+        judge="skip" if run.get("judge") == "skip" else None,
+        default_judge=StoredVerdicts(()),
+        verbosity=run.get("tool_verbosity"),
+        mounts=mounts.parse(run.get("mount") or ()),
+    )
+
+
 def _row(
     env: Env,
     options: Options,
@@ -73,12 +84,11 @@ def _row(
     unseeded: dict[str, str | None],
 ) -> Row:
     assert stored.score
-    row: Row = {"task": stored.task, "trial": stored.trial, "stored_score": stored.score.score}
+    row: Row = {"task": stored.task, "seed": stored.seed, "trial": stored.trial}
+    row |= {"stored_score": stored.score.score}
     row |= {"status": "error", "score": None, "reason": None, "unseeded": None, "differences": []}
     try:
-        if stored.task not in env.tasks:
-            raise Skipped("The task no longer exists.")
-        _act(env, options, stored)
+        act(env, options, stored)
         if stored.task not in unseeded:
             unseeded[stored.task] = _unseeded(env, stored)
     except (SandboxError, Skipped) as error:
@@ -97,19 +107,26 @@ def _row(
     return row | found | {"same": not row["differences"]}
 
 
-def _act(env: Env, options: Options, stored: Trajectory) -> None:
-    """The policy's calls are copied and the clock is set, so that limits and budgets act alike."""
-    assert stored.score
+def act(env: Env, options: Options, stored: Trajectory, judge: JudgeChoice = None) -> None:
+    """Takes the stored steps in `env`. Raises Skipped if that cannot be done.
+
+    The policy's calls are copied and the clock is set, so that limits and budgets act alike.
+    Without a `judge`, the stored rulings are used.
+    """
+    if stored.task not in env.tasks:
+        raise Skipped("The task no longer exists.")
+    if stored.program:
+        raise Skipped(f"{stored.program} took its own steps, so they cannot be taken again.")
     skipped = options.for_task(env.tasks[stored.task]).judge == "skip"
+    rulings = StoredVerdicts(tuple(stored.score.criteria if stored.score else ()))
     host = stored.labels.get("host_model")
     env.options = replace(
-        options,
-        judge="skip" if skipped else StoredVerdicts(tuple(stored.score.criteria)),
-        host=Host(host) if host else None,
+        options, judge=judge or ("skip" if skipped else rulings), host=Host(host) if host else None
     )
-    env.connection = Connection(StoredReplies(stored.model_calls))
+    env.connection = Connection(_AskingOnlyAJudge(stored.model_calls))
     env.protocol = stored.protocol
     env.reset(seed=stored.seed, options={"task": stored.task, "inputs": stored.inputs})
+    env.trajectory.unseen_usage, env.trajectory.caveats = stored.unseen_usage, [*stored.caveats]
     episode, began = env.running(), stored.started + stored.timings["reset"]
     for event in stored.events:
         if env.trajectory.status:
@@ -136,10 +153,7 @@ def _pairs(stored: Trajectory, again: Trajectory) -> Iterator[tuple[str, Any, An
             yield f"step {number} observation", was.observation, now.observation
             yield f"step {number} reward", was.reward, now.reward
     yield "ending", stored.ending, again.ending
-    before, after = (
-        {one.name: one.score for one in (*score.contract, *score.criteria)}
-        for score in (stored.score, again.score)
-    )
+    before, after = divergence.verdicts(stored), divergence.verdicts(again)
     for name in before | after:
         yield f"criterion {name}", before.get(name), after.get(name)
     yield "score", stored.score.score, again.score.score

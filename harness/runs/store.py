@@ -283,6 +283,15 @@ class Store:
         by_task = dict(self._query("SELECT id, trials FROM tasks ORDER BY rowid"))
         return Layout(by_task, seeds, self.topics(), self.settings().get("seed"))
 
+    def follow(self, layout: Layout) -> None:
+        """Gives its tasks the seeds and trials that they have in another run."""
+        with self._transaction() as db:
+            for task, own in layout.seeds.items():
+                for trials in set(own.values()):
+                    schema.add_instances(db, {task: [s for s in own if own[s] == trials]}, trials)
+            sql = "UPDATE tasks SET trials = max(trials, ?2) WHERE id = ?1"
+            db.executemany(sql, layout.trials.items())
+
     def planned(self) -> int:
         """How many episodes the whole run is to have."""
         sql = """SELECT total(trials) + (SELECT total(trials) FROM instances) FROM tasks

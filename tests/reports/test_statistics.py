@@ -6,6 +6,7 @@ import json
 import math
 import os
 import random
+import runpy
 import subprocess
 import sys
 from statistics import fmean
@@ -15,9 +16,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from harness.reports import publish, statistics
+from harness.reports import publish, report, statistics
+from harness.runs.store import Store
 from support.helpers import cli
 from support.needs import needs
+from support.paths import TESTS
 from support.stored import write
 
 
@@ -60,6 +63,98 @@ def test_intervals_cover_the_truth_when_a_tasks_trials_are_alike(tasks, shape):
         )
         covered += low <= shape[0] / sum(shape) <= high
     assert covered / 400 >= 0.925
+
+
+@pytest.fixture(scope="module")
+def simulation():
+    return runpy.run_path(str(TESTS.parent / "benchmarks/intervals.py"))
+
+
+@pytest.mark.parametrize("tasks", [5, 12, 20])
+def test_intervals_cover_the_truth_for_dense_scores(simulation, tasks):
+    for interval, cases in (
+        (statistics.interval, simulation["SCORES"]),
+        (statistics.difference_interval, simulation["DIFFERENCES"]),
+    ):
+        for name, case in cases.items():
+            assert simulation["of_values"](interval, case, tasks, 300) >= 0.915, name
+
+
+@pytest.mark.parametrize(("tasks", "seeds"), [(1, 30), (6, 8)])
+def test_intervals_cover_the_truth_for_instances_of_generators(simulation, tasks, seeds):
+    found = simulation["of_generators"](tasks, seeds, 100)
+    assert len(found) == (2 if tasks == 1 else 4) and min(found.values()) >= 0.9
+
+
+@given(
+    st.lists(
+        st.one_of(st.floats(-0.1, 1), st.sampled_from([0, 0.08, 1, -1])), min_size=1, max_size=24
+    ),
+    st.sampled_from([0.05, 0.005]),
+    st.booleans(),
+)
+def test_the_interval_leaves_out_0_just_if_the_test_rejects(differences, alpha, uneven):
+    weights = [1 + n % 3 for n in range(len(differences))] if uneven else None
+    low, high = statistics.difference_interval(differences, weights, alpha)
+    assert (low > 0 or high < 0) == (statistics.paired_p_value(differences, weights) < alpha)
+    assert -1 <= low <= fmean(differences, weights) <= high <= 1
+
+
+def test_thirty_tasks_that_each_gain_a_little(tmp_path):
+    a, b = (
+        write(tmp_path / str(gain), {f"t{n}": [n / 40 + gain] for n in range(30)})
+        for gain in (0, 0.08)
+    )
+    assert "+0.080 [+0.06, +0.09]; better on 30, worse on 0; p = 1.9e-09" in cli("report", a, b).out
+
+
+def test_more_seeds_narrow_only_the_interval_for_these_generators(tmp_path):
+    def summary(name, scores, seeds):
+        run = write(tmp_path / name, {(t, s): [scores[t](s)] for t in scores for s in range(seeds)})
+        return report.report([run])["summary"]
+
+    both = {"a": lambda seed: 1, "b": lambda seed: 0}
+    few, many = summary("few", both, 2), summary("many", both, 30)
+    assert few["mean_score_interval"] == many["mean_score_interval"] and many["instances"] == 60
+    assert few["seeds_interval"][0] < 0.2 and 0.35 < many["seeds_interval"][0] < 0.5
+    lone = summary("lone", {"a": lambda seed: seed % 2}, 60)
+    assert (lone["unit"], lone["mean_score_interval"]) == ("instances", many["seeds_interval"])
+    text = cli("report", tmp_path / "many").out
+    assert len(text.splitlines()) < 22 and "going by 60 instances" in text
+    assert cli("report", tmp_path / "many", "--detail").out.count("\n") > 70
+
+
+def test_runs_are_paired_on_the_seeds_that_they_share(tmp_path):
+    a = write(tmp_path / "a", {("t", seed): [int(seed < 2)] for seed in range(10)})
+    b = write(tmp_path / "b", {("t", seed): [1] for seed in range(2, 12)})
+    (pair,) = report.report([a, b])["summary"]["comparisons"]
+    assert (pair["instances"], pair["difference"], pair["p_value"]) == (8, 1, 2 / 2**8)
+
+
+def test_environments_weigh_alike_in_their_own_mean_and_models_are_not_pooled(tmp_path):
+    scores = {"a1": [1], "a2": [1], "a3": [1], "b1": [0]}
+    runs = [write(tmp_path / str(n), scores, model=name) for n, name in enumerate("xxy")]
+    same, mixed = (report.report(some)["summary"] for some in (runs[:2], runs))
+    assert (same["mean_score"], same["mean_over_envs"], same["pooled"]) == (0.75, 0.5, True)
+    assert (mixed["mean_score"], mixed["pass_at_k"], mixed["scored"]) == (None, {"1": None}, 12)
+    assert mixed["by_env"]["a"]["mean_score"] is None and mixed["runs"][2]["mean_score"] == 0.75
+
+
+def test_many_comparisons_are_corrected_for_their_number(tmp_path):
+    runs = [write(tmp_path / str(n), {f"t{t}": [n / 2] for t in range(6)}) for n in range(3)]
+    pair = report.report(runs)["summary"]["comparisons"][0]
+    assert (pair["p_value"], pair["adjusted_p_value"]) == (2 / 64, 6 / 64)
+    assert pair["adjusted_interval"][0] < 0 < pair["interval"][0]
+    assert "corrected for 3 comparisons" in cli("report", *runs).out
+
+
+def test_unseen_usage_is_unknown_and_not_0(tmp_path):
+    with Store(write(tmp_path, {"a": [1]}), write=True) as store:
+        unseen = next(store.trajectories()).model_copy(update={"unseen_usage": True})
+        store.finish(store.begin(unseen), unseen)
+    summary = report.report([tmp_path])["summary"]
+    assert (summary["tokens"], summary["cost"]) == (None, None)
+    assert "Tokens unknown, cost unknown" in cli("report", tmp_path).out
 
 
 def test_on_many_tasks_the_interval_is_the_usual_one():
