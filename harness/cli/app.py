@@ -23,7 +23,7 @@ def group(help: str) -> typer.Typer:
 
 app = group("Run agents on tasks, one sandbox per episode.")
 
-SELECTOR = "A suite, ENV, ENV:SPLIT, a task id or glob, or a question's or bank's folder."
+SELECTOR = "A suite, ENV, ENV:SPLIT, a task id or glob, a bank's folder, FILE.py, or a table."
 Selectors = Annotated[list[str], Argument(metavar="SELECTOR...", help=SELECTOR)]
 SomeSelectors = Annotated[list[str] | None, Argument(metavar="[SELECTOR]...", help=SELECTOR)]
 Sandbox = Annotated[str, Option(help="auto, docker or embedded.")]

@@ -74,9 +74,7 @@ class TaskOptions:
 
     @cached_property
     def _earlier(self) -> "Earlier | None":
-        if not self.from_run:
-            if self.outcome:
-                raise UsageError("--outcome needs --from RUN_DIR.")
+        if not (self.from_run or self.outcome):
             return None
         from harness.runs import outcomes
 

@@ -94,20 +94,17 @@ def evaluate(
     policy = model if isinstance(model, Model) else Model(model, api_base, api_key=key)
     if source.needs_model or model:
         policy.check()
-    selectors = [tasks] if isinstance(tasks, str | PathLike | Task) else list(tasks)
+    given: Any = [tasks] if isinstance(tasks, str | PathLike | Task) else tasks
+    is_frame = hasattr(given, "columns") or isinstance(given, Mapping)  # a table of questions
+    selectors = tasks_of(given) if is_frame else list(given)
     selected = tasks_of(selectors)
-    if from_run is not None:
-        earlier = outcomes.choose(
-            Path(from_run), [outcome] if isinstance(outcome, str) else outcome
-        )
+    if earlier := outcomes.choose(from_run, [outcome] if isinstance(outcome, str) else outcome):
         selected = chains.completed(earlier.among(selected), selected)
         if not (seed or chosen):
             seed, chosen = earlier.seed, earlier.seeds
-    elif outcome:
-        raise UsageError("outcome needs from_run.")
     plan = Plan(
         tasks=selected,
-        selectors=[fspath(one) for one in selectors if not isinstance(one, Task)],
+        selectors=[fspath(one) for one in selectors if isinstance(one, str | PathLike)],
         agent=source,
         model=policy,
         options=options_of(sandbox, protocol, choices),

@@ -10,6 +10,7 @@ import sys
 import threading
 import uuid
 from collections.abc import Mapping
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -19,8 +20,9 @@ from harness.models.client import LiteLLM
 from harness.runs import node
 from harness.runs.agent import AgentSource
 from harness.runs.job import Job, Supervisor
+from harness.tasks import scripts
 from harness.tasks.options import Options
-from harness.tasks.task import tool_tasks
+from harness.tasks.task import Task, tool_tasks
 from harness.trajectory import Trajectory
 
 CPUS = 0.5  # for each episode: two a core, as in a local run
@@ -76,9 +78,12 @@ class Cluster:
             "files": SimpleNamespace(pack=lambda: node.pack(job.task)),
         }
         key, errors = uuid.uuid4().hex, self._ray.exceptions
+        # A node cannot import a file of tasks, so it runs the file's source again.
+        source = scripts.source_of(job.task)
+        sent = replace(job, task=Task(id=job.task.id, prompt="")) if source else job
         try:
             remote = self._play.options(num_gpus=gpus).remote
-            result = remote(node.Call(self._mailbox, key, options, digest), job)
+            result = remote(node.Call(self._mailbox, key, options, digest, source), sent)
         except (TypeError, AttributeError) as error:
             raise UsageError(one_line(f"{job.task.id} cannot be sent to Ray: {error}")) from None
         try:

@@ -17,6 +17,7 @@ from harness.errors import HarnessError, SandboxError, UsageError
 from harness.models.model import Connection
 from harness.runs.job import Job
 from harness.sandbox.images import recipes
+from harness.tasks import catalog, scripts
 from harness.tasks.hashing import content_hash
 from harness.tasks.options import Options
 from harness.tasks.task import Task
@@ -41,6 +42,7 @@ class Call:
     key: str
     options: Options
     task_hash: str
+    source: scripts.Source | None = None  # of the file that makes the task, if one does
 
 
 class Mailbox:
@@ -99,7 +101,7 @@ def play(call: Call, job: Job) -> tuple[Trajectory, bool] | HarnessError:
     os.environ["HARNESS_POOL"] = "0"  # the next episode may land on another worker
     try:
         with tempfile.TemporaryDirectory(prefix="mat-harness-task-") as folder:
-            task = job.task
+            task = catalog.task_in(call.source, job.task.id) if call.source else job.task
             if not _is_whole(task, call.task_hash):
                 inputs, context = on_driver("files").pack()
                 task = _unpack(task, inputs, context, Path(folder))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 from harness.errors import UsageError
@@ -38,13 +39,17 @@ class Earlier:
         return found
 
 
-def choose(folder: Path, outcomes: Sequence[str]) -> Earlier:
-    """The instances with any of the outcomes, or without outcomes all of them."""
+def choose(folder: str | PathLike[str] | None, outcomes: Sequence[str]) -> Earlier | None:
+    """The instances with any of the outcomes, or else all of them. None without a folder."""
+    if folder is None:
+        if outcomes:
+            raise UsageError("An outcome needs --from RUN_DIR, or from_run in Python.")
+        return None
     names = [name.strip() for text in outcomes for name in text.split(",")]
     for name in (name for name in names if name not in OUTCOMES):
         hint = suggest(name, OUTCOMES)
         raise UsageError(f"Unknown outcome {name!r}: choose from {', '.join(OUTCOMES)}.{hint}")
-    with Store(folder, check=True) as store:
+    with Store(Path(folder), check=True) as store:
         settings, layout, finished = store.settings(), store.layout(), defaultdict(list)
         for row in store.episodes():
             finished[row["task"]].append(row)
@@ -60,7 +65,7 @@ def choose(folder: Path, outcomes: Sequence[str]) -> Earlier:
         raise UsageError(
             f"No task in {folder} has the outcome {' or '.join(names) or 'asked for'}."
         )
-    return Earlier(folder, settings.get("selectors", []), layout.seed or 0, dict(seeds))
+    return Earlier(Path(folder), settings.get("selectors", []), layout.seed or 0, dict(seeds))
 
 
 def _has(outcome: str, rows: list[Row]) -> bool:

@@ -34,6 +34,7 @@ class Cluster:
         (self.home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "token"}
         quiet["RAY_AUTH_TOKEN"] = secrets.token_hex()
+        quiet["RAY_health_check_period_ms"] = "500"  # five failed checks make a node lost
         self.env = os.environ | quiet | {"RAY_TMPDIR": str(self.home), "HOME": str(self.home)}
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
@@ -47,6 +48,7 @@ class Cluster:
             "start",
             "--block",
             "--num-cpus=1",
+            "--include-log-monitor=false",
             *flags,
         ]
         command += [f"--address={self.address}"] if self.nodes else head
@@ -128,15 +130,57 @@ def head(only_loopback):
 
 def scores(document):
     return [
-        (one["task"], one["trial"], one["status"], one["score"]) for one in document["episodes"]
+        tuple(one[k] for k in ("task", "seed", "trial", "status", "score"))
+        for one in document["episodes"]
     ]
+
+
+LAB = """
+import dataclasses, harness
+
+def grade(submission, reference):
+    return submission.answer == reference
+
+def make(seed):
+    secret = harness.Secret(grader=grade, reference=str(seed + 1))
+    files = {"in.txt": str(seed).encode()}
+    return harness.Task(id="drawn", prompt="Go.", requires=["gpu"], files=files, secret=secret)
+
+tasks = [dataclasses.replace(make(0), instance=make)]
+"""
+
+
+def test_a_node_without_the_files_gets_them_and_gpu_tasks_go_to_the_gpu(head, tmp_path):
+    """One worker, since Ray starts a process for each episode that is waiting for the driver."""
+    home, bank = tmp_path / "home", tmp_path / "home/bank"
+    question(bank, "plain", files={"in.txt": "41"})
+    question(bank, "gpu", files={"in.txt": "41"}, requires=["gpu"])
+    (home / "lab.py").write_text(LAB)
+    body = """
+    env.reset()
+    start = int(env.step({"tool": "bash", "args": {"command": "cat in.txt"}})[0])
+    env.step({"tool": "submit", "args": {"answer": str(start + len(context.earlier))}})
+    """
+    common = [bank, home / "lab.py", "--agent", agent_file(home, body), "--workers", 1]
+    common += ["--out", tmp_path / "run"]
+    first = head.evaluate(*common, "--seeds", 5)
+    assert "no node of the Ray cluster has one" in first["episodes"][0]["reason"]
+    head.add("--num-gpus=1", hide=str(home))
+    resumed = head.evaluate(*common, "--seeds", "5,8", "--trials", 2)
+    instances = ("gpu", 0), ("plain", 0), ("drawn", 5), ("drawn", 8)
+    assert scores(resumed) == [(*one, n, "scored", n) for one in instances for n in (0, 1)]
+    assert resumed["episodes"][2] == first["episodes"][1]
+    episodes = list(harness.load_run(tmp_path / "run"))
+    (with_gpu,) = {one.node for one in episodes if one.task != "plain"}
+    assert with_gpu != episodes[2].node  # which was played when there was only the head
 
 
 def test_two_nodes_score_as_one_machine_does_and_a_killed_node_loses_nothing(
     head, server, tmp_path
 ):
     """The model holds every episode open until all four slots are taken, two on each node."""
-    second, release = head.add(), threading.Event()
+    running = [node for node in head.nodes[1:] if node.poll() is None]  # a start takes seconds
+    second, release = running[0] if running else head.add(), threading.Event()
 
     def reply(request):
         release.wait(300)
@@ -147,7 +191,7 @@ def test_two_nodes_score_as_one_machine_does_and_a_killed_node_loses_nothing(
         )
 
     server.replies = [reply]
-    common = ["shell:test", "--limit", 3, "--trials", 4, "--agent", "react", *server.flags]
+    common = ["shell:test", "--limit", 3, "--seeds", "0-1", "--agent", "react", *server.flags]
     key = {"OPENAI_API_KEY": "sk-only-the-driver-has-it"}
     running = head.start(*common, "--out", tmp_path / "ray", env=key)
     try:
@@ -160,14 +204,14 @@ def test_two_nodes_score_as_one_machine_does_and_a_killed_node_loses_nothing(
     local = cli(
         "eval", *common, "--sandbox", "embedded", "--out", tmp_path / "local", "--json"
     ).json
-    assert scores(remote) == scores(local) and {one[3] for one in scores(local)} == {0, 1}
+    assert scores(remote) == scores(local) and {one[4] for one in scores(local)} == {0, 1}
     attempts = (
         sqlite3.connect(tmp_path / "ray/run.db")
-        .execute("SELECT task, trial, status, head FROM attempts")
+        .execute("SELECT task, seed, status, head FROM attempts")
         .fetchall()
     )
-    scored = Counter((task, trial) for task, trial, status, _ in attempts if status == "scored")
-    assert (len(scored), set(scored.values())) == (12, {1})
+    scored = Counter((task, seed) for task, seed, status, _ in attempts if status == "scored")
+    assert (len(scored), set(scored.values())) == (6, {1})
     assert sum("Lost a Ray node" in row[3] for row in attempts) >= 2
     for there, here in zip(
         harness.load_run(tmp_path / "ray"), harness.load_run(tmp_path / "local"), strict=True
@@ -175,35 +219,6 @@ def test_two_nodes_score_as_one_machine_does_and_a_killed_node_loses_nothing(
         assert [s.action for s in there.steps] == [
             s.action for s in here.steps
         ] and there.tokens == here.tokens
-
-
-def test_a_node_without_the_files_gets_them_and_gpu_tasks_go_to_the_gpu(head, tmp_path):
-    bank, own = tmp_path / "bank", tmp_path / "bank/agent"
-    question(bank, "plain", files={"in.txt": "40"})
-    question(bank, "gpu", requires=["gpu"])
-    own.mkdir()
-    body = """
-    env.reset()
-    import time; time.sleep(2)
-    start = int(env.step({"tool": "bash", "args": {"command": "cat in.txt"}})[0])
-    env.step({"tool": "submit", "args": {"answer": start + len(context.earlier)}})
-    """
-    common = [bank, "--agent", agent_file(own, body), "--out", tmp_path / "run"]
-    first = head.evaluate(*common)
-    assert "no node of the Ray cluster has one" in first["episodes"][0]["reason"]
-    second = head.add("--num-gpus=1", hide=str(bank))
-    try:
-        resumed = head.evaluate(*common, "--trials", 6, "--workers", 12)
-    finally:
-        head.kill(second)
-    assert [one[3] for one in scores(resumed) if one[0] == "plain"] == [0, 0, 1, 0, 0, 0]
-    assert resumed["episodes"][6] == first["episodes"][1]
-    nodes = {
-        name: {one.node for one in harness.load_run(tmp_path / "run") if one.task == name}
-        for name in ("gpu", "plain")
-    }
-    head_node = next(one.node for one in harness.load_run(tmp_path / "run") if one.task == "plain")
-    assert len(nodes["plain"]) == 2 and nodes["gpu"] == nodes["plain"] - {head_node}
 
 
 def test_a_wrong_key_and_the_cost_limit_stop_a_run_on_ray(head, server, tmp_path):
