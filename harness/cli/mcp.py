@@ -60,6 +60,7 @@ def _play(episode: "Recorded", port: int | None, folder: Path) -> None:
     for number in _STOPS:  # a client's way to leave, which must not cut the grading short
         signal.signal(number, lambda number, frame: stops.append(number))
     session, trajectory = mcp.Session(episode), episode.trajectory
+    trajectory.unseen_usage = True  # the client asks its model itself
     say(f"Serving {trajectory.task}, trial {trajectory.trial}, into {folder}.")
     with contextlib.ExitStack() as held:
         if port is None:

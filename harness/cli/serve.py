@@ -1,20 +1,22 @@
-"""`harness serve`, and the commands that make its operators and tokens."""
+"""`harness serve`, and the commands for its logins and tokens."""
 
 import contextlib
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from harness.cli.app import SELECTOR, Sandbox, app, grouped_options
+from harness.cli.app import SELECTOR, Sandbox, app, group, grouped_options
 from harness.cli.bench_options import BenchOptions, TakesLists
 from harness.cli.task_options import TaskOptions
 from harness.errors import UsageError
 from harness.messages import say
 
 if TYPE_CHECKING:
+    from harness.server.accounts import Accounts
     from harness.server.context import Server
 
 _STORE = Path("runs/server")
@@ -50,6 +52,12 @@ class _Rules:
         bool | None, Option(help="Whether /corral needs no token; if unset, only on loopback.")
     ] = None
     idle_seconds: Annotated[float, Option(min=0.1, help="Close an episode idle this long.")] = 600
+    max_requests_per_second: Annotated[
+        float, Option(min=0.1, metavar="N", help="Of one user; 10 times that in episodes; or inf.")
+    ] = 200
+    max_stored_gib: Annotated[
+        float, Option(min=0, metavar="N", help="Of one user's runs and uploads; inf for any.")
+    ] = 50
 
 
 @app.command(cls=TakesLists)
@@ -112,29 +120,97 @@ def _announce(server: "Server", address: str) -> None:
     say(f"Serving {len(server.tasks)} tasks at {address} ({settings.options.sandbox} sandbox).")
     say(f"{len(catalog.listed(server))} of them can be answered by upload: {address}/bench/docs")
     folder = "" if settings.store == _STORE.resolve() else f" --store-dir {settings.store}"
-    say(f"For a token: harness token{folder}. For a login: harness operator NAME{folder}.")
+    say(f"For a token: harness token{folder}. For a login: harness user add NAME{folder}.")
+    say(f"For a login that sees everything: harness operator NAME{folder}.")
     if not guard.is_loopback(settings.host):
         say("Tokens and passwords travel in clear: put a proxy with TLS in front of this address.")
+
+
+app.add_typer(users := group("The logins of a server."), name="user")
+
+
+@contextlib.contextmanager
+def _accounts(store_dir: Path, create: bool = False) -> Iterator["Accounts"]:
+    from harness.server.accounts import Accounts
+    from harness.server.state import FILE, State
+
+    if not (store_dir.expanduser() / FILE).exists():
+        if not create:
+            raise UsageError(f"{store_dir} is no server's store: pass --store-dir.")
+        say(f"Making a new store in {store_dir}: this works only for a server on it.")
+    with contextlib.closing(State(store_dir.expanduser())) as state:
+        yield Accounts(state)
+
+
+def _password() -> str:
+    import getpass
+
+    if not sys.stdin.isatty():
+        return sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n")
+    if (password := getpass.getpass()) != getpass.getpass("Again: "):
+        raise UsageError("The two passwords differ.")
+    return password
 
 
 @app.command()
 def operator(name: str, store_dir: StoreDir = _STORE) -> None:
     """Make a login that sees every run and reference value, or set its password.
 
-    The password is asked for, or read from standard input.
+    The password is asked for, or read from standard input. For a participant, use `harness user`.
     """
-    import getpass
-
-    from harness.server.accounts import Accounts
-    from harness.server.state import State
-
-    if not sys.stdin.isatty():
-        password = sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n")
-    elif (password := getpass.getpass()) != getpass.getpass("Again: "):
-        raise UsageError("The two passwords differ.")
-    with contextlib.closing(State(store_dir.expanduser())) as state:
-        Accounts(state).make_operator(name, password)
+    with _accounts(store_dir, create=True) as accounts:
+        accounts.make_operator(name, _password())
     say(f"{name} is an operator of the server in {store_dir}.")
+
+
+@users.command("add")
+def add_user(name: str, store_dir: StoreDir = _STORE) -> None:
+    """Make a participant's login. The password is asked for, or read from standard input."""
+    with _accounts(store_dir, create=True) as accounts:
+        accounts.add_login(name, _password())
+    say(f"{name} can log in as a participant.")
+
+
+@users.command("reset")
+def reset_user(name: str, store_dir: StoreDir = _STORE) -> None:
+    """Set a login's password and lift its lock-out. Its rights stay as they are."""
+    with _accounts(store_dir) as accounts:
+        user = accounts.user(name)
+        accounts.reset_password(name, _password())
+    say(f"{user.name} has a new password, and the same role: {user.role}.")
+
+
+@users.command("remove")
+def remove_user(name: str, store_dir: StoreDir = _STORE) -> None:
+    """Take away a user's login, rights and tokens. Their runs and scores stay."""
+    with _accounts(store_dir) as accounts:
+        accounts.remove(name)
+    say(f"{name} has no login and no tokens now. Their runs and scores stay.")
+
+
+@users.command("promote")
+def promote_user(name: str, store_dir: StoreDir = _STORE) -> None:
+    """Let a login see every run and reference value, and manage users."""
+    with _accounts(store_dir) as accounts:
+        accounts.set_operator(name, True)
+    say(f"{name} is an operator, and sees every run and reference value.")
+
+
+@users.command("demote")
+def demote_user(name: str, store_dir: StoreDir = _STORE) -> None:
+    """Make an operator a participant."""
+    with _accounts(store_dir) as accounts:
+        accounts.set_operator(name, False)
+    say(f"{name} is a participant.")
+
+
+@users.command("list")
+def list_users(store_dir: StoreDir = _STORE) -> None:
+    """Print each user's name, role and number of tokens."""
+    with _accounts(store_dir) as accounts:
+        for user in accounts.users():
+            locked = "\tlocked out" if user.locked else ""
+            print(f"{user.name}\t{user.role}\ttokens: {user.tokens}{locked}")
 
 
 @app.command()
@@ -144,11 +220,5 @@ def token(
     store_dir: StoreDir = _STORE,
 ) -> None:
     """Print a new API token for the server. It cannot be shown again."""
-    from harness.server.accounts import Accounts
-    from harness.server.state import State
-
-    if not store_dir.expanduser().exists():
-        say(f"Making a new store in {store_dir}: the token works only for a server on it.")
-    with contextlib.closing(State(store_dir.expanduser())) as state:
-        accounts = Accounts(state)
+    with _accounts(store_dir, create=True) as accounts:
         print(accounts.issue(accounts.local(user), agent)[0])

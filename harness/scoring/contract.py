@@ -8,9 +8,9 @@ from harness.guest.files import MAX_ENTRIES, OVERFLOW
 from harness.guest.launches import READER_LEFT, SERVING
 from harness.sandbox.base import Message
 from harness.tasks.task import Contract
-from harness.trajectory import Criterion
+from harness.trajectory import Clause, Criterion
 
-# Starts the reason of a clause that could not be watched. Clients and stored runs go by it.
+# Starts the reason of a clause that could not be watched. Clients of /bench go by it.
 UNOBSERVED = "not observed"
 
 
@@ -47,6 +47,11 @@ def clause(name: str, problem: str | None, fine: str, evidence: Any) -> Criterio
     return Criterion(name=name, axis="grounding", score=score, reason=reason, evidence=evidence)
 
 
+def _own(kind: Clause, subject: str, problem: str | None, fine: str, evidence: Any) -> Criterion:
+    name = f"{kind}:{subject}" if subject else kind
+    return clause(name, problem, fine, evidence).model_copy(update={"clause": kind})
+
+
 def _exists(path: str, entry: Message | None) -> Criterion:
     problem = None
     if not entry:
@@ -55,7 +60,7 @@ def _exists(path: str, entry: Message | None) -> Criterion:
         problem = f"{path} is not a regular file"
     elif not entry["size"]:
         problem = f"{path} is empty"
-    return clause(f"file:{path}", problem, f"{path} exists", entry)
+    return _own("file", path, problem, f"{path} exists", entry)
 
 
 def _unchanged(path: str, before: Message, after: Message) -> Criterion:
@@ -65,7 +70,7 @@ def _unchanged(path: str, before: Message, after: Message) -> Criterion:
         n: {"before": before.get(n), "after": after.get(n)} for n in (changed or names)[:10]
     }
     problem = f"{changed[0]} was changed" if changed else None
-    return clause(f"unchanged:{path}", problem, f"{path} is as it was", evidence)
+    return _own("unchanged", path, problem, f"{path} is as it was", evidence)
 
 
 def _exit_codes(name: str, contract: Contract) -> list[str]:
@@ -87,7 +92,7 @@ def _ran(name: str, contract: Contract, launches: Message) -> Criterion:
         how = f"exit code {', '.join(outcomes)}" if outcomes else "it was still running"
         problem = f"{name} was launched, but no run of it succeeded ({how})"
     evidence = {key: launches[key] for key in ("path", "sha256", "count", "outcomes", "runs")}
-    return clause(f"ran:{name}", problem, f"{name} ran", evidence)
+    return _own("ran", name, problem, f"{name} ran", evidence)
 
 
 def _no_strays(contract: Contract, before: Message, after: Message) -> Criterion:
@@ -98,4 +103,4 @@ def _no_strays(contract: Contract, before: Message, after: Message) -> Criterion
     problem = f"stray: {', '.join(strays[:5])}" if strays else None
     if OVERFLOW in after:
         problem = f"the workspace holds too much to list (the limit is {MAX_ENTRIES} entries)"
-    return clause("no_stray_files", problem, "no stray files", {"stray": strays[:50]})
+    return _own("no_stray_files", "", problem, "no stray files", {"stray": strays[:50]})

@@ -1,5 +1,6 @@
 """A question from a stranger: what it may ask for, and the limits that it runs within."""
 
+import contextlib
 import dataclasses
 import resource
 import subprocess
@@ -21,14 +22,24 @@ _MAX_JUDGED = 20
 _CPU_SECONDS, _MEMORY_BYTES, _REFUSED = 3, 2 << 30, 3
 
 
+def for_grading(task: Task) -> Task:
+    """Without the image and packages that were inferred for its agent's sake."""
+    image = task.labels.get("grading_image")
+    return dataclasses.replace(task, image=image, pip=()) if image else task
+
+
 def load(folder: Path, images: Collection[str]) -> Task:
     """`folder` is alone in its parent, which is as far as a question's paths can lead."""
     tasks = catalog.select([folder])
-    task = tasks[0]
+    task = for_grading(tasks[0])
+    if task.env != "questions":
+        raise UsageError(f"Its files make it a task of {task.env}, and only questions are taken.")
     if len(tasks) > 1:
         raise UsageError("It holds several questions: upload one at a time.")
     if task.dockerfile:
         raise UsageError("A Dockerfile would be built on the host, so an upload cannot have one.")
+    if task.pip or task.apt:
+        raise UsageError("Packages would be installed on the host, so an upload cannot name any.")
     if task.image not in images:
         raise UsageError(f"image: an upload may use {', '.join(sorted(images))}.")
     if asked := preparation.FEATURES.intersection(task.requires):
@@ -62,12 +73,19 @@ def try_loading(folder: Path, images: Collection[str]) -> None:
         raise Rejected(422, f"The question cannot be read, within {limits}.")
 
 
+def _lower(kind: int, most: int) -> None:
+    hard = resource.getrlimit(kind)[1]
+    limit = most if hard == resource.RLIM_INFINITY else min(most, hard)
+    resource.setrlimit(kind, (limit, limit))
+
+
 def _main(folder: str, *images: str) -> None:
     catalog.environments()  # our own imports are not the question's time
     seconds = int(sum(resource.getrusage(resource.RUSAGE_SELF)[:2])) + _CPU_SECONDS
-    resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
-    resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    _lower(resource.RLIMIT_CPU, seconds)
+    _lower(resource.RLIMIT_CORE, 0)
+    with contextlib.suppress(ValueError, OSError):  # macOS refuses a limit below what it has mapped
+        _lower(resource.RLIMIT_DATA, _MEMORY_BYTES)
     try:
         load(Path(folder), images)
     except UsageError as error:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
 import re
 import secrets
@@ -19,6 +20,8 @@ from harness.server.accounts import Caller
 from harness.server.errors import Rejected
 from harness.server.settings import Settings
 from harness.server.state import State
+from harness.server.storage import Storage
+from harness.tasks import catalog
 from harness.tasks.hashing import content_hash
 from harness.tasks.task import Task
 
@@ -44,26 +47,50 @@ class Bank:
         return "custom" if self.user else OFFICIAL
 
 
-class Banks:
-    """`tasks` has every served task by id. An upload that no longer loads is left out."""
+@dataclass(frozen=True)
+class Upload:
+    """An uploaded question, whether or not it is served."""
 
-    def __init__(self, state: State, settings: Settings) -> None:
-        self._state, self._settings = state, settings
+    id: str
+    bank: str
+    owner: str
+    size: int
+    problem: str | None  # why it is left out
+
+
+class Banks:
+    """`tasks` has every served task by id, and `official` the operator's.
+
+    Only those are in any default. An upload that no longer loads is left out.
+    """
+
+    def __init__(self, state: State, settings: Settings, storage: Storage) -> None:
+        self._state, self._settings, self._storage = state, settings, storage
         self._folder = settings.store.resolve() / "questions"
         self._official = Bank(OFFICIAL, None, "Official", "The operator's tasks.", time.time())
-        ours = {task.image for task in settings.tasks if not task.dockerfile}
+        ours = {admission.for_grading(task).image for task in settings.tasks if not task.dockerfile}
         self._images = {*admission.IMAGES, *ours}
         hidden = {folder for task in settings.tasks for folder in task.secret.folders}
         self._hidden = sorted({*hidden, settings.store.resolve()})
         self._adding, self._places = threading.Lock(), threading.Semaphore(8)
-        self._hashes: dict[str, str] = {}
+        self._hashes: dict[str, tuple[Task, str]] = {}
         self._homes: dict[str, str] = {}  # {uploaded task: its bank}
-        self.tasks: Mapping[str, Task] = {task.id: task for task in settings.tasks}
+        self._problems: dict[str, str] = {}  # {uploaded task: why it is left out}
+        self.official: Mapping[str, Task] = {task.id: task for task in settings.tasks}
+        self.tasks = self.official
         for row in state.query("SELECT * FROM questions ORDER BY rowid"):
             try:
                 self._serve(self._load(self._folder / row["folder"]), row["bank"])
             except UsageError as error:
+                self._problems[row["id"]] = str(error).replace(f"{self._folder}/", "")
                 say(f"Left out the uploaded question {row['id']}: {error}")
+
+    @functools.cached_property
+    def reserved(self) -> set[str]:
+        """The selectors that stand for many tasks, and so never for an upload."""
+        sources = catalog.environments()
+        suites = {suite for source in sources.values() for suite in source.suites}
+        return {*sources, *suites, *(task.env for task in self.official.values())}
 
     def all(self) -> list[Bank]:
         """The official bank, and then every user's."""
@@ -78,19 +105,16 @@ class Banks:
             raise Rejected(404, "There is no such bank.")
         return Bank(*row) if row else self._official
 
-    def of(self, task_id: str) -> Bank:
-        """The bank that holds a task."""
-        return self.get(self.home(task_id))
-
     def home(self, task_id: str) -> str:
-        """Its bank's id."""
-        return self._homes.get(task_id, OFFICIAL)
+        """Its bank's id, or "" if it is not served."""
+        return OFFICIAL if task_id in self.official else self._homes.get(task_id, "")
 
     def hash(self, task: Task) -> str:
         """The task's content hash, worked out once."""
-        if task.id not in self._hashes:
-            self._hashes[task.id] = content_hash(task)
-        return self._hashes[task.id]
+        known = self._hashes.get(task.id)
+        if not known or known[0] is not task:  # a withdrawn question's id can be used again
+            known = self._hashes[task.id] = task, content_hash(task)
+        return known[1]
 
     def may_upload(self, caller: Caller | None) -> bool:
         """Whether this caller may make banks and add questions."""
@@ -136,16 +160,18 @@ class Banks:
         self, caller: Caller, bank_id: str, question: bytes, files: Mapping[str, bytes | Path]
     ) -> Task:
         """`question` is YAML or JSON. Of `files`, only those that it declares are ever shown."""
-        bank = self.open_for(caller, bank_id)
         named = _named(question, files)
         size = sum(len(f) if isinstance(f, bytes) else f.stat().st_size for f in named.values())
         place = self._folder / secrets.token_hex(12)
         with self._turn():
+            bank = self.open_for(caller, bank_id)
             self._check_room(caller, size)
             try:
                 _write(place / "question", named)
                 admission.try_loading(place / "question", self._images)
                 task = self._load(place)
+                if task.id in self.reserved:
+                    raise Rejected(400, f"The id {task.id} is taken by a suite or environment.")
                 uploads.make_durable(place)
                 row = task.id, bank.id, place.name, size
                 self._state.query("INSERT INTO questions VALUES (?, ?, ?, ?)", *row)
@@ -154,6 +180,46 @@ class Banks:
                 raise
             self._serve(task, bank.id)
         return task
+
+    def uploaded(self, caller: Caller) -> list[Upload]:
+        """The questions that the caller may withdraw: their own, or all for an operator."""
+        sql = """SELECT questions.id, bank, users.name, bytes FROM questions
+            JOIN banks ON banks.id = bank JOIN users ON users.id = user WHERE user = ? OR ?
+            ORDER BY questions.rowid DESC"""
+        rows = self._state.query(sql, caller.user, caller.operator)
+        return [Upload(r[0], r[1], r[2], r[3], self._problems.get(r[0])) for r in rows]
+
+    def withdraw(self, caller: Caller, bank_id: str, question_id: str) -> None:
+        """Stops serving a question, deletes its files and frees its id. Its scores stay."""
+        with self._turn():
+            if not self._drop(self._own(caller, bank_id), question_id):
+                raise Rejected(404, "The bank has no such question.")
+
+    def delete(self, caller: Caller, bank_id: str) -> None:
+        """Withdraws all of a bank's questions, and frees its id."""
+        with self._turn():
+            self._drop(bank := self._own(caller, bank_id), None)
+            self._state.query("DELETE FROM banks WHERE id = ?", bank.id)
+
+    def _own(self, caller: Caller, bank_id: str) -> Bank:
+        bank = self.get(bank_id)
+        if not (bank.user and (caller.operator or bank.user == caller.user)):
+            raise Rejected(
+                403, "Only a bank's maker or an operator can withdraw what was uploaded."
+            )
+        return bank
+
+    def _drop(self, bank: Bank, question_id: str | None) -> int:
+        sql = "DELETE FROM questions WHERE bank = ? AND id = coalesce(?, id) RETURNING id, folder"
+        rows = self._state.query(sql, bank.id, question_id)
+        # One that was left out may have the id of an official task, which stays.
+        gone = {row["id"] for row in rows} - self.official.keys()
+        self.tasks = {name: task for name, task in self.tasks.items() if name not in gone}
+        for row in rows:
+            for known in (self._homes, self._problems, self._hashes):
+                known.pop(row["id"], None)
+            shutil.rmtree(self._folder / row["folder"], ignore_errors=True)
+        return len(rows)
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
@@ -178,7 +244,8 @@ class Banks:
             raise Rejected(413, f"A question may have {MAX_QUESTION_BYTES >> 20} MiB of files.")
         if count >= MAX_QUESTIONS or used + size > MAX_BYTES:
             most = f"{MAX_QUESTIONS} questions, of {MAX_BYTES >> 30} GiB in all"
-            raise Rejected(413, f"A user may have {most}.")
+            raise Rejected(413, f"A user may have {most}: withdraw some.")
+        self._storage.check(caller.user, size)
 
     def _load(self, place: Path) -> Task:
         task = admission.load(place / "question", self._images)

@@ -9,13 +9,14 @@ from fastapi import Depends, Request, Security
 from fastapi.responses import JSONResponse
 from fastapi.security import APIKeyHeader, HTTPBearer
 from fastapi.security.http import HTTPAuthorizationCredentials
+from starlette.requests import HTTPConnection
 
 from harness.server.accounts import Accounts, Caller
-from harness.server.banks import OFFICIAL, Banks
+from harness.server.banks import Banks
 from harness.server.errors import Rejected
-from harness.server.runs import Runs
 from harness.server.settings import Settings
 from harness.server.state import State
+from harness.server.storage import MeteredRuns, Storage
 from harness.tasks.options import Options
 from harness.tasks.task import Task
 
@@ -29,8 +30,9 @@ class Server:
         self.settings = settings
         self.state = State(settings.store)
         self.accounts = Accounts(self.state)
-        self.runs = Runs(self.state, settings)
-        self.banks = Banks(self.state, settings)
+        self.storage = Storage(self.state, settings)
+        self.runs = MeteredRuns(self.state, settings, self.storage)
+        self.banks = Banks(self.state, settings, self.storage)
 
     @property
     def tasks(self) -> Mapping[str, Task]:
@@ -40,7 +42,7 @@ class Server:
     def options(self, task: Task) -> Options:
         """What the task is played with. An uploaded question sees none of the server's mounts."""
         options = self.settings.options
-        return options if self.banks.home(task.id) == OFFICIAL else replace(options, mounts={})
+        return options if task.id in self.banks.official else replace(options, mounts={})
 
 
 class Reply(JSONResponse):
@@ -57,6 +59,13 @@ async def _server(request: Request) -> Server:
 
 
 TheServer = Annotated[Server, Depends(_server)]
+
+
+def token_in(request: HTTPConnection) -> str:
+    """The API token from X-API-Token or a bearer header, or ""."""
+    bearer = request.headers.get("authorization", "")
+    in_bearer = bearer[len("bearer ") :] if bearer.lower().startswith("bearer ") else ""
+    return request.headers.get("x-api-token") or in_bearer
 
 
 def _by_token(

@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
+from harness.tasks.options import Options
+from harness.tasks.task import Task
 from harness.trajectory import Criterion, Score, Step, Trajectory
 
 # Listed, so that an environment's new label is private until someone has thought about it.
 _LABELS = (
     *("capability", "capabilities", "task_type", "domain", "difficulty", "tags"),
-    *("split", "family", "level", "revision", "attempt", "run_status"),
+    *("split", "family", "level", "revision", "attempt", "run_status", "dry_run"),
 )
 UNDECIDED = "Grading failed, and the work that was handed in may be the cause, so it counts as 0."
-_OWN_EVIDENCE = ("file:", "unchanged:", "ran:", "no_stray_files")  # of the agent's own doing
+_SKIPPED = "It cannot run on this server. The operator can see why."
 
 
 def trajectory(full: Trajectory) -> Trajectory:
@@ -28,8 +30,11 @@ def trajectory(full: Trajectory) -> Trajectory:
 
 
 def score(full: Score) -> Score:
-    """A grader keeps references out of its reasons, and in its evidence."""
-    contract = [c if c.name.startswith(_OWN_EVIDENCE) else _bare(c) for c in full.contract]
+    """A grader keeps references out of its reasons, and in its evidence.
+
+    The evidence of the task's own clauses stays, as it is of the agent's own doing.
+    """
+    contract = [one if one.clause else _bare(one) for one in full.contract]
     criteria = [_bare(one) for one in full.criteria]
     return full.model_copy(update={"criteria": criteria, "contract": contract})
 
@@ -52,9 +57,18 @@ def reason(status: str | None, full: str | None, undecided: bool = False) -> str
     if undecided:
         return UNDECIDED
     if status == "skipped":
-        plain = full.startswith(("It needs ", "Only a judge "))
-        return full if plain else "It cannot run on this server. The operator can see why."
+        return _SKIPPED
     return "A fault on the server kept it from being scored. The operator can see which."
+
+
+def skip(task: Task, options: Options) -> str | None:
+    """Why a task cannot be played, if that is known beforehand. Its own reason may quote it."""
+    return skipped(task) if task.skip else options.skip(task)
+
+
+def skipped(task: Task) -> str:
+    """Of a task that cannot run here, from its public fields alone."""
+    return _SKIPPED + (f" It requires {', '.join(task.requires)}." if task.requires else "")
 
 
 def _bare(criterion: Criterion) -> Criterion:

@@ -28,3 +28,5 @@ class Settings:
     max_daily_episodes: float = 100
     corral_without_token: bool | None = None
     idle_seconds: float = 600
+    max_requests_per_second: float = 200
+    max_stored_gib: float = 50

@@ -13,9 +13,9 @@ from typing import Any
 
 from harness.errors import UsageError
 
-FORMAT = 1
+FORMAT = 2
 FILE = "server.db"
-_SCHEMA = """
+_FORMAT_1 = """
 CREATE TABLE server (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE users (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE COLLATE NOCASE, password TEXT,
@@ -57,6 +57,23 @@ CREATE TABLE submissions (
 CREATE INDEX submissions_by_status ON submissions (status);
 CREATE INDEX submissions_by_task ON submissions (task, created);
 """
+# Format 1 did not record who issued a token. It took them all for an operator's, but for those of
+# users who had registered, and the same guess keeps each leaderboard as it was.
+_FORMAT_2 = """
+ALTER TABLE users ADD COLUMN anonymous INTEGER NOT NULL DEFAULT 0;
+UPDATE users SET anonymous = 1 WHERE name LIKE 'guest-%' OR name LIKE '(%';
+ALTER TABLE tokens ADD COLUMN hint TEXT NOT NULL DEFAULT '';
+ALTER TABLE tokens ADD COLUMN by_operator INTEGER NOT NULL DEFAULT 0;
+UPDATE tokens SET by_operator = 1 WHERE user IN
+    (SELECT id FROM users WHERE (password IS NULL OR operator) AND NOT anonymous);
+ALTER TABLE submissions ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE submissions ADD COLUMN dry_run INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE wrong_passwords (name TEXT NOT NULL COLLATE NOCASE, created REAL NOT NULL);
+CREATE INDEX tokens_by_user ON tokens (user);
+CREATE INDEX runs_by_token ON runs (token);
+CREATE INDEX sessions_by_token ON sessions (token);
+"""
+_UPGRADES = _FORMAT_1, _FORMAT_2  # a new store takes the same steps as an old one
 
 
 class State:
@@ -83,13 +100,16 @@ class State:
         with self.transaction():
             version = self.query("PRAGMA user_version")[0][0]
             if not self.query("SELECT 1 FROM sqlite_master"):
-                for statement in [*_SCHEMA.split(";"), f"PRAGMA user_version = {FORMAT}"]:
-                    self.query(statement)
-                self.query("INSERT INTO server VALUES ('key', ?)", secrets.token_hex(32))
+                version = 0
             elif version > FORMAT:
                 raise UsageError(f"{file} has format {version}: upgrade mat-harness to use it.")
-            elif version != FORMAT:
+            elif version < 1:
                 raise UsageError(f"{file} is not the state of a mat-harness server.")
+            for number, script in enumerate(_UPGRADES[version:], version + 1):
+                for statement in [*script.split(";"), f"PRAGMA user_version = {number}"]:
+                    self.query(statement)
+            if not version:
+                self.query("INSERT INTO server VALUES ('key', ?)", secrets.token_hex(32))
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
             self.query(f"PRAGMA {pragma}")
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
@@ -31,6 +31,7 @@ class Form:
     text: bytes | None = None  # of the one field that was asked for
     files: dict[str, Path] = field(default_factory=dict)  # {its own path: where it was put}
     digests: dict[str, str] = field(default_factory=dict)
+    others: list[str] = field(default_factory=list)  # the names of fields that were dropped
 
 
 def checked_path(name: str) -> str:
@@ -54,10 +55,13 @@ def check_tree(paths: Iterable[str]) -> None:
         raise Rejected(400, f"{min(both)!r} would be both a file and a folder.")
 
 
-async def receive(request: Request, name: str, folder: Path, most: int) -> Form:
+async def receive(
+    request: Request, name: str, folder: Path, most: int, count: Callable[[int], None] | None = None
+) -> Form:
     """The field `name`, and files of at most `most` bytes in all, under any field's name.
 
     They are put in `folder` under numbers, so that no name of the client's reaches the host's disk.
+    `count` gets the size of each piece before it is written, and may raise Rejected.
     """
     try:
         kind, options = parse_options_header(request.headers.get("content-type"))
@@ -68,6 +72,8 @@ async def receive(request: Request, name: str, folder: Path, most: int) -> Form:
         reader = _Reader(options.get(b"boundary") or b"-", name, folder, most)
         try:
             async for chunk in request.stream():
+                if count:
+                    count(len(chunk))
                 await run_in_threadpool(reader.parser.write, chunk)
         finally:
             reader.close()
@@ -84,8 +90,14 @@ def _plain(body: bytes, kind: bytes, name: str) -> Form:
         raise Rejected(400, f"Send multipart/form-data, with the JSON in a field named {name}.")
     if body.count(b"&") > _MAX_PARTS or len(body) > MAX_TEXT_BYTES:
         raise Rejected(413, f"The limits are {_MAX_PARTS} fields and {MAX_TEXT_BYTES >> 20} MiB.")
-    text = dict(parse_qsl(body.decode(), errors="strict")).get(name)
-    return Form(None if text is None else text.encode())
+    fields = parse_qsl(body.decode(), keep_blank_values=True, errors="strict")
+    texts = [text.encode() for key, text in fields if key == name]
+    if len(texts) > 1:
+        raise Rejected(400, f"The field {name} is given twice.")
+    # `curl -d` does not encode, so "1e+5" would be read as "1e 5".
+    if texts and b'"' in body and re.search(rb"\+|%[0-9A-Fa-f]{2}", body):
+        raise Rejected(400, f"The field {name} is not URL-encoded, so its + or % would be lost.")
+    return Form(texts[0] if texts else None, others=[key for key, _ in fields if key != name])
 
 
 class _Reader:
@@ -114,6 +126,7 @@ class _Reader:
             raise Rejected(413, f"The form has over {_MAX_PARTS} parts.")
         self._headers, self._size, self._path = [[b"", b""]], 0, ""
         self._text: bytearray | None = None
+        self._other: str | None = None
 
     def _header(self, data: bytes, start: int, end: int, value: bool = False) -> None:
         self._headers[-1][value] += data[start:end]
@@ -133,6 +146,8 @@ class _Reader:
             self._add(checked_path(filename.decode()))
         elif b"filename*" in line.lower():  # or the file would be dropped without a word
             raise Rejected(400, "Name a file with filename=, in UTF-8, and not with filename*=.")
+        else:
+            self._other = options.get(b"name", b"").decode(errors="replace")
 
     def _add(self, path: str) -> None:
         if path in self.form.files:
@@ -164,6 +179,8 @@ class _Reader:
     def _end(self) -> None:
         if self._text is not None:
             self.form.text = bytes(self._text)
+        if self._other is not None and self._size:  # a browser sends an unused file input empty
+            self.form.others.append(self._other)
         if self._file:
             self.form.digests[self._path] = self._hash.hexdigest()
         self.close()

@@ -200,6 +200,10 @@ def test_a_clause_that_was_not_observed_says_so(live):
     assert result["criteria_results"]["ran:sort"]["reason"].startswith("not observed")
     clause = run.graded("q", "42")["criteria_results"]["unchanged:in/x.txt"]
     assert clause["passed"] and clause["reason"].startswith("not observed")
+    stored = [
+        (c.clause, c.observed) for t in harness.load_run(run.folder) for c in t.score.contract
+    ]
+    assert stored == [("ran", False), ("unchanged", False)]
     assert run.score("q", "42", files={"in/x.txt": "7"}) == 0
     assert run.score("prepared", "42", files={"made": "x"}) == 0  # and no error, to dodge with
 

@@ -50,8 +50,9 @@ class Login:
         options = {"files": files, "headers": headers, "allow_redirects": False}
         return self.http.post(path, data={"csrf": self.csrf, **form}, **options)
 
-    def token(self, agent):
-        return re.search(r'id="secret">(\w+)', self.post("/tokens", agent=agent).text)[1]
+    def token(self, agent, **form):
+        assert self.post("/tokens", agent=agent, **form).status_code == 303
+        return re.search(r'id="secret">(\w+)', self.get("/tokens").text)[1]
 
     def enter(self, page):
         cookies = self.http.cookies.items()
@@ -150,6 +151,9 @@ def test_a_question_is_uploaded_as_a_folder(page, people, tmp_path):
     assert text(page, "h1") == "mine" and "deep/in.txt" in text(page, "main")
     assert text(page, ".prose") == MARKUP and not page.locator("#injected").count()
     assert ">2 of 4<" in page.request.get("/leaderboard").text()
+    follow(page, "Withdraw", "button")
+    assert "mine is withdrawn" in text(page, "[role=status]")
+    assert page.request.get("/tasks/mine").status == 404
 
 
 def test_uploads_that_are_refused(people, tmp_path):
@@ -243,11 +247,15 @@ def test_a_run_is_its_owners_alone(host, people):
 
 
 @pytest.mark.parametrize(
-    "path", ["/tokens", "/tokens/revoke", "/upload", "/logout", "/login", "/register"]
+    "path",
+    [
+        *("/tokens", "/tokens/revoke", "/upload", "/upload/withdraw", "/logout", "/login"),
+        *("/register", "/account", "/users", "/users/bob"),
+    ],
 )
 def test_a_post_from_another_site_is_refused(people, path):
     alice, bob, *_ = people
-    before = alice.get("/tokens").text
+    before = alice.get("/tokens").text.count("<tr>")
     for headers in (
         {"Sec-Fetch-Site": "cross-site"},
         {"Sec-Fetch-Site": "same-site"},
@@ -257,7 +265,7 @@ def test_a_post_from_another_site_is_refused(people, path):
         assert alice.post(path, headers=headers, agent="planted").status_code == 403
     for csrf in ("", "é", bob.csrf) if path not in ("/login", "/register") else ():
         assert alice.post(path, csrf=csrf, agent="planted").status_code == 403
-    assert alice.get("/tokens").text == before
+    assert alice.get("/tokens").text.count("<tr>") == before
 
 
 def test_a_login_returns_only_to_our_own_pages(host, people):

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import resource
 import sqlite3
 import tempfile
 from pathlib import Path
@@ -82,18 +83,53 @@ def test_a_run_reopens_while_a_starting_child_has_its_lock(tmp_path):
     os.close(copy)
 
 
-def test_a_store_of_format_1_opens(tmp_path):
-    with contextlib.closing(sqlite3.connect(tmp_path / "server.db")) as db:
+def test_a_store_of_format_1_opens_whole(tmp_path):
+    with contextlib.closing(sqlite3.connect(file := tmp_path / "server.db")) as db:
         db.executescript((SAMPLES / "server-format-1.sql").read_text())
+        for user, name, password in ((2, "eve", "x"), (3, "bot", None), (4, "guest-0a", None)):
+            db.execute("INSERT INTO users VALUES (?, ?, ?, 0, 0)", (user, name, password))
+            db.execute("INSERT INTO tokens VALUES (?1, ?1, ?2, 'a', 0, NULL)", (name, user))
+        db.commit()
+    names = [name for (name,) in rows(file, "SELECT name FROM sqlite_master WHERE type = 'table'")]
+    before = {name: rows(file, f"SELECT * FROM {name}") for name in names}
+    server = Server(Settings(store=tmp_path))
+    for name, old in before.items():
+        new = rows(file, f"SELECT * FROM {name}")
+        assert [now[: len(was)] for was, now in zip(old, new, strict=True)] == old
     State(tmp_path / "new").close()
     tables = "SELECT name, sql FROM sqlite_master ORDER BY name"
-    assert rows(tmp_path / "server.db", tables) == rows(tmp_path / "new/server.db", tables)
-    server = Server(Settings(store=tmp_path))
+    assert rows(file, tables) == rows(tmp_path / "new/server.db", tables)
     caller = server.accounts.by_token("a" * 64)
     assert [(run.owner, run.self_reported) for run in server.runs.of(caller)] == [("ada", True)]
     assert server.accounts.by_login(server.accounts.log_in("ada", "sample password")).operator
-    server.state.query("PRAGMA user_version = 2")
+    assert server.accounts.issued_by_operators() == {caller.token, "bot"}
+    assert server.accounts.anonymous() == {4}
+    server.state.query("PRAGMA user_version = 3")
     assert "upgrade" in cli("token", "--store-dir", tmp_path).err
+
+
+def test_an_upgrade_that_fails_leaves_format_1(tmp_path):
+    with contextlib.closing(sqlite3.connect(file := tmp_path / "server.db")) as db:
+        db.executescript((SAMPLES / "server-format-1.sql").read_text())
+        db.execute("CREATE TABLE wrong_passwords (in_the_way)")
+    before = rows(file, "SELECT sql FROM sqlite_master")
+    with pytest.raises(harness.UsageError, match="Cannot open"):
+        State(tmp_path)
+    assert rows(file, "SELECT sql FROM sqlite_master") == before
+    assert rows(file, "PRAGMA user_version") == [(1,)]
+
+
+def test_a_question_is_checked_where_memory_cannot_be_limited(tmp_path, monkeypatch):
+    limited = []
+
+    def as_on_macos(kind, limits):
+        if kind == resource.RLIMIT_DATA:
+            raise ValueError("current limit exceeds maximum limit")
+        limited.append(kind)
+
+    monkeypatch.setattr(resource, "setrlimit", as_on_macos)
+    admission._main(str(question(tmp_path)), "shell")
+    assert resource.RLIMIT_CPU in limited
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -165,6 +201,8 @@ def test_meta_is_refused_or_can_be_stored(document):
         ({}, {"DOCKERFILE": "FROM scratch"}, "Dockerfile"),
         ({"image": "example/other:1"}, {}, "image"),
         ({"image": "mlip"}, {}, "image"),
+        ({"pip": ["numpy"]}, {}, "Packages"),
+        ({"apt": ["jq"]}, {}, "Packages"),
         ({"requires": ["network"]}, {}, "network"),
         ({"requires": ["gpu"]}, {}, "gpu"),
         ({"data_files": ["../../../server.db"]}, {}, "leads out"),
@@ -287,5 +325,6 @@ def test_submissions_outlive_a_kill_and_are_graded_once(tmp_path):
         assert ok(run.post("b", "42", key="k"))["attempt_id"] == sent["attempt_id"]
         assert all(run.result(name)["passed"] for name in ("a", "slow", "b"))
         eventually(lambda: not list((live.store / "spool").iterdir()))
-    graded = rows(run.folder / "run.db", "SELECT task FROM attempts WHERE status = 'scored'")
+    scored = "SELECT task FROM attempts WHERE status = 'scored' ORDER BY id"
+    graded = rows(run.folder / "run.db", scored)
     assert graded == [("a",), ("slow",), ("b",)] and live.process.returncode == 0

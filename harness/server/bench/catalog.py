@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from harness.scoring import contract
 from harness.server import public
-from harness.server.banks import OFFICIAL
 from harness.server.context import Server
 from harness.server.errors import Rejected
 from harness.tasks.task import Task
@@ -45,8 +44,8 @@ def _lower(words: Iterable[str]) -> set[str]:
 
 def why_unavailable(server: Server, task: Task) -> str | None:
     """Why an upload cannot answer this task, in words for any client, or None."""
-    if reason := server.settings.options.skip(task):
-        return public.reason("skipped", reason)
+    if reason := public.skip(task, server.settings.options):
+        return reason
     live = task.tools or task.services or task.shell_setup or task.protocols or task.instance
     if live or task.root or task.after or not (task.secret.grader or task.secret.judged):
         return "It has to be played in the server's sandbox: use /episodes."
@@ -62,14 +61,23 @@ def warning(task: Task) -> str | None:
     return None
 
 
-def listed(server: Server) -> list[Task]:
-    """The tasks that are listed: those that an upload can answer with no warning."""
-    return [t for t in server.tasks.values() if not (why_unavailable(server, t) or warning(t))]
+def why_unlisted(server: Server, task: Task) -> str | None:
+    """Why an upload cannot answer this task, or cannot answer it well, or None."""
+    return why_unavailable(server, task) or warning(task)
 
 
-def official(server: Server) -> list[Task]:
-    """What a run has by default, since nobody has read the questions that users upload."""
-    return [task for task in listed(server) if server.banks.home(task.id) == OFFICIAL]
+def listed(server: Server, bank_id: str | None = None) -> list[Task]:
+    """The official tasks that an upload can answer with no warning, or else that bank's.
+
+    Uploaded questions are listed only on request, since nobody has read them.
+    """
+    tasks = server.tasks if bank_id else server.banks.official
+    return [
+        task
+        for task in tasks.values()
+        if not bank_id or server.banks.home(task.id).lower() == bank_id.lower()
+        if not why_unlisted(server, task)
+    ]
 
 
 def find(server: Server, question_id: str) -> Task:

@@ -1,7 +1,7 @@
 """Grade an upload as an episode: in a fresh sandbox, with the task's own grader and contract."""
 
 import dataclasses
-import os
+import errno
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +10,14 @@ from harness.episodes.env import Env
 from harness.errors import HarnessError, SandboxError, Skipped
 from harness.scoring.contract import UNOBSERVED
 from harness.scoring.grade import Wrecked
+from harness.server import admission
 from harness.server.bench.meta import Meta
 from harness.tasks.task import Task
 from harness.trajectory import Criterion, Trajectory
 
 SELF_REPORTED = "Self-reported: the agent ran elsewhere, so its calls and tokens were not observed."
-_IN_THE_WAY = ("Is a directory", "Not a directory", "File exists", "levels of symbolic links")
+_LINUX_ELOOP = 40  # the guest's number, which a host with macOS does not share
+_IN_THE_WAY = errno.EISDIR, errno.ENOTDIR, errno.EEXIST, _LINUX_ELOOP
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Upload:
 def grade(env: Env, task: Task, upload: Upload) -> Trajectory:
     """Its status is `error` or `skipped` if the fault was ours."""
     label = " ".join(filter(None, (task.unofficial, SELF_REPORTED)))
-    env.tasks[task.id] = dataclasses.replace(task, unofficial=label)
+    env.tasks[task.id] = dataclasses.replace(admission.for_grading(task), unofficial=label)
     earlier = env.episode
     try:
         env.reset(seed=0, options={"task": task.id})
@@ -60,7 +62,7 @@ def _hand_in(env: Env, upload: Upload) -> None:
         try:
             episode.live_sandbox().write(path, source.read_bytes())
         except SandboxError as error:
-            if not any(cause in str(error).partition(f": '{os.sep}")[0] for cause in _IN_THE_WAY):
+            if error.errno not in _IN_THE_WAY:
                 raise
             wreck = Wrecked(f"{path} clashes with a file or folder that the task has")
     episode.set_clock(upload.seconds)
@@ -68,10 +70,10 @@ def _hand_in(env: Env, upload: Upload) -> None:
 
 
 def _as_far_as_seen(clause: Criterion) -> Criterion:
-    if clause.name.startswith("ran:"):
+    if clause.clause == "ran":
         reason = "an upload cannot show that a program was launched"
-    elif clause.passed and clause.name.startswith(("unchanged:", "no_stray_files")):
+    elif clause.passed and clause.clause in ("unchanged", "no_stray_files"):
         reason = "it holds of the uploaded files, and the agent's folder was not seen"
     else:
         return clause
-    return clause.model_copy(update={"reason": f"{UNOBSERVED}: {reason}"})
+    return clause.model_copy(update={"observed": False, "reason": f"{UNOBSERVED}: {reason}"})

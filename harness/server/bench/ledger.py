@@ -21,6 +21,7 @@ _opening = threading.Lock()  # so that a session gets one legacy run
 
 def new_session(server: Server, caller: Caller, model: str) -> Row:
     """Stores a session for the caller's token, and gives its row."""
+    server.storage.check(caller.user)
     row = {"id": new_id("ses"), "token": caller.token, "model": model, "created": time.time()}
     server.state.query("INSERT INTO sessions VALUES (?, ?, ?, ?)", *row.values())
     return row
@@ -67,7 +68,7 @@ def restart_legacy_clock(server: Server, parent: Row, task: Task) -> None:
     owner = Caller(parent["user"], parent["name"], token=parent["token"], agent=parent["agent"])
     with _opening:
         run = legacy_run(server, parent) or new_run(
-            server, owner, parent, parent["model"], catalog.official(server), legacy=True
+            server, owner, parent, parent["model"], catalog.listed(server), legacy=True
         )
         if not _planned(server, run, task.id):
             server.runs.plan(run, {task.id: (digest := server.banks.hash(task))})

@@ -5,10 +5,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from harness.server import spelling
 from harness.server.errors import Rejected
 from harness.trajectory import Reported, Step
 
 MAX_CALLS, MAX_DEPTH, MAX_ANSWER = 10_000, 32, 1 << 20
+PLACEHOLDER = "YOUR ANSWER"  # in the commands that the pages show
+_IGNORED = ("model_name",)  # which upstream's clients send, and its server ignores too
 Count = Annotated[int, Field(ge=0, le=10**12)]
 
 
@@ -87,21 +90,37 @@ class Meta(_Part):
         ]
 
 
-def parse(text: bytes | None) -> Meta:
-    """Reads a `meta` field, which may be absent. Raises Rejected, naming what is wrong."""
+def parse(text: bytes) -> Meta:
+    """Reads a `meta` field. Raises Rejected, naming what is wrong or would be lost."""
     try:
         # NaN and the like stay text, since no reply or page could hold them as numbers.
-        document = json.loads(text or b"{}", parse_constant=str, parse_float=_finite)
+        document = json.loads(text, parse_constant=str, parse_float=_finite)
         _check_depth(document)
         # An excerpt that was cut inside an emoji ends in half of a surrogate pair.
         mended = json.dumps(document, ensure_ascii=False).encode(errors="replace")
-        return Meta.model_validate(json.loads(mended))
+        said = Meta.model_validate(document := json.loads(mended))
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, ("meta", *problem["loc"])))
         raise Rejected(400, f"{where}: {problem['msg']}.") from None
     except (ValueError, RecursionError) as error:
         raise Rejected(400, f"meta is not valid JSON: {error}.") from None
+    _check_keys(document)
+    return said
+
+
+def _check_keys(document: dict[str, Any]) -> None:
+    """Providers add keys of their own to a usage or a call, so there only a slip is refused."""
+    spelling.only(document, [*Meta.model_fields, *_IGNORED], "meta")
+    calls = document.get("tool_calls") or ()
+    for place, known, like, parts in (
+        ("meta.usage", _Usage.model_fields, 0.92, [document.get("usage") or {}]),
+        ("A call in meta.tool_calls", _Call.model_fields, 0.6, calls),
+    ):
+        for keys in list(dict.fromkeys(map(tuple, parts)))[:20]:  # comparing is slow
+            if known.keys().isdisjoint(keys):
+                spelling.only(keys, known, place)
+            spelling.not_misspelt(keys, known, place, like)
 
 
 def _finite(text: str) -> float | str:

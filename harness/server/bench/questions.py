@@ -8,15 +8,16 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import FileResponse
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from harness.server import banks, uploads
+from harness.server import banks, spelling, uploads
 from harness.server.bench import catalog, guide, ledger
 from harness.server.bench.queue import TheQueue
 from harness.server.context import Server, TheServer, TokenCaller
 from harness.server.errors import Rejected
 from harness.server.state import iso
+from harness.tasks.task import Task
 
 router = APIRouter()
 Row = dict[str, Any]
@@ -30,7 +31,7 @@ class Search(catalog.Filters):
     limit: int | None = Field(default=None, ge=1, le=500)
 
 
-class NewBank(BaseModel):
+class NewBank(spelling.Exact):
     """A bank to make. Without `bank_id`, the id comes from the name."""
 
     name: str
@@ -39,9 +40,13 @@ class NewBank(BaseModel):
 
 
 @router.get("/questions")
-def list_questions(server: TheServer, search: Annotated[Search, Query()]) -> list[Row]:
-    """The questions that an upload can answer. `q` searches only what this list shows."""
-    rows = [catalog.describe(server, t) for t in search.apply(server, catalog.listed(server))]
+def list_questions(
+    server: TheServer, request: Request, search: Annotated[Search, Query()]
+) -> list[Row]:
+    """The official questions that an upload can answer, or a bank's. `q` searches what it shows."""
+    spelling.not_misspelt(request.query_params, Search.model_fields, "The address", like=0.7)
+    tasks = search.apply(server, catalog.listed(server, search.bank_id))
+    rows = [catalog.describe(server, task) for task in tasks]
     needle = search.q.strip().casefold()
     found = [
         row
@@ -72,7 +77,12 @@ def get_question(
 def get_data_file(server: TheServer, question_id: str, name: str) -> Response:
     """A declared data file, by its path, key or name."""
     task = catalog.find(server, question_id)
-    source = task.files[path := catalog.data_file(task, name)]
+    return download(task, catalog.data_file(task, name))
+
+
+def download(task: Task, path: str) -> Response:
+    """One of the task's files, as an attachment."""
+    source = task.files[path]
     headers = {  # whatever it holds, a browser only saves it
         "Content-Type": "application/octet-stream",
         "Content-Disposition": f"attachment; filename*=utf-8''{quote(PurePosixPath(path).name)}",
@@ -113,14 +123,33 @@ async def add_question(
 ) -> Row:
     """Add a question, in JSON or YAML, with its files. The reply has the limits in force."""
     await run_in_threadpool(server.banks.open_for, caller, bank_id)
-    with tempfile.TemporaryDirectory(dir=queue.spool) as folder:
-        form = await uploads.receive(request, "question", Path(folder), banks.MAX_QUESTION_BYTES)
+    used = await run_in_threadpool(server.storage.used, caller.user)
+    with (
+        tempfile.TemporaryDirectory(dir=queue.spool) as folder,
+        server.storage.receiving(caller.user, used) as count,
+    ):
+        most = banks.MAX_QUESTION_BYTES
+        form = await uploads.receive(request, "question", Path(folder), most, count)
         if form.text is None:
             raise Rejected(400, "The form has no field named question.")
         task = await run_in_threadpool(server.banks.add, caller, bank_id, form.text, form.files)
-    note = catalog.why_unavailable(server, task) or catalog.warning(task)
+    note = catalog.why_unlisted(server, task)
     told = {"limits": dataclasses.asdict(task.limits), "warning": note}
     return catalog.describe(server, task) | told
+
+
+@router.delete("/question-banks/{bank_id}/questions/{question_id}", status_code=204)
+def withdraw_question(
+    server: TheServer, caller: TokenCaller, bank_id: str, question_id: str
+) -> None:
+    """Withdraw a question of yours, and free its id. Runs that have it then give 410."""
+    server.banks.withdraw(caller, bank_id, question_id)
+
+
+@router.delete("/question-banks/{bank_id}", status_code=204)
+def delete_bank(server: TheServer, caller: TokenCaller, bank_id: str) -> None:
+    """Withdraw all the questions of a bank of yours, and free its id."""
+    server.banks.delete(caller, bank_id)
 
 
 def _bank(bank: banks.Bank) -> Row:
@@ -129,5 +158,5 @@ def _bank(bank: banks.Bank) -> Row:
 
 
 def _ids(server: Server, bank: banks.Bank) -> list[str]:
-    tasks = catalog.official(server) if bank.user is None else server.tasks.values()
+    tasks = catalog.listed(server) if bank.user is None else server.tasks.values()
     return [task.id for task in tasks if server.banks.home(task.id) == bank.id]

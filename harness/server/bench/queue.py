@@ -155,9 +155,10 @@ class Queue:
         if trajectory.status != "scored" and self._stopping.is_set():
             return None
         sql = """SELECT count(*) FROM submissions WHERE run = ? AND task = ? AND rowid <= ?
-            AND status != 'failed'"""
+            AND status != 'failed' AND NOT dry_run"""
         attempt = self._state.one(sql, run.id, task.id, row["rowid"])[0]
         own = {"attempt": attempt, "attempt_id": row["id"], "run_status": upload.meta.status}
+        own |= {"dry_run": True} if row["dry_run"] else {}
         trajectory.task_hash, trajectory.labels = digest, {**task.labels, **own}
         return trajectory
 

@@ -5,12 +5,14 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends
 
-from harness.server.bench import catalog, ledger
+from harness.server import spelling
+from harness.server.bench import catalog, intake, ledger
 from harness.server.bench.grading import SELF_REPORTED
 from harness.server.context import Reply, Server, TheServer, TokenCaller
 from harness.server.errors import Rejected
+from harness.server.runs import Run
 
-router = APIRouter()
+router = APIRouter(dependencies=[spelling.query("run_id", "session_id")])
 Row = dict[str, Any]
 _OPEN = ("queued", "running")
 _LAST = """
@@ -53,7 +55,18 @@ def get_result(server: TheServer, submissions: Submissions, question_id: str) ->
 
 @router.get("/results")
 def get_results(server: TheServer, submissions: Submissions) -> Row:
-    """The summary. `grading` counts the submissions that it does not include yet."""
+    """The summary. `over` says what each rate is over, and `grading` how many are still to come."""
+    return summary(server, submissions)
+
+
+def of_run(server: Server, run: Run) -> Row:
+    """The summary that the run's own token gets for it."""
+    sql = _LAST.format("AND runs.id = ?")
+    return summary(server, server.state.query(sql, run.user, run.token, run.id))
+
+
+def summary(server: Server, submissions: list[Any]) -> Row:
+    """Of the last submissions to some questions."""
     results = [_result(server, row) for row in submissions if row["status"] not in _OPEN]
     waiting = (
         {"grading": len(submissions) - len(results)} if len(results) < len(submissions) else {}
@@ -62,7 +75,7 @@ def get_results(server: TheServer, submissions: Submissions) -> Row:
         return {"total": 0, "results": []} | waiting
     last = {one["question_id"]: one for one in results}  # a question may be in several runs
     scored = [one for one in last.values() if "overall_weighted_score" in one]
-    asked = {task.id for task in catalog.official(server)} | last.keys()
+    asked = {task.id for task in catalog.listed(server)} | last.keys()
     errors = len(last) - len(scored)  # ours, so they are left out and not counted as 0
     earned = _sum(scored, "overall_weighted_score")
     pending = {row["task"] for row in submissions if row["status"] in _OPEN} - last.keys()
@@ -79,9 +92,22 @@ def get_results(server: TheServer, submissions: Submissions) -> Row:
         "pass_rate_range": [(passes + n) / (checks + unchecked or 1) for n in (0, unchecked)],
         "weighted_pass_rate": earned / (len(asked) - errors or 1),
         "weighted_pass_rate_range": [(earned + n) / size for n in (0, missing)],
+        "over": _over(int(checks), len(scored), len(asked) - errors),
         "self_reported": True,
         "unofficial": SELF_REPORTED,
         "results": [{k: v for k, v in one.items() if k != "criteria_results"} for one in results],
+    }
+
+
+def _over(checks: int, graded: int, asked: int) -> Row:
+    return {
+        "criteria": checks,
+        "graded_questions": graded,
+        "questions": asked,
+        "pass_rate": f"The criteria that passed, over all {checks} of the graded questions.",
+        "weighted_pass_rate": f"The sum of the last attempts' scores, over {asked} questions: the "
+        f"{graded} graded, and 0 for each other official one. The leaderboard differs: it takes "
+        "first attempts, from all your runs, for each environment. See the run's page.",
     }
 
 
@@ -112,6 +138,8 @@ def _result(server: Server, row: Any) -> Row:
         outcome["overall_weighted_score"] = score["score"]
     if undecided := score.get("undecided"):
         outcome |= {"run_status": "grading_error", "error": row["error"], "undecided": True}
+    if row["dry_run"]:
+        outcome["dry_run"] = intake.DRY_RUN
     return outcome | {
         "question_id": row["task"],
         "capability": labels["capability"],

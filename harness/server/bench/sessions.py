@@ -3,8 +3,9 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from harness.server import spelling
 from harness.server.bench import catalog, ledger
 from harness.server.context import Server, TheServer, TokenCaller
 from harness.server.errors import Rejected
@@ -16,13 +17,13 @@ Row = dict[str, Any]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
 
 
-class NewSession(BaseModel):
+class NewSession(spelling.Exact):
     """A session to open, for the model that the client names."""
 
     model_name: Name
 
 
-class NewRun(catalog.Filters):
+class NewRun(catalog.Filters, spelling.Exact):
     """A run to open, on the questions that its ids and filters choose."""
 
     model_name: Name | None = None
@@ -37,7 +38,7 @@ def register_token(server: TheServer) -> Row:
         raise Rejected(403, "Ask the operator for a token, or for --allow-token-registration.")
     with server.state.transaction():
         guest = server.accounts.guest()
-        secret, token = server.accounts.issue(guest, guest.name)
+        secret, token = server.accounts.issue(guest, guest.name, by_operator=False)
     return {"token": secret, "created_at": iso(token.created)}
 
 
@@ -60,7 +61,7 @@ def _session(row: Row) -> Row:
     return {"session_id": row["id"], "model_name": row["model"], "created_at": iso(row["created"])}
 
 
-@router.post("/runs", status_code=201)
+@router.post("/runs", status_code=201, dependencies=[spelling.query("session_id")])
 def create_run(
     server: TheServer,
     caller: TokenCaller,
@@ -80,7 +81,7 @@ def create_run(
 
 def _candidates(server: Server, body: NewRun) -> list[Task]:
     if not body.question_ids:
-        return catalog.listed(server) if body.bank_id else catalog.official(server)
+        return catalog.listed(server, body.bank_id)
     tasks = server.tasks
     if unknown := [one for one in body.question_ids if one not in tasks]:
         raise Rejected(422, f"There is no question {unknown[0][:200]!r}.")

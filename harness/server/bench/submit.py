@@ -1,5 +1,6 @@
 """The route that accepts a submission, and those that follow its grading."""
 
+import dataclasses
 import hashlib
 import json
 import shutil
@@ -11,8 +12,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, Request
 from starlette.concurrency import run_in_threadpool
 
-from harness.server import uploads
-from harness.server.bench import catalog, guide, ledger, meta
+from harness.server import spelling, uploads
+from harness.server.bench import catalog, guide, intake, ledger
 from harness.server.bench.queue import MANIFEST, TheQueue
 from harness.server.context import Server, TheServer, TokenCaller
 from harness.server.errors import Rejected
@@ -33,6 +34,7 @@ class _Target:
     session: str
     key: str | None  # None in the legacy form, which allows one submission
     started: float
+    stored: int | None = None  # its owner's bytes so far; None for a replay, which adds none
 
 
 def _target(
@@ -63,11 +65,16 @@ def _target(
         target = _Target(run, ledger.task_in(server, run, question_id), session_id, None, fetched)
     else:
         raise Rejected(400, "Give run_id, or session_id.")
-    _earlier_or_room(server, target)
-    return target
+    if _earlier_or_room(server, target):
+        return target
+    return dataclasses.replace(target, stored=server.storage.used(caller.user))
 
 
-@router.post("/submit/{question_id}", openapi_extra=guide.form("meta"))
+@router.post(
+    "/submit/{question_id}",
+    openapi_extra=guide.form("meta"),
+    dependencies=[spelling.query("run_id", "session_id")],
+)
 async def submit(
     server: TheServer,
     queue: TheQueue,
@@ -78,8 +85,14 @@ async def submit(
     folder, kept = queue.spool / new_id("att"), False
     folder.mkdir()
     try:
-        form = await uploads.receive(request, "meta", folder, target.task.limits.disk_mb << 20)
-        row, kept = await run_in_threadpool(_accept, server, target, form, folder)
+        most = target.task.limits.disk_mb << 20
+        with server.storage.receiving(target.run.user, target.stored or 0) as count:
+            form = await uploads.receive(request, "meta", folder, most, count)
+            row, kept = await run_in_threadpool(_accept, server, target, form, folder)
+    except Rejected as error:
+        if error.status != 400:
+            raise
+        raise Rejected(400, f"{error} {intake.RIGHT_FORM}") from None
     finally:
         if not kept:
             sql = "SELECT 1 FROM submissions WHERE id = ?"  # a shutdown can cancel after the commit
@@ -89,28 +102,32 @@ async def submit(
     ids = {"attempt_id": row["id"], "job_id": row["job"], "run_id": row["run"]}
     reply = (ids if target.key else dict.fromkeys(ids)) | {"question_id": row["task"]}
     replayed = {} if kept else {"status": _attempt_status(row), "idempotent_replay": True}
+    reply |= {"dry_run": intake.DRY_RUN} if row["dry_run"] else {}
     return reply | {"session_id": target.session, "status": "grading"} | replayed
 
 
 def _accept(server: Server, target: _Target, form: uploads.Form, folder: Path) -> tuple[Any, bool]:
     """The submission's row, and whether it is new."""
-    said = meta.parse(form.text).model_dump()
-    uploads.check_tree([*form.files, *target.task.files])
+    work = intake.read(form, target.task)
+    said = work.meta.model_dump()
     # Of the contents, since a client picks a new boundary each time that it sends a form.
     digest = hashlib.sha256(json.dumps([said, form.digests], sort_keys=True).encode()).hexdigest()
-    files = {path: place.name for path, place in form.files.items()}
+    files = {path: place.name for path, place in work.files.items()}
     (folder / MANIFEST).write_text(json.dumps({"meta": said, "files": files}))
     uploads.make_durable(folder)
+    size = sum(file.stat().st_size for file in folder.iterdir())
     with server.state.transaction():
         if earlier := _earlier_or_room(server, target):
             if earlier["digest"] != digest:
                 raise Rejected(409, "That Idempotency-Key was used for another submission.")
             return earlier, False
-        sql = """INSERT INTO submissions (id, job, run, task, key, digest, seconds, status, created,
-            updated) VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?) RETURNING *"""
+        server.storage.check(target.run.user, size)
+        sql = """INSERT INTO submissions (id, job, run, task, key, digest, seconds, created,
+            updated, bytes, dry_run, status) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')
+            RETURNING *"""
         now, names = time.time(), (folder.name, new_id("job"), target.run.id, target.task.id)
         values = target.key or folder.name, digest, max(0, now - target.started), now, now
-        return server.state.one(sql, *names, *values), True
+        return server.state.one(sql, *names, *values, size, work.dry_run), True
 
 
 def _earlier_or_room(server: Server, target: _Target) -> Any:
@@ -120,7 +137,8 @@ def _earlier_or_room(server: Server, target: _Target) -> Any:
     if same := [row for row in rows if row["key"] == target.key]:
         return same[0]
     most = settings.max_attempts if target.key else 1
-    if sum(row["status"] != "failed" for row in rows) >= most:  # our faults are not held against it
+    # Our faults are not held against it.
+    if sum(row["status"] != "failed" and not row["dry_run"] for row in rows) >= most:
         where = "run" if target.key else "session"
         raise Rejected(409, f"The limit on submissions ({most}) to a question in a {where} is met.")
     theirs = "FROM submissions JOIN runs ON runs.id = run WHERE user = ?"

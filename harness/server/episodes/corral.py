@@ -10,19 +10,20 @@ from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Request
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from harness.episodes.base import Info
 from harness.episodes.toolbox import Toolbox
 from harness.errors import UsageError
 from harness.runs.store import Store
-from harness.server import guard
+from harness.server import guard, spelling
 from harness.server.accounts import Caller
+from harness.server.context import token_in
 from harness.server.episodes import corral_forms as forms
 from harness.server.episodes.errors import fault
 from harness.server.episodes.routes import RUN_NAME
-from harness.server.episodes.table import Entry, Table, TheTable, token_in
+from harness.server.episodes.table import Entry, Table, TheTable
 from harness.server.errors import Rejected
 from harness.server.recorded import Recorded
 from harness.tasks import chains, docstrings
@@ -187,6 +188,14 @@ class ToolRequest(BaseModel):
     tool_name: str
     arguments: dict[str, Any] = {}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_right(cls, given: Any) -> Any:
+        """Or the call would cost a step, with its arguments lost."""
+        if isinstance(given, dict) and "arguments" not in given:
+            spelling.only(given, cls.model_fields, "The body")
+        return given
+
 
 class Answer(BaseModel):
     """A trial's final answer."""
@@ -196,15 +205,15 @@ class Answer(BaseModel):
 
 @router.get("/tasks")
 async def list_corral_tasks(table: TheTable, client: TheClient) -> list[str]:
-    """Each comes after those whose answers it needs."""
-    tasks = table.server.tasks
+    """The operator's tasks. Each comes after those whose answers it needs."""
+    tasks = table.server.banks.official
     return sorted(tasks, key=chains.depths(tasks.values()).__getitem__)
 
 
 @router.get("/dependency_chain")
 async def dependency_chain(table: TheTable, client: TheClient) -> Info:
     """Whether any task needs the answers of others."""
-    return {"dependency_chain": any(task.after for task in table.server.tasks.values())}
+    return {"dependency_chain": any(task.after for task in table.server.settings.tasks)}
 
 
 @router.get("/tasks/{task_id}/prompt")

@@ -14,7 +14,11 @@ _DAY = 86400
 
 @contextlib.contextmanager
 def charged(server: Server, user: int, task: str, count: int = 1) -> Iterator[None]:
-    """Counts episodes before they start, and takes that back if they fail to."""
+    """Counts episodes before they start, and takes that back if they fail to.
+
+    A user who has no room left to store them starts none.
+    """
+    server.storage.check(user)
     state, most, now = server.state, server.settings.max_daily_episodes, time.time()
     if not math.isfinite(most):
         yield

@@ -2,7 +2,7 @@
 
 import functools
 import secrets
-from collections.abc import Awaitable, Callable, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Hashable
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
@@ -14,9 +14,9 @@ from harness.errors import SandboxError, Undecided, UsageError
 from harness.messages import suggest
 from harness.server import public
 from harness.server.accounts import Caller
-from harness.server.context import Reply, TokenCaller
+from harness.server.context import Reply, Server, TokenCaller, token_in
 from harness.server.episodes.errors import Failed, fault
-from harness.server.episodes.table import Entry, Table, TheTable, token_in
+from harness.server.episodes.table import Entry, Table, TheTable
 from harness.server.errors import Rejected
 from harness.server.recorded import Recorded
 from harness.tasks import catalog, chains, docstrings
@@ -71,24 +71,32 @@ def select_tasks(
     selector: Annotated[list[Name], Query(max_length=1000)] = ["*"],  # noqa: B006
 ) -> Any:
     """The served tasks that the selectors name, and those that they come after."""
-    served = dict(table.server.tasks)
-    chosen = {task.id: task for one in selector for task in _select(one, served)}
+    served = table.server.tasks
+    chosen = {task.id: task for one in selector for task in _select(one, table.server)}
     chosen |= {one.id: one for one in chains.completed([*chosen.values()], served.values())}
     return [
         {
             "id": task.id,
             "env": task.env,
-            "skip": public.reason("skipped", table.server.settings.options.skip(task)),
+            "skip": public.skip(task, table.server.settings.options),
             "after": list(task.after),
         }
         for task in chosen.values()
     ]
 
 
-def _select(selector: str, served: Mapping[str, Task]) -> list[Task]:
-    """Never a path, and never an environment that is not served, whose data might download."""
-    if selector in served:
-        return [served[selector]]
+def _select(selector: str, server: Server) -> list[Task]:
+    """Never a path, and never an environment that is not served, whose data might download.
+
+    An uploaded question is chosen only by its own id or its bank's, as nobody has checked it.
+    """
+    served, every = server.banks.official, server.tasks
+    if selector in served or (selector in every and selector not in server.banks.reserved):
+        return [every[selector]]
+    if selector.startswith("bank:"):
+        bank = server.banks.get(selector.removeprefix("bank:"))
+        if held := [task for task in every.values() if server.banks.home(task.id) == bank.id]:
+            return held
     envs = {task.env for task in served.values()}
     ids: set[str] = set()
     for env in envs:

@@ -175,7 +175,12 @@ class Table:
             store = place.enter_context(self.server.runs.writing(mine))
             episode = Recorded(env, store, lambda one: self._enrol(mine, store, one))
             with quota.charged(self.server, mine.user, options["task"]):
-                return episode, episode.reset(seed, options)
+                try:
+                    return episode, episode.reset(seed, options)
+                except Skipped:
+                    task = self.task(options["task"])
+                    reason = public.skip(task, self.server.settings.options)
+                    raise Failed(424, reason or public.skipped(task), Skipped) from None
 
         with self.room():
             try:
@@ -270,13 +275,6 @@ class Table:
                     await self.end(entry, "expired")
                 else:
                     entry.episode = None
-
-
-def token_in(request: Request) -> str:
-    """The API token from X-API-Token or a bearer header, or ""."""
-    bearer = request.headers.get("authorization", "")
-    in_bearer = bearer[len("bearer ") :] if bearer.lower().startswith("bearer ") else ""
-    return request.headers.get("x-api-token") or in_bearer
 
 
 def _close(places: list[contextlib.ExitStack]) -> None:

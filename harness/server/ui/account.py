@@ -1,9 +1,10 @@
-"""Registering, logging in and out, and tokens."""
+"""Registering, logging in and out, and changing one's password."""
 
 import re
 
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
+from starlette.datastructures import FormData
 
 from harness.server.accounts import LOGIN_SECONDS
 from harness.server.context import COOKIE
@@ -12,7 +13,13 @@ from harness.server.ui.member import Member, OpenForm, OwnForm, TheMember, field
 from harness.server.ui.pages import render, router
 
 routes = router()
-_OUR_PAGE = re.compile(r"/[a-z][\w/?&=%.+-]*", re.ASCII)  # never //elsewhere
+OUR_PAGE = re.compile(r"/[a-z][\w/?&=%.+-]*", re.ASCII)  # never //elsewhere
+
+
+def _new_password(form: FormData) -> str:
+    if field(form, "password") != field(form, "again"):
+        raise Rejected(400, "The two passwords differ.")
+    return field(form, "password")
 
 
 def _door(
@@ -45,14 +52,16 @@ def enter(request: Request, member: TheMember, form: OpenForm, next: str = "") -
         if request.url.path == "/register":
             if not member.server.settings.allow_registration:
                 return _door(request, member)
-            if password != field(form, "again"):
-                raise Rejected(400, "The two passwords differ.")
-            accounts.register(name, password)
+            accounts.register(name, _new_password(form))
         secret = accounts.log_in(name, password)
     except Rejected as error:
         return _door(request, member, error, name)
     accounts.log_out(member.secret)
-    response = RedirectResponse(next if _OUR_PAGE.fullmatch(next) else "/runs", 303)
+    return _logged_in(request, secret, next if OUR_PAGE.fullmatch(next) else "/runs")
+
+
+def _logged_in(request: Request, secret: str, page: str) -> Response:
+    response = RedirectResponse(page, 303)
     secure = request.url.scheme == "https"
     response.set_cookie(COOKIE, secret, LOGIN_SECONDS, httponly=True, samesite="lax", secure=secure)
     return response
@@ -67,32 +76,26 @@ def leave(member: TheMember, form: OwnForm) -> Response:
     return response
 
 
-def _tokens(
-    request: Request, member: Member, secret: str = "", error: Rejected | None = None
+def _account(
+    request: Request, member: Member, changed: bool = False, error: Rejected | None = None
 ) -> Response:
-    tokens = member.server.accounts.tokens(member.caller())
+    stored = member.server.storage.used(member.caller().user)
     status = error.status if error else 200
-    return render(request, "tokens.html", status, tokens=tokens, secret=secret, error=error)
+    return render(request, "account.html", status, stored=stored, changed=changed, error=error)
 
 
-@routes.get("/tokens")
-def token_list(request: Request, member: TheMember) -> Response:
-    """The visitor's API tokens."""
-    return _tokens(request, member)
+@routes.get("/account")
+def account(request: Request, member: TheMember, changed: bool = False) -> Response:
+    """The form to change one's password, and the limits that a user has."""
+    return _account(request, member, changed)
 
 
-@routes.post("/tokens")
-def issue(request: Request, member: TheMember, form: OwnForm) -> Response:
-    """Makes a token, and shows its secret this once."""
+@routes.post("/account")
+def change_password(request: Request, member: TheMember, form: OwnForm) -> Response:
+    """Takes the old password too, or a borrowed browser could take the account."""
     try:
-        secret, _ = member.server.accounts.issue(member.caller(), field(form, "agent"))
+        old, new = field(form, "old"), _new_password(form)
+        secret = member.server.accounts.change_password(member.caller(), old, new)
     except Rejected as error:
-        return _tokens(request, member, error=error)
-    return _tokens(request, member, secret)
-
-
-@routes.post("/tokens/revoke")
-def revoke(member: TheMember, form: OwnForm) -> Response:
-    """Revokes the token that the form names."""
-    member.server.accounts.revoke(member.caller(), field(form, "token"))
-    return RedirectResponse("/tokens", 303)
+        return _account(request, member, error=error)
+    return _logged_in(request, secret, "/account?changed=1")

@@ -13,6 +13,7 @@ from harness.server import public
 from harness.server.accounts import Caller
 from harness.server.context import COOKIE, Server
 from harness.server.runs import Run
+from harness.server.ui import standings
 from harness.server.ui.pages import Listed, visitor
 from harness.trajectory import Trajectory
 
@@ -30,7 +31,10 @@ class Member:
         self.user: Caller | None = self.server.accounts.by_login(self.secret)
         self.trusted = bool(self.user and self.user.operator)
         self.menu = ["Tasks", "Leaderboard", *(["Runs", "Tokens"] if self.user else [])]
-        self.menu += ["Upload"] * self.server.banks.may_upload(self.user)
+        self.menu += ["Upload"] if self.server.banks.may_upload(self.user) else []
+        self.menu += ["Users"] if self.trusted else []
+        self.menu += ["Account"] if self.user else []
+        self._notes: dict[int, tuple[str, dict[str, str]]] = request.app.state.notes
         # Made from the login, which no other site can read.
         self.csrf = hmac.new(self.secret.encode(), b"csrf", "sha256").hexdigest()
         asked = request.url.path + (f"?{request.url.query}" if request.url.query else "")
@@ -42,6 +46,26 @@ class Member:
             location = "/login?" + urlencode({"next": self._return_to})
             raise HTTPException(303, "Log in first.", {"Location": location})
         return self.user
+
+    def operator(self) -> Caller:
+        """As `caller`, and refuses a participant."""
+        if not (caller := self.caller()).operator:
+            raise HTTPException(403, "Only an operator may do that.")
+        return caller
+
+    def leave_note(self, **note: str) -> None:
+        """For the page that a form leads on to, so that reloading it sends no form again."""
+        self._notes[self.caller().user] = self.secret, note
+
+    def take_note(self) -> dict[str, str]:
+        """What this login has left, once. It is only ever in memory, as it can hold a token."""
+        if self.user and self._notes.get(self.user.user, ("",))[0] == self.secret:
+            return self._notes.pop(self.user.user, ("", {}))[1]
+        return {}
+
+    def standing(self, run_id: str) -> standings.Explained:
+        """What the leaderboard counts of a run that this user may read."""
+        return standings.explain(self.server, self.server.runs.get(self.caller(), run_id))
 
     def runs(self) -> list[Listed]:
         """The runs that this user may read."""

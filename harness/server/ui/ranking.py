@@ -27,6 +27,8 @@ class Try(NamedTuple):
     entrant: Entrant
     row: Row  # of an attempt that has a reward, or is an error
     current: bool = True  # else the task has changed since
+    apart: bool = False  # an operator vouches for its agent, so the party's others do not cap it
+    run: str = ""
 
 
 @dataclass
@@ -36,6 +38,8 @@ class Standing:
     entrant: Entrant
     own: dict[str, float] = field(default_factory=dict)  # by task, its first score
     counted: dict[str, float] = field(default_factory=dict)  # that, or its party's first if lower
+    # By task: the try behind `own`, and the one that caps it, which may be the same.
+    sources: dict[str, tuple[Try, Try]] = field(default_factory=dict)
     unofficial: set[str] = field(default_factory=set)
     tries: int = 0
     failed: set[str] = field(default_factory=set)  # the tasks that have met an error of ours
@@ -44,21 +48,25 @@ class Standing:
 def standings(attempts: Iterable[Try]) -> list[Standing]:
     """The standing of each entrant that has a score. Only a first try at a task counts."""
     found: dict[Entrant, Standing] = {}
-    firsts: dict[tuple[Hashable, str], float] = {}
-    for entrant, row, current in sorted(attempts, key=lambda one: one.row["finished"]):
+    firsts: dict[tuple[Hashable, str | None, str], Try] = {}  # by party, agent or any, and task
+    for attempt in sorted(attempts, key=lambda one: one.row["finished"]):
+        entrant, row, current = attempt.entrant, attempt.row, attempt.current
         task, score = row["task"], reward(row)
         if score is None:
             if current:
                 found.setdefault(entrant, Standing(entrant)).failed.add(task)
             continue
-        first = firsts.setdefault((entrant.party, task), score)
+        of_party = firsts.setdefault((entrant.party, None, task), attempt)
+        of_agent = firsts.setdefault((entrant.party, entrant.agent, task), attempt)
+        first = of_agent if attempt.apart else of_party
         if not current:  # it earns nothing, but it was a look at the task
             continue
         standing = found.get(entrant) or found.setdefault(entrant, Standing(entrant))
         standing.tries += 1
         if task not in standing.own:
             standing.own[task] = score
-            standing.counted[task] = min(score, first)
+            standing.counted[task] = min(score, reward(first.row) or 0.0)
+            standing.sources[task] = attempt, first
             standing.unofficial.update(filter(None, [row["unofficial"]]))
     return [one for one in found.values() if one.tries]
 

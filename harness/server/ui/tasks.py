@@ -1,18 +1,17 @@
-"""The served tasks, and the upload of a question."""
+"""The served tasks, their files, and how to answer one."""
 
-from collections.abc import Mapping
+import secrets
 from typing import Any
-from urllib.parse import quote
 
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
-from starlette.datastructures import FormData, UploadFile
 
 from harness.scoring import contract
 from harness.server import public
-from harness.server.errors import Rejected
-from harness.server.state import new_id
-from harness.server.ui.member import Member, OwnForm, TheMember, field
+from harness.server.bench import catalog, questions
+from harness.server.bench.meta import PLACEHOLDER
+from harness.server.ui import commands
+from harness.server.ui.member import Member, TheMember
 from harness.server.ui.pages import Page, PageNumber, render, router
 from harness.tasks.task import Task
 
@@ -25,6 +24,7 @@ _FACETS = {
     "difficulty": ("difficulty",),
     "tag": ("tags",),
 }
+_MAX_FILES_SHOWN = 100
 
 
 def facets(task: Task) -> dict[str, list[str]]:
@@ -61,7 +61,10 @@ def task_list(request: Request, member: TheMember, page: PageNumber = 1, q: str 
     return render(
         request,
         "tasks.html",
-        tasks=kept[stretch.start : stretch.end],
+        tasks=[
+            (task, has, not catalog.why_unlisted(member.server, task))
+            for task, has in kept[stretch.start : stretch.end]
+        ],
         page=stretch,
         hosted=len(tasks),
         options=options,
@@ -73,70 +76,68 @@ def task_list(request: Request, member: TheMember, page: PageNumber = 1, q: str 
 
 @routes.get("/tasks/{task_id:path}")
 def task_page(request: Request, member: TheMember, task_id: str) -> Response:
-    """A task's prompt and limits, and the labels that this visitor may see."""
-    if not (task := member.server.tasks.get(task_id)):
-        raise HTTPException(404, "There is no such task.")
+    """A task's prompt, files and limits, how to answer it, and the labels that may be seen."""
+    task, server = _served(member, task_id), member.server
+    options, bank = server.settings.options, server.banks.home(task.id)
+    own = member.user and any(one.id == task.id for one in server.banks.uploaded(member.user))
     labels = task.labels if member.trusted else public.labels(task.labels)
     return render(
         request,
         "task.html",
         task=task,
-        served=member.server.settings.options,
+        served=options,
+        skip=options.skip(task) if member.trusted else public.skip(task, options),
+        bank=bank,
+        may_withdraw=own and task.id not in server.banks.official,
+        files={path: commands.size(task, path) for path in list(task.files)[:_MAX_FILES_SHOWN]},
+        may_download=_may_download(member, task),
         prompt=task.prompt + contract.describe(task.contract),
         labels={name: _joined(value) for name, value in labels.items() if value},
         limits={name: value for name, value in vars(task.limits).items() if value},
+        **how_to_answer(request, member, task),
     )
+
+
+@routes.get("/task-file")
+def task_file(member: TheMember, task: str, path: str) -> Response:
+    """A file that the task gives its agent. It is looked up, and never joined to a folder."""
+    member.caller()
+    if path not in (found := _served(member, task)).files or not _may_download(member, found):
+        raise HTTPException(404, "The task has no such file to download.")
+    return questions.download(found, path)
+
+
+def how_to_answer(request: Request, member: Member, task: Task | None) -> dict[str, Any]:
+    """The values of answering.html: the commands, and a token that has just been issued."""
+    server, url, note = member.server, str(request.base_url).rstrip("/"), member.take_note()
+    no_upload = catalog.why_unlisted(server, task) if task else None
+    uploading = playing = None
+    if task and not no_upload:
+        uploading = commands.uploading(url, task)
+    elif task and server.settings.max_episodes != 0 and not server.settings.options.skip(task):
+        playing = commands.playing(url, task)
+    return {
+        "issued": note | {"export": commands.export(note["secret"])} if "secret" in note else None,
+        "once": secrets.token_hex(8),
+        "no_upload": no_upload,
+        "uploading": uploading,
+        "playing": playing,
+        "placeholder": PLACEHOLDER,
+        "url": url,
+    }
+
+
+def _served(member: Member, task_id: str) -> Task:
+    if not (task := member.server.tasks.get(task_id)):
+        raise HTTPException(404, "There is no such task.")
+    return task
+
+
+def _may_download(member: Member, task: Task) -> bool:
+    """Not what only the task's tools read, nor what its setup may use up before the agent looks."""
+    plain = task.bash and not (task.setup or task.services or task.shell_setup)
+    return member.trusted or plain or not catalog.why_unavailable(member.server, task)
 
 
 def _joined(value: Any) -> Any:
     return ", ".join(map(str, value)) if isinstance(value, list | tuple) else value
-
-
-def _upload_form(request: Request, member: Member, error: Rejected | None = None) -> Response:
-    caller, banks = member.caller(), member.server.banks
-    if not banks.may_upload(caller):
-        raise HTTPException(403, "Only an operator may add questions to this server.")
-    status = error.status if error else 200
-    return render(request, "upload.html", status, banks=banks.writable(caller), error=error)
-
-
-@routes.get("/upload")
-def upload_page(request: Request, member: TheMember) -> Response:
-    """The form for adding a question."""
-    return _upload_form(request, member)
-
-
-@routes.post("/upload")
-def upload(request: Request, member: TheMember, form: OwnForm) -> Response:
-    """Adds a question to the chosen bank, or to the user's first, which is made if need be."""
-    caller, banks = member.caller(), member.server.banks
-    try:
-        files = _files(form)
-        question = files.pop(_question_among(files))
-        if not (bank := field(form, "bank")):
-            own = banks.writable(caller) or [banks.create(caller, caller.name, "", new_id("bank"))]
-            bank = own[0].id
-        task = banks.add(caller, bank, question, files)
-    except Rejected as error:
-        return _upload_form(request, member, error)
-    return RedirectResponse(f"/tasks/{quote(task.id)}", 303)
-
-
-def _files(form: FormData) -> dict[str, bytes]:
-    files = {}
-    for name, part in form.multi_items():
-        if isinstance(part, UploadFile) and part.filename:
-            # A browser puts a chosen folder's own name before each path.
-            path = part.filename.split("/", 1)[-1] if name == "folder" else part.filename
-            if path in files:
-                raise Rejected(400, f"Two files are named {path}.")
-            files[path] = part.file.read()
-    return files
-
-
-def _question_among(files: Mapping[str, bytes]) -> str:
-    named = [path for path in files if path.lower() in ("question.yaml", "question.yml")]
-    found = named or [path for path in files if path.lower().endswith((".yaml", ".yml"))]
-    if len(found) != 1:
-        raise Rejected(400, "Exactly one of the files must be the question: question.yaml.")
-    return found[0]
