@@ -12,12 +12,13 @@ DECLARATION = (
     r"|(?<!\w)answer(?: is\b|\"? ?[:=]| *(?=\n))|\u7b54\u6848[\u662f\u4e3a:]?"
 )
 CORRECTION = (
-    r"(?i)(?:^|(?<=[\n(\u2014])|(?<=[.!?,;:-] ))(?:(?:but |oh,? |no,? )?wait\b|actually\b"
-    r"|oops\b|sorry\b"
+    r"(?i)(?:^|(?<=[\n(\u2014])|(?<=[.!?,;:\u2014-] ))(?:(?:but |oh,? |no,? )?wait\b|actually\b"
+    r"|oops\b|sorry\b|just kidding\b"
     r"|correction ?[:,]|(?:corrected|revised|updated)(?: \w+)?(?::| is\b)|(?:edit|update):"
     r"|on (?:second thought|reflection|re-?checking)|i meant?\b|make that\b"
-    r"|(?<!, )(?<!^)no,|(?:hmm|um|ah), no\b"
-    r"|(?:after )?re-?(?:comput|calculat|check)ing\b)|\bthe correct(?:ed)? (?:value|answer) is\b"
+    r"|(?<!, )(?<!^)no,|(?<=\? )no\b(?= ?[.\u2014-])|(?:hmm|um|ah), no\b"
+    r"|(?:after )?re-?(?:comput|calculat|check)ing\b)"
+    r"|\bthe (?:correct(?:ed)?|right) (?:value|answer) is\b"
 )
 RETRACTION = (
     r"(?i)\b(?:that|this|which|it)(?: is|'s| was) (?:wrong|incorrect|a mistake|not (?:right"
@@ -32,7 +33,7 @@ UNABLE = (
     r"|ran out of)\b|^\W*(?:\w*error:(?= [a-z]+ [a-z]+ [a-z])|traceback)"
 )
 GIVING_UP = (
-    rf"{UNABLE}|\b(?:could ?n[o']t|can ?n?[o']t|unable to|failed to|did ?n[o']t) "
+    rf"{UNABLE}|\b(?:could ?n[o']t|can ?n?[o']t|unable to|failed to|(?:did|have) ?n[o']t) "
     r"(?:be )?(?:comput|calculat|determin|run|finish|get|obtain|find|converge)"
     r"|\b(?:run|calculation|simulation|job) failed|\bcrashed\b|\bgive up\b|\bno idea\b"
     r"|\btimed out\b|\bnot (?:installed|available)\b"
@@ -43,8 +44,10 @@ RECOVERED = (  # after what could not be done: it was only a check, or there was
 )
 RECALLED = (
     r"(?i)\b(?:guess|expect\w*|probably|likely|should be|from memory|usually|recall|typical\w*"
-    r"|quoted)\b"
+    r"|quoted|placeholder)\b"
 )
+ABSENT = r"\b(?:is|has) no ((?:\w+ )?\w+)(?:[.,;]|$)"
+OBJECTION = r"(?i)\b(?:but|however|whereas|while),? (?:i|my|we|our)\b"
 UNDECIDED = (
     r"(?i)\b(?:can ?n?[o']t|not sure|unsure|unclear) (?:decide|choose|(?:tell |say )?which)\b"
     r"|\b(?:pick|choose|use|take) (?:whichever|either|your pick)\b"
@@ -56,7 +59,7 @@ DOUBT = (
 DENIAL = (
     r"(?i)(?:\b(?:not|never|cannot|neither|nor|rather than|instead of|unlike|as opposed to)"
     r"|n't|\u2260|!="
-    r"|\u4e0d\u662f|\brules? out|\b(?:withdraw|retract)\b.{0,30}|\bwhether)"
+    r"|\u4e0d\u662f|\brules? out|\b(?:withdraw|retract)\b.{0,30}|\bwhether|\b(?:i|we) doubt)"
     r"(?: (?:be|equal|to|about|exactly|the|an?|think|believe|it|it's|is|that|answer|value|of"
     r"|really|quite|truly|actually))* ?$"
 )
@@ -69,18 +72,30 @@ _OTHERS = (
     r"experiment\w*|expt?\b|literature|published|textbook|handbook|tabulated|reference|measured"
     r"|known|accepted|typical\w*|unrelaxed|unconverged|uncorrected|earlier|previous\w*|initial\w*"
     r"|original\w*|naive\w*|(?:before|without) \w+|started (?:from|with|at)|starting"
-    r"|et al|in practice"
+    r"|et al|in practice|according to(?! my| our)"
 )
 COMPARISON = (
     rf"(?i)\b(?:{_OTHERS}|at first|first (?:i|attempt|try|run|estimate|guess)|i first|compared?"
     r"|versus|vs|cf|against|than|(?:close|similar) to|agree\w*|consistent|would|(?:up|down) from"
-    r"|errors?|uncertaint\w+|deviation|std|s\.d|sigma|tolerance|threshold|within|spread|residual"
-    r"|contribut\w+|fluctuat\w+|accura\w+|precision|symprec)\b|\u03c3 ?[=\u2248]|\u5b9e\u9a8c"
+    r")\b|\u5b9e\u9a8c"
+)
+_MARGIN = (
+    r"(?i)\b(?:errors?|uncertaint\w+|deviation|std|s\.d|sigma|tolerance|threshold|within|spread"
+    r"|residual|contribut\w+|fluctuat\w+|accura\w+|precision|symprec)\b|\u03c3 ?[=\u2248]"
+    r"|(?<!given )\bby(?: only| just| about)? $"
+)
+_CHECK = (  # what opens a whole sentence of comparison
+    r"(?i)\b(?:(?:for|by|in) (?:comparison|reference|contrast)\b|(?:check|verif\w+):"
+    r"|as an? (?:\S+ )?\S*check\b|to (?:check|verify|confirm)[,:]|\w+ing (?:\w+ )?back\b)"
 )
 RUNNER_UP = r"(?i)\b(?:second|runner-up|next|followed by|than)\b"
 ELSEWHERE = (
     r"(?i)\b(?:earlier|previous\w*|initially|originally|at first|first (?:i|attempt|try|guess)"
     r"|i first|would)\b"
+)
+_FORMERLY = (
+    r"(?i)\b(?:(?:first|initially|earlier|previously|originally),? (?:i|we)"
+    r"|(?:i|we) (?:had )?(?:expected|thought|guessed|was going to))\b"
 )
 
 # Around a value.
@@ -118,7 +133,7 @@ NUMBERED = (
 CONCLUSION = (
     r"(?i)\b(?:so|therefore|thus|hence|giving|yielding|leaving|overall|finally|in (?:all"
     r"|summary|short)"
-    r"|(?:which|this|that) (?:gives|yields|makes|leaves|means|implies)"
+    r"|(?:which|this|that) (?:gives|yields|makes|leaves|means|implies|\w+s to)"
     r"|conclu\w+|i\.e|that is,|result(?::"
     r"| is))(?!\w)|\u2192"
     r"|\u56e0\u6b64|\u6240\u4ee5"
@@ -129,19 +144,20 @@ CHANGE = (
 )
 STATEMENT = r"(?i)\b(?:is|are|was|of|be|got|get|find|found|obtain(?:ed)?)\b\D{0,20}$"
 WORKING = (
-    r"(?i)\b(?:tot(?:al|eng)(?!.* per )|bulk(?! mod)|perfect|pristine|sum|cutoff|timestep"
+    r"(?i)\b(?:tot(?:al|eng)(?!.* per |\W*$)|bulk(?! mod)|perfect|pristine|sum|cutoff|timestep"
     r"|box|supercell)\b"
 )
 _CONDITION = (
-    r"(?i)\b(?:(?:(?<!\bis )at|(?:go|increas|rais|lower|reduc)ing to"
+    r"(?i)\b(?:(?:(?<!\bis )(?<!\bout )at|(?:go|increas|rais|lower|reduc)ing(?: \w+){0,2} to"
     r"|for|over|with|from|in|on|across|among|using|after|per|by|out of|of the|of all|all)"
     r"(?: (?:the|all|an?|about|only|just|last|first))*(?: \S+ ?=)?"
     r"|(?:at|with|using) (?:an?|the) (?:\S+ ){1,2}of) ?[~\u2248]?$|^\W*of $"
+    r"|^\W*(?:with|for|given) (?-i:[a-z]+) $"
 )
 _BOUND = (
     r"(?i)(?:[<>]=?|\u00b1|\+/-|\b(?:(?:more|less|greater|larger|smaller|higher|lower) than"
     r"|at (?:least|most)"
-    r"|up to|below|above|under|exceeds?|is over|half(?: of)?|twice)) ?$"
+    r"|up to|below|above|under|exceeds?|is over|half(?: of)?|twice)(?: the)?) ?$"
 )
 _IN_A_FORMULA = (
     r"(?:[\w)] ?[*\u00d7\u00f7^] ?|[\w)]/|\u221a|\b(?:sqrt|exp|ln|log|log10|sin|cos) ?)\(?$"
@@ -194,7 +210,12 @@ def stems(text: str) -> set[str]:
     """The starts of the words that could name a quantity. No number is among them."""
     text = re.sub(r"(?:\bnot|n't|\bfail\w* to) (?=\w)", " un", text.casefold())
     words = set(re.findall(r"[a-z]{3,}|(?<=\b[a-z]_)[a-z]+", text)) - set(_UNNAMING.split())
-    return {re.sub(r"(?<=...)s$", "", word)[:6] for word in words}
+    return {re.sub(r"(?<=...)(?:u?s|i)$", "", word)[:6] for word in words}
+
+
+def terms(text: str) -> set[str]:
+    """Its `stems` and its numbers, by which a condition is matched with the question's."""
+    return stems(text) | set(re.findall(r"(?<![\w.^-])\d+(?:\.\d+)?", text))
 
 
 def name(one: Mention) -> set[str]:
@@ -205,7 +226,16 @@ def name(one: Mention) -> set[str]:
         lead = re.split(r"[,;] |\b(?:but|so) ", one.opening)[-1]
     subject = re.split(r" (?:is|are|was) |=", re.sub(r"(?<=\w)\(\w+\)", "", lead))[0]
     after = re.split(r"[^\w' ]| (?:and|in|at|with) ", one.tail)[0] if follows else ""
-    return (stems(subject) or stems(lead.partition("=")[0])) | stems(after)
+    if not stems(lead) and (said := re.match(r" (?:is|was) the ((?:[a-z]+ ?){1,3})", one.tail)):
+        after = said[1]
+    words = (stems(subject) or stems(lead.partition("=")[0])) | stems(after)
+    return words - stems(one.unit_text)
+
+
+def symbol(one: Mention) -> str:
+    """The y of `so y = 10 - 7 = 3`; or nothing."""
+    found = re.search(r"(?:^\W*|[,;:\u2192] |[a-z]{2} )([A-Za-z]) ?=[^A-Za-z]*$", one.opening)
+    return found[1] if found else ""
 
 
 def proviso(one: Mention) -> str:
@@ -213,7 +243,7 @@ def proviso(one: Mention) -> str:
     clause = re.split(r"; |\b(?:and|but|while|whereas) ", one.opening)[-1]
     after = re.match(rf" \(?(?:{UNDER} [^,;.()]+?(?= and | but |[,;.()]|$)|{_METHOD})", one.tail)
     before = re.search(rf"(?i:^\W*{UNDER}) [^,:]+?(?=[,:]| the | it | I )|{_METHOD}", clause)
-    found = after or before
+    found = after or before or re.search(r"\([^()]*\d[^()]*\)(?= ?= ?$)", clause)  # P(300 K) =
     return found[0] if found else ""
 
 
@@ -232,15 +262,12 @@ def is_comparison(one: Mention) -> bool:
         r"(?i)\b(?:but|while|whereas|so|and|(?<!first )(?:i|we|my|our))\b(?= \w)", one.clause
     )
     trailing = (
-        rf"(?i) \(?(?:(?:in|from|by|for) )?(?:the )?(?:{_OTHERS})(?: \w+)?(?:[).,;]|$| and| but)"
+        rf"(?i) \(?(?:(?:in|from|by|for) )?(?:the )?(?:{_OTHERS})(?: the)?(?: \w+)?"
+        r"(?:[).,;]|$| and| but)"
     )
-    first = re.search(
-        r"(?i)\b(?:first|initially|earlier|previously|originally),? (?:i|we)\b", one.lead
-    )
-    first = first or re.search(
-        r"(?i)\b(?:for|by|in) (?:comparison|reference|contrast)\b", one.opening
-    )
-    return bool(first or re.search(COMPARISON, own_clause[-1]) or re.match(trailing, one.tail))
+    first = re.search(_FORMERLY, one.lead)
+    cued = any(re.search(cue, own_clause[-1]) for cue in (COMPARISON, _MARGIN))
+    return bool(first or cued or re.search(_CHECK, one.opening) or re.match(trailing, one.tail))
 
 
 def is_condition(one: Mention) -> bool:
@@ -254,6 +281,7 @@ def is_doubted(one: Mention) -> bool:
     """As in `it could be 5` and `5 is also possible`, but not `it could move by 5`."""
     after = (
         r"(?i) (?:is|seems|would be) (?:also|equally|just as)\b| (?:could|might|may) (?:also )?be\b"
+        r"|\?"
     )
     before = re.search(DOUBT, one.lead) and not re.search(r"(?i)\bby\W*(?:about )?$", one.lead)
     numbered = re.search(r"\b(?:guess|option|candidate|possibility) \w+$", one.label)

@@ -118,9 +118,7 @@ class Links:
         if re.search(cues.CHOICE, gap):
             return True
         if "\n" in gap:  # only lines that hold nothing else
-            follows = gap.count("\n") == 1 and re.search(
-                r"(?i)(?:it is|answer:|answer is) $", a.lead
-            )
+            follows = gap.count("\n") == 1 and re.search(r"(?i)(?:it is|answer(:| is)) $", a.lead)
             return bool(follows or b in self.series or not re.search(r"[^\W\d]", a.lead))
         if "(" in gap:
             return bool(a.unit) == bool(b.unit) and near(a, b) and b.tail.startswith(")")

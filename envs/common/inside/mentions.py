@@ -24,22 +24,31 @@ _TIMES_TEN = rf" ?[xX*\u00d7\u00b7] ?(?:{_POWER}|10-\d\d?\b)"
 _EXPONENT = r"(?:[eEdD][-+]?| ?[eE] ?[-+]| e)\d{1,3}(?!\d)"
 # Not the digits of a name, as in Al2O3, P6_3 or Fm-3m. Only ASCII joins: Chinese has no spaces.
 _START = r"(?<![A-Za-z\u00c5\u0391-\u03c9\d_^])(?<![\d.]\.)(?<![A-Za-z^]-)(?<![A-Za-z]\d/)"
+_ROOT = r"\u221a ?(?:\d{1,9}|\(\d{1,9}\))"
+_EXACT = (  # 3√2, √3/2, 1/√2, 2π and π/4
+    rf"(?<!\))(?<![\d)] )(?:(?:\d{{1,9}}[ /]?)?{_ROOT}|\d{{1,9}}\u03c0|\u03c0(?=/\d))"
+    r"(?:/[1-9]\d{0,8})?(?![/\d]|\.\d| ?[\u03c0\u221a])"
+)
 _NUMBER = (
     rf"(?P<sign>[-+]|(?:(?<=[=\u2248(])|(?<=[=\u2248] )|(?<=\bis ))- |(?i:negative|minus) )?"
-    rf"(?:(?P<power>{_POWER})"
+    rf"(?:(?P<power>{_POWER})|(?P<exact>{_EXACT})"
     r"|(?:(?P<whole>\d{1,3}) )?(?P<above>\d{1,9})/(?P<below>[1-9]\d{0,8})(?![./,]?\d|\^)"
     rf"|(?P<digits>{_DIGITS})(?:\(\d{{1,3}}\)|(?<=\.\d\d\d) \(\d\d?\)|\^\+[\d.]+_-[\d.]+)?"
     rf"(?P<exponent>{_EXPONENT}|{_TIMES_TEN})?)"
 )
 _PLUS_MINUS = rf" ?(?:\u00b1|\+/?-) ?(?P<size>[\d.]+)(?:{_EXPONENT})?(?: ?%(?= ?[A-Za-z\u00c5]))?"
 SPACE_GROUP = r"\b[PIFCR](?: (?:-?[1-6][1-5]?(?:/[a-emn])?|[a-emn])){2,3}\b(?!\.\d)"  # P 63/m m c
+_GRID = r"(?<![\d.])\d\d?(?: ?[x\u00d7] ?\d\d?){2}(?= [A-Za-z\u0393])"  # a 4x4x4 mesh
 _UNIT_APART = (  # in brackets, in the next cell, after "in", or alone on the next line
     r" ?[(\[](?:in )?([^\d()\[\]][^()\[\]]{0,24})[)\]]| ?\| ?([^|\n\d][^|\n]{0,24})(?=\|)"
     r"|,? in ([^\s,;]{1,25}?)(?=\.?(?:\s|$))|\s{1,4}([^\s\d]\S{0,24}?)(?=\.?$)"
 )
 _SCALES = {"thousand": 3, "million": 6, "billion": 9}
 _WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
-    fifteen sixteen seventeen eighteen nineteen twenty"""
+    fifteen sixteen seventeen eighteen nineteen"""
+# Where a number in words counts in an answer that has digits too.
+_STATED = r"(?:(?<=\b(?:is|be) )(?!one)|(?<=\bto )(?=zero)|^(?!one)(?=\S+ [a-z]+s\b))"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 SENTENCE_END = (
     r"(?<!\b(?:vs|ca|cf|al))(?<!\b(?:i\.e|e\.g|exp))(?<!approx)(?!(?<=\b[Nn]o)\. \d)[.!?](?=\s)"
     r"|\n|\u3002"
@@ -51,8 +60,9 @@ def find(text: str) -> list[Mention]:
     numbering = r"(?m)^[ \t]{0,8}\(?(\d{1,2})[.)] +(?=\S)"
     if (listed := re.findall(numbering, text)) and (len(listed) > 1 or listed == ["1"]):
         text = re.sub(numbering, lambda one: " " * len(one[0]), text)
-    text = re.sub(SPACE_GROUP, lambda one: "G" * len(one[0]), text)
-    found = _scan(text) or _spelled(text)
+    text = re.sub(f"{SPACE_GROUP}|{_GRID}", lambda one: "G" * len(one[0]), text)
+    found = _scan(text)
+    found = sorted(found + _spelled(text, _STATED if found else ""), key=lambda one: one.start)
     field = re.search(r"""(?i)\bunits?["']? ?[:=] ?["']?([^"'\n},]{1,25})""", text)
     ends = [one.end() for one in re.finditer(SENTENCE_END, text)]
     for before, one in zip([None, *found], found, strict=False):
@@ -119,7 +129,9 @@ def _mention(match: re.Match[str], text: str) -> Mention | None:
         exponent, end = exponent + _SCALES[scale[1]], scale.end()
     value = float(f"{digits}e{exponent}")
     step = float(f"1e{exponent - len(digits.partition('.')[2])}")
-    if match["above"] and not match["whole"] and cues.noun(text[end : end + _REACH]):
+    if match["exact"]:
+        value, step = value * _exact(match["exact"]), 0
+    elif match["above"] and not match["whole"] and cues.noun(text[end : end + _REACH]):
         value = float(match["above"])  # 12/40 runs
     elif match["above"]:
         value, step = (
@@ -130,6 +142,14 @@ def _mention(match: re.Match[str], text: str) -> Mention | None:
     _read_unit(one, text)
     joined = re.match(r"[A-Za-z]|\.\d", text[end : end + 2])  # 2nd, 3D, 4x4x4, 6.4.2
     return None if (joined and not one.unit) or not math.isfinite(value) else one
+
+
+def _exact(text: str) -> float:
+    value = 1.0
+    for over, root, digits in re.findall(r"(/?)(\u221a?)[ (]*(\d+|\u03c0)", text):
+        factor = math.pi if digits == "\u03c0" else int(digits) ** (0.5 if root else 1)
+        value *= (1 / factor if factor else math.inf) if over else factor
+    return value
 
 
 def _size(spread: re.Match[str]) -> float:
@@ -148,14 +168,19 @@ def _read_unit(one: Mention, text: str) -> None:
         one.end = spread.end() + units.read(text[spread.end() : spread.end() + _REACH])[1]
 
 
-def _spelled(text: str) -> list[Mention]:
-    """Small numbers in words, for an answer that has no digits."""
-    words = _WORDS.split()
-    pattern = rf"(?i)(?<![\w-])(?<!no )({'|'.join(words)})\b(?!-| (?:of|hundred|thousand))"
-    matches = list(re.finditer(pattern, text, re.ASCII))[:MAX_NUMBERS]
-    found = [Mention(float(words.index(one[0].lower())), 1, *one.span()) for one in matches]
-    for one in found:
-        _read_unit(one, text)
+def _spelled(text: str, place: str) -> list[Mention]:
+    """Numbers below a hundred in words, where the pattern `place` lets them start."""
+    values = {word: float(n) for n, word in enumerate(_WORDS.split())}
+    values |= {word: 10.0 * n for n, word in enumerate(_TENS.split(), 2)}
+    word, found = f"(?:{'|'.join(values)})", []
+    pattern = (
+        rf"(?i)(?<![\w-]){place}(?<!no )(?:({word})(?<=ty)[- ])?({word})\b(?!-| of\b| times\b)"
+    )
+    if not re.search(r"(?i)\b(?:hundred|thousand|million|point)\b", text):
+        for match in list(re.finditer(pattern, text, re.ASCII))[:MAX_NUMBERS]:
+            value = sum(values[part.lower()] for part in match.groups() if part)
+            found.append(Mention(value, 1, *match.span()))
+            _read_unit(found[-1], text)
     return found
 
 
@@ -182,19 +207,23 @@ def _place(one: Mention, text: str, opening: int, previous: int) -> None:
     one.clause = one.lead
     one.label = " ".join(re.findall(r"[^\W_]+'?", one.label.casefold()))
     if not one.unit:
-        _unit_from_label(one)
+        scaled = re.search(rf"\([x\u00d7]? ?{_POWER}[^()]*\) ?[:=] ?$", before)
+        _unit_from_label(one, scaled[0] if scaled else one.lead)
     per = re.search(cues.BASIS, one.lead) or re.match(" " + cues.BASIS, one.tail)
     if per and one.unit and not one.unit.count:
         one.take_unit(f"{one.unit_text}/{per[1]}")
 
 
-def _unit_from_label(one: Mention) -> None:
-    """As in `Barrier (eV): 0.69`, `in eV, it is 0.69` and `"barrier_eV": 0.69`."""
+def _unit_from_label(one: Mention, label: str) -> None:
+    """As in `Barrier (eV): 0.69`, `D (10^-6 cm2/s) = 3`, `in eV it is 0.69` and `"E_eV": 0.69`."""
     named = (
         r"[(\[](?:in )?([^()\[\]]{1,25})[)\]]|\bin ([^\s,:]{1,25})|_(?!min)([^\W\d_]{2,9})\"? ?[:=]"
         r"|\w/([^\W\d_]{2,9}|\u00c5) ?="
     )
-    for match in re.finditer(named, one.lead):
+    for match in re.finditer(named, label):
         unit = match[match.lastindex or 0]
+        if power := re.match(rf"[x\u00d7]? ?({_POWER}|1e[-+]?\d\d?\b) ?", unit):
+            scale, unit = float(f"1e{_exponent(power[1])}"), unit[power.end() :]
+            one.value, one.step = float(f"{one.value * scale:.14g}"), one.step * scale
         if units.is_unit(unit) and not re.match("atom|cell|mol|fu", unit):  # E_atom is an energy
             one.take_unit(unit)

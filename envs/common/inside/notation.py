@@ -39,6 +39,7 @@ _SYMBOLS = {
         "squared": "^2",
         "cubed": "^3",
         "sqrt": "\u221a",
+        "pi": "\u03c0",
         "quad qquad , ; : > space thinspace enspace": " ",
         "\\ newline": "\n",
         "! ( ) [ ] left right big Big bigl bigr displaystyle rm bf it mathrm mathit mathsf mathtt"
@@ -71,7 +72,8 @@ def plain(answer: str) -> str:
 def marked(answer: str) -> tuple[str, list[Span], list[Span]]:
     """The plain text, the spans of it that were boxed, and those that were bold."""
     check_length(answer)
-    text = re.sub(r"\r\n?", "\n", answer)
+    text = re.sub(r"\r\n?", "\n", spoken(answer))
+    text = re.sub(r"(?<=[^\W\d]) \.{4,80} ", ": ", text)  # dots that lead from a name to its value
     if not text.isascii():
         text = _characters(text)
     if "<" in text or "&" in text:
@@ -87,6 +89,11 @@ def marked(answer: str) -> tuple[str, list[Span], list[Span]]:
     # A true minus may stand apart from its number. A dash that does is punctuation.
     text = re.sub(r"(?m)(^|[=\u2248:(\ue000\ue002] ?)\u2212 (?=[\d.])", r"\1-", text)
     return _spans(text.replace("\u2212", "-"))
+
+
+def spoken(answer: str) -> str:
+    """Without the reasoning that a model closed with `</think>`, if anything follows that."""
+    return answer.rpartition("</think>")[2].strip() or answer if "</think>" in answer else answer
 
 
 def check_length(answer: str) -> None:
@@ -110,17 +117,28 @@ def _html(text: str) -> str:
     import html
 
     text = re.sub(r"</?(?:sub|i|em|code|p|span)>|</sup>", "", text.replace("<sup>", "^"))
+    text = re.sub(r"(?:</tr>\s*)?<tr>\s*", "\n|", re.sub(r"</t[dh]>\s*", " |", text))
+    text = re.sub(r"<t[dh]>|</tr>|</?t(?:able|head|body)>", " ", text)
     text = re.sub(r"<br ?/?>", "\n", re.sub(r"</?(?:b|strong)>", "**", text))
     text = re.sub(r"</(?:final_?)?answer>", _BOX[1], text)
     text = re.sub(r"<(?:final_?)?answer>", _BOX[0], text)
     return re.sub(r"&#?\w{2,8};", lambda entity: _characters(html.unescape(entity[0])), text)
 
 
+def _rows(table: re.Match[str]) -> str:
+    """A LaTeX table as Markdown writes it."""
+    rows = re.sub(r"\\(?:hline|toprule|midrule|bottomrule)", "", table[1]).split("\\\\")
+    return "".join(f"\n| {row.strip().replace('&', '|')} |" for row in rows if row.strip()) + "\n"
+
+
 def _latex(text: str) -> str:
+    text = re.sub(r"(?s)\\begin\{tabular\}\{[^{}]{1,40}\}(.{1,4000}?)\\end\{tabular\}", _rows, text)
     text = re.sub(r"(?:(?<=\\[(\[])|(?<=\{)|(?<!\S\$)(?<=\$))-(?: |\\[,; ])", "-", text)
     text = re.sub(r"(?<=\d)\\[,!](?=\d)", "", text)
     text = re.sub(r"\\(?:begin|end|color|hspace|tag)\{[^{}]{0,30}\}|\$|&(?= ?[=\\])", "", text)
-    text = re.sub(r"\\[dt]?frac ?(\d) ?(\d)", r"\\frac{\1}{\2}", text)
+    text = re.sub(r"\\[dt]?frac ?(\d) ?(?:(\d)|\{(\d+)\})", r"\\frac{\1}{\2\3}", text)
+    text = re.sub(r"(?<=\d)(?=\\[dt]?frac\{\d+\}\{\d+\})", " ", text)  # a mixed number
+    text = re.sub(r"(\d\.\d{0,9})\\(?:bar|overline)\{(\d{1,9})\}", r"\1" + r"\2" * 12, text)
     text = re.sub(r"\\(bar|overline|mathring|r) ?(\d|A\b)", r"\\\1{\2}", text)
     text = re.sub(r"(?i)\\unicode\{x(?:212b|0*c5)\}", "\u00c5", text)
     text = re.sub(r"\\n(?![a-z])", "\n", text)  # a line break that was escaped twice

@@ -25,6 +25,8 @@ Rank = namedtuple(
     "current declared own bold unbracketed unlisted unconditional uncounted prose alone concluded",
 )
 _SEVERAL = "the answer offers several values"
+_SHARE = r"(?is)(?!.*(?:%|per ?cent)).*\b(?:probability|fraction)\b.*"  # asked for out of 1
+_PERCENT = r"(?<=\d)(?: ?(?:\u00b1|\\pm) ?[\d.]{1,20})?(?: |\\,)?(?:\\?%|per ?cent\b)"
 _MAX_NEIGHBOURS = 3  # near numbers with other names that a report may hold, as in a, b and c
 
 
@@ -35,11 +37,15 @@ def number_in(
 
     With `unit`, the number is converted to it, and quantities of other kinds are passed over. A
     bare number is taken to be in `unit`, unless the answer `needs_unit`. `about` says in words what
-    was asked for, so that a number which the answer calls something else is passed over too.
+    was asked for, so that a number which the answer calls something else is passed over too. If
+    that is a probability or a fraction, and not in percent, 25% is 0.25.
     """
     text = (answer or "").strip()
     if not needs_unit and re.fullmatch(r"-?[0-9]{1,99}(\.[0-9]{1,99})?", text):
         return float(text)
+    if not unit and re.fullmatch(_SHARE, about):
+        text = re.sub(r"(?<![\d.])(\d+) out of (?=\d)", r"\1/", text)
+        text = re.sub(_PERCENT, "e-2", text)
     return Reading(text, about).only(unit and notation.plain(unit), needs_unit)
 
 
@@ -53,11 +59,6 @@ def _unnumbered(one: Mention) -> list[str]:
 
 def _outermost(tied: list[Mention], unit: str | None) -> Mention:
     """The first or the last of several values, if it is not one of several tries at one number."""
-    solo = [one for one in tied if sum(x.sentence == one.sentence for x in tied) == 1]
-    if len(solo) == 1 and solo[0] in (tied[0], tied[-1]) and (name := cues.name(solo[0])):
-        rest = [one for one in tied if one not in solo]
-        if all(one.label and not name & cues.name(one) for one in rest):
-            return solo[0]
     ends = [
         end
         for end in (tied[0], tied[-1])
@@ -69,6 +70,7 @@ def _outermost(tied: list[Mention], unit: str | None) -> Mention:
         raise Unclear(_SEVERAL)
     wanted = units.read(unit or "")[0]
     ends = [one for one in ends if not re.search(cues.WORKING, one.lead)] or ends
+    ends = [one for one in ends if not re.match(cues.DIFFERENCE, one.tail)] or ends
     ends = [one for one in ends if wanted and one.unit and one.unit.count == wanted.count] or ends
     # A sentence or an object gives its result first, and a sheet of named values last.
     return ends[0] if re.search(f'{cues.STATEMENT}|": $', ends[0].lead) else ends[-1]
@@ -78,10 +80,14 @@ class Reading:
     """An answer's candidates, each with its rank."""
 
     def __init__(self, answer: str, about: str = "") -> None:
-        self._asked = cues.stems(about)
+        self._asked = cues.terms(about)
+        self._plurals = re.findall(r"\b[a-z]+s\b", about)  # a count of these may be the answer
+        # In "f when x is 3", a letter may be what is given and not what is asked for.
+        self._symbols = [] if re.search(r"\d", about) else re.findall(r"\b[b-zB-Z]\b", about)
         self.text, self._boxes, self._bold = notation.marked(answer)
         found = mentions.find(self.text)
         self._links = Links(self.text, found)
+        self._name_listed()
         retracted = cues.last(cues.RETRACTION, self.text)
         live = [
             one
@@ -101,6 +107,21 @@ class Reading:
         if self._compared and not any(map(self._could_be_compared, live)):
             for one in self._compared:
                 self.ranks[one] = self.ranks[one]._replace(own=_is_plain(self.ranks[one]))
+
+    def _name_listed(self) -> None:
+        """Take the value that was asked for out of `a and b are 1 and 2, respectively`."""
+        for row in {id(row): row for row in self._links.series.values()}.values():
+            first, *_, last = members = sorted(set(row), key=lambda one: one.start)
+            subject = re.fullmatch(r"\(?(.+?)\)? (?:are |were |= \()", first.opening.lstrip())
+            if not subject or not re.match(r",? respectively|\)", last.tail):
+                continue
+            names = re.split(",? and |, ", subject[1])
+            asked = [name for name in names if self._match(cues.terms(name), name) > 0]
+            if len(names) == len(members) and len(asked) == 1:
+                one = members[names.index(asked[0])]
+                one.opening = one.lead = one.clause = f"{asked[0]} = "
+                one.bracketed = False
+                del self._links.series[one]
 
     def _supersedes(self, later: Mention, one: Mention) -> bool:
         """Whether `later` is the conclusion about the same quantity."""
@@ -131,7 +152,8 @@ class Reading:
             return any(start <= one.start + 1 and one.start < end for start, end in spans[-200:])
 
         own = not (cues.is_comparison(one) or one in self._links.former)
-        counted = bool(one.unit.count > 0 if one.unit else cues.noun(one.tail))
+        noun = (one.unit_text if one.unit.count > 0 else "") if one.unit else cues.noun(one.tail)
+        counted = bool(noun) and noun.rpartition(" ")[2] not in self._plurals
         declared = self._declared.get(one.sentence, 0)
         concluded = one in self._links.results or re.search(cues.CONCLUSION, one.opening)
         earlier = not own and re.search(cues.ELSEWHERE, one.lead)
@@ -168,6 +190,9 @@ class Reading:
         best = self._best(sorted(self._relevant(field, unit), key=lambda one: one.start), unit)
         if self._given_up(best):
             raise Unclear("the answer says that the work was not done")
+        absent = [cues.stems(one) for one in re.findall(cues.ABSENT, self.text)]
+        if best.value and self._fit(best) < 0 and any(x and x <= self._asked for x in absent):
+            raise Unclear("the answer says that there is no such quantity")
         if self._hedged(best):
             raise Unclear(_SEVERAL)
         amount = amounts[best]
@@ -205,12 +230,15 @@ class Reading:
         return bool(rank.own and _is_plain(rank) and (marked or not stated))
 
     def _fit(self, one: Mention) -> int:
-        """How many words of its name the question has, less those that it has not."""
-        proviso = cues.stems(cues.proviso(one))
-        name = cues.name(one) - proviso
+        """How well its name and its condition match the question."""
+        proviso = cues.terms(cues.proviso(one))
+        return self._match(cues.name(one) - proviso, cues.symbol(one)) + len(proviso & self._asked)
+
+    def _match(self, name: set[str], symbol: str) -> int:
+        """How many words of a name the question has, less those that it has not."""
         # The f of E_f and the ads of E_ads are the starts of words.
         shared = {x for x in name if any(word.startswith(x) for word in self._asked)}
-        return len(shared | proviso & self._asked) - len(name - shared)
+        return len(shared) - len(name - shared) + (symbol in self._symbols)
 
     def _is_another(self, one: Mention, named: Mention | None) -> bool:
         """Whether the answer gives it as something else than the `named` value that was asked."""
@@ -221,11 +249,15 @@ class Reading:
             return True
         if not named or fit >= self._fit(named):
             return False
+        if any(agree(one, x) for x in self._links.series.get(named, [])[:50]):
+            return False  # it is picked from the list
         if alike(one, named) and near(one, named) and self._fit(named) < len(cues.name(named)):
             return False  # neither is quite what was asked for
-        if rank.concluded or rank.bold:
-            return fit < -1
-        return fit < len(cues.name(one)) or (one.start < named.start and one.lead.endswith("= "))
+        if cues.symbol(one) and cues.symbol(named) in self._symbols:
+            return True
+        if cues.proviso(one) and cues.terms(cues.proviso(named)) & self._asked:
+            return True
+        return fit < (-1 if rank.concluded or rank.bold else len(cues.name(one)))
 
     def _relevant(self, field: list[Mention], unit: str | None) -> list[Mention]:
         """Without what the answer gives as another quantity, if it also gives the one asked for."""
@@ -259,7 +291,7 @@ class Reading:
         own, other = cues.proviso(best), cues.proviso(one)
         if chosen or not (own and other and own != other and _is_plain(theirs)):
             return False
-        asked = len(cues.stems(own) & self._asked) > len(cues.stems(other) & self._asked)
+        asked = len(cues.terms(own) & self._asked) > len(cues.terms(other) & self._asked)
         same = cues.name(one) - cues.stems(other) <= cues.name(best)
         return same and not asked and (theirs.own or "without" in other.lower())
 
@@ -310,6 +342,8 @@ class Reading:
                 continue
             stated = other.unconditional and other.unbracketed and other.unlisted and other.prose
             if doubts and stated and (near(best, one) or cues.is_doubted(one)):
+                return True
+            if stated and not settled and near(best, one) and re.search(cues.OBJECTION, one.lead):
                 return True
             if cues.is_doubted(one) and (one.start > best.start or not settled):
                 return True

@@ -27,7 +27,8 @@ _WRAPPERS = (
     r"|[\"'\u201c\u2018\u00ab](.*)[\"'\u201d\u2019\u00bb]|\$(.+)\$|\\[(\[](.+)\\[)\]]|<(?:answer|b|code)>(.+)</\w+>"
     r"|\\(?:boxed|text|texttt|textbf|mathrm|mathtt|mathbf|ce)\{(.+)\}"
     r'|\{\s*"\w+": ?"([^"]*)"\s*\}'
-    r"|(?:[-*>]|#+) (.+)|(.+)[.!\u3002]"
+    r"|(?:[-*>]|#+|[\u2705\u2713\u2714\U0001f3c6\U0001f449]\ufe0f?|\u274c(?= [Nn]o\b)) (.+)"
+    r"|(.+)(?:[.!\u3002]| [\u2705\u2713\u2714])"
 )
 _KIND = (
     r"(?i)(?: (?:band|crystal|space|structure|phase|lattice|group|system|symmetry|type|state"
@@ -35,7 +36,7 @@ _KIND = (
 )
 # Kinds of name that can be told from the prose around them.
 _SHAPES = (
-    r"(?i:yes|no)(?=[,.;:!]| ?[-\u2014(]|$|\n| (?:it|the|they|there)\b)(?!\. \d|-\w)",
+    r"(?i:yes|no)(?=[,.;:!?]| ?[-\u2014(]|$|\n| (?:it|the|they|there)\b)(?!\. \d|-\w)",
     r"(?=\S*\d|\w{4}|[PC][mc]\b)(?:[PIFCR]|A(?=\w\w2))"
     r"(?:-?[12346](?:_?[1-5])?(?:/[a-emn])?|[a-dmn]|(?<=[mcA])e){1,4}",
     r"(?=\S*[a-z\d])(?:[A-Z][a-z]?(?:_?\d+(?:\.\d+)?)?){2,30}",
@@ -73,7 +74,7 @@ def phrases_in(answer: str | None) -> list[str]:
     Each is inside the one before it, so they are one answer and not several. The list is cut short
     where the answer denies a part, or offers an alternative.
     """
-    text = (answer or "").strip()
+    text = notation.spoken(answer or "").strip()
     notation.check_length(text)
     found = [text := bare(text)] if text.startswith("{") else [bare(text)]
     text = ending(text)
@@ -100,7 +101,9 @@ def names_in(answer: str | None, like: str) -> list[str]:
         return phrases
     # A "no," is a correction only where no yes or no is asked for.
     text = notation.plain(answer or "")
-    text = ending(re.sub(r"(?i)\b(no),", r"\1;", text) if shape == _SHAPES[0] else text)
+    text = ending(
+        re.sub(r"(?i)\b(no)(?:,|(?<=\? no)\b)", r"\1;", text) if shape == _SHAPES[0] else text
+    )
     stated, concluded, cases = [], [], set()
     for one in itertools.islice(re.finditer(rf"(?<![\w/-])(?:{shape})(?![\w-])", text), 200):
         before, after = text[max(0, one.start() - 200) : one.start()], text[one.end() :][:400]
@@ -160,7 +163,7 @@ def _is_guess(before: str, after: str) -> bool:
 def offers_another(after: str) -> bool:
     """Whether the text after a phrase takes it back, or puts another beside it."""
     doubt = (
-        r"(?is)[\s,(]*(?:or\b(?! \S+ \S+ )|\u6216)|.{0,80}?(?:\b(?:maybe|perhaps|possibly"
+        r"(?is)[\s,(]*(?:or\b(?! \S+ \S+ )|\u6216)|\?\s+\w|.{0,80}?(?:\b(?:maybe|perhaps|possibly"
         r"|alternatively)\b|\b(?:could|might|may) (?:also )?be \S+(?:\W*$|[.,)])"
         r"|\b(?:also|equally) (?:possible|likely|plausible))"
     )
@@ -193,6 +196,9 @@ def _is_put_forward(text: str, mark: re.Match[str]) -> bool:
     lead = re.split(SENTENCE_END, text[max(0, mark.start() - 200) : mark.start()])[-1]
     if re.search(cues.RUNNER_UP, lead) or re.search(cues.ELSEWHERE, lead.rpartition(",")[2]):
         return False
+    best = r"\b(?:so|but|therefore|thus|hence),? (?!it |this |that )(\S+) is the (?:most|\w+est)\b"
+    if (later := re.search(best, text[mark.end() :])) and fold(later[1]) not in fold(mark[0]):
+        return False
     if re.search(r"(?:^\W*|(?:\b(?:is|was|are|as)(?: an?| the)?|'s|[:,=\u2014])\W*)$", lead):
         return True
     named = mark[0][0] == "`" and re.search(
@@ -221,8 +227,8 @@ def _without_remark(text: str) -> str:
         r"| (?:because|since|with|at)\b"
     )
     opening = re.match(
-        r"(?i)(?:(?:so|therefore|thus|hence),?|(?:after|by|from|based on|\w+ing) (?:(?! is )[^,])+,"
-        r"|[^,]+, so(?= (?:it|the \w+) is \S+$)) ",
+        r"(?i)(?:(?:so|therefore|thus|hence),?|(?:after|by|from|with|based on|\w+ing) "
+        r"(?:(?! is )[^,])+,|[^,]+, so(?= (?:it|the \w+) is \S+$)) ",
         text,
     )
     return re.split(remark, text[opening.end() if opening else 0 :], maxsplit=1)[0]
@@ -295,7 +301,7 @@ def document_in(answer: str | None, *kinds: type) -> Any:
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(whole := json.loads(text), kinds):
             return whole
-    notation.check_length(text)
+    notation.check_length(text := notation.spoken(text))
     final = max(cues.last(cue, text) for cue in (cues.DECLARATION, cues.CORRECTION))
     if re.search(r"(?i)\b(answer|it)( is| could be|:) (one|any|either) of\b", text):
         raise Unclear("the answer offers a choice")

@@ -63,6 +63,36 @@ def test_the_words_of_the_question_choose_among_named_values():
     assert [numbers.number_in(answer, "GPa", about=one) for one in names] == [170, 211, 182]
 
 
+def test_the_numbers_of_the_question_choose_among_conditions():
+    for answer in (
+        "It is 2 GPa at 300 K and 3 GPa at 600 K.",
+        "P(300 K) = 2 GPa; P(600 K) = 3 GPa",
+    ):
+        found = [numbers.number_in(answer, "GPa", about=f"pressure at {t} K") for t in (300, 600)]
+        assert found == [2, 3]
+        with pytest.raises(Unclear):
+            numbers.number_in(answer, "GPa", about="pressure at 450 K")
+
+
+@pytest.mark.parametrize("answer", ["25%", r"$25 \pm 2\,\%$", "25 percent", "It is 1 out of 4."])
+def test_a_share_is_out_of_one_unless_percent_is_asked_for(answer):
+    assert numbers.number_in(answer, about="probability of a hop") == 0.25
+    assert numbers.number_in("25%", about="fraction of hops in percent") == 25
+
+
+def test_an_exact_form_is_read_whole_or_not_at_all():
+    forms = {
+        r"\frac{\sqrt{3}}{2}": 0.8660,
+        "1/√2": 0.7071,
+        r"\frac{2\pi}{3}": 2.0944,
+        "-π/4": -0.7854,
+    }
+    assert {one: round(numbers.number_in(one), 4) for one in forms} == forms
+    for answer in (r"1.5\,\sqrt{2}", "(1+√5)/2", "√2.5", "2π/a", "1/√0", "a π bond"):
+        with pytest.raises(Unclear):
+            numbers.number_in(answer)
+
+
 @pytest.mark.parametrize("asked", ["atom", "f.u.", "cell", "molecule"])
 def test_one_basis_is_not_another(asked):
     answer = "1 eV/atom, or 5 eV per formula unit. That is 20 eV/cell and 10 eV per molecule."
@@ -178,7 +208,7 @@ def test_a_margin_or_a_measured_value_can_be_the_result():
 
 
 PIECES = r"""1 2.5 0 999 - eV m K °C Tm^9 / ^ ( ) [ ] { } \frac \boxed{ \bar ** $ ± e x10^ , . | " =
-    or to per answer: one ² ½ % ٣""".split()  # noqa: SIM905
+    or to per answer: √ π forty <tr> </think> one ² ½ % ٣""".split()  # noqa: SIM905
 
 
 @settings(SEEDED, max_examples=150)
