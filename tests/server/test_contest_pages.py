@@ -129,13 +129,13 @@ def test_from_a_login_to_the_leaderboard(page, host, tmp_path):
     assert download.value.path().read_text() == "6"
     fill(page, "Issue a token", agent="first")
     looks_right(page, "task")
-    work = "(cd work-filed && mkdir out && echo 3$(cat in/*) > 'out/a; b.txt')"
+    work = "echo 3$(cat in/*) > it && mkdir out && cd out && mv ../it 'a; b.txt'"
     page.goto(paste(page, tmp_path, "42", work).split()[-1])
     assert not list(tmp_path.rglob("planted"))
     figures = [" ".join(one.split()) for one in page.locator("#standing dd").all_inner_texts()]
-    assert figures[0].startswith("1.000 The mean over the 1 task scored here")
-    assert figures[1].startswith("0.500 Its weighted_pass_rate: the same scores over 2 questions")
-    assert figures[2].startswith("0.500 First attempts in all runs of first · my-model, over 2")
+    assert figures[0].startswith("1.000* The mean over the 1 task scored here")
+    assert figures[1].startswith("0.500* Its weighted_pass_rate: the same scores over 2 questions")
+    assert figures[2].startswith("0.500* First attempts in all runs of first · my-model, over 2")
     looks_right(page, "run")
     follow(page, "Leaderboard of questions")
     assert re.match(

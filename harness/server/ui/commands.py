@@ -52,17 +52,19 @@ def uploading(url: str, task: Task) -> Uploading:
         f'bench() {{\n  at=$1; shift\n  {_CURL}"$@" {quote(f"{url}/bench/")}"$at"\n}}',
         f"RUN=$(bench runs {_JSON} \\\n  -d {quote(run)} | grep -o 'run_[0-9a-f]\\{{24\\}}')",
         f'bench "runs/$RUN/tasks/{name}"',
-        f"mkdir -p {quote(folder)}",
+        # Beside the last task's folder, in which the terminal may still be.
+        f'WORK="${{BENCH_HOME:=$PWD}}"/{quote(folder)}',
+        'mkdir -p "$WORK" && cd "$WORK"',
     ]
     for path in task.files:
-        place = quote(f"{folder}/{path}")
+        place = f'"$WORK"/{quote(path)}'
         address = quote(f"{url}/bench/questions/{name}/data/{parse.quote(path)}")
         start.append(f"[ -e {place} ] || curl -fgsS --create-dirs -o {place} \\\n  {address}")
     left_out = _left_out(task)
     others = "".join(f" ! -path {quote('./' + glob.escape(path))}" for path in left_out)
     result = f'bench "results/{name}?run_id=$RUN"'
     submit = [
-        f"(cd {quote(folder)} && find . -type f ! -name .DS_Store{others} |",
+        f'(cd "${{WORK:?}}" && find . -type f ! -name .DS_Store{others} |',
         r"""  sed 's|.*|form = "file=@\\"&\\";filename=\\"&\\""|' |""",
         f'  bench "submit/{name}?run_id=$RUN" -K - \\',
         f'    -H "Idempotency-Key: {_RANDOM}" \\',

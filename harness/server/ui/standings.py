@@ -68,6 +68,7 @@ class Explained:
     entrant: ranking.Entrant
     mean: float | None
     scored: int  # how many tasks that mean is over
+    unofficial: bool
     summary: Row  # of /bench/results, or empty
     boards: dict[str, Row]  # by environment, the entrant's row
     lines: list[Line]
@@ -96,6 +97,7 @@ def explain(server: Server, run: Run) -> Explained:
         entrant=who,
         mean=sum(means) / len(means) if means else None,
         scored=len(means),
+        unofficial=bool(state.totals["unofficial"]),
         summary=results.of_run(server, run) if run.self_reported else {},
         boards={
             env: ranking.table([standing], [task.id for task in tasks], {})[0]
