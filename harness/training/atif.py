@@ -9,17 +9,22 @@ from harness.trajectory import ModelCall, Step, Trajectory
 
 Entry = dict[str, Any]
 
+COLUMNS: Entry = {"schema_version": str, "session_id": str, "trajectory_id": str, "agent": object}
+COLUMNS |= {"steps": [object], "final_metrics": object, "extra": object}
 
-def document(trajectory: Trajectory, run: Mapping[str, Any]) -> Entry:
-    """The episode's ATIF document. `run` has the run's settings."""
-    steps = _steps(trajectory)
+
+def document(trajectory: Trajectory, run: Mapping[str, Any], shared: int = 0) -> Entry:
+    """The episode's ATIF document. `run` has the run's settings. The first `shared` events are in
+    another fork's document too, so here they are marked as not to be trained on."""
+    steps = _steps(trajectory, shared)
+    instance = f"{trajectory.task}@{trajectory.seed}" if trajectory.seed else trajectory.task
     policy = [call for call in trajectory.model_calls if call.role == "policy"]
     costs = [call.cost for call in policy]
     score = trajectory.score
     return {
         "schema_version": "ATIF-v1.8",
         "session_id": run.get("id"),
-        "trajectory_id": f"{trajectory.task}/{trajectory.trial}",
+        "trajectory_id": f"{instance}/{trajectory.trial}",
         "agent": {
             "name": run["agent"]["name"],
             "version": trajectory.versions.get("harness", "unknown"),
@@ -44,24 +49,34 @@ def document(trajectory: Trajectory, run: Mapping[str, Any]) -> Entry:
     }
 
 
-def _steps(trajectory: Trajectory) -> list[Entry]:
-    """An agent's step is a call with the actions that followed it, or an action alone."""
+def _steps(trajectory: Trajectory, shared: int) -> list[Entry]:
+    """An agent's step is a call with the actions that it led to, or an action alone."""
     chains = sequences(trajectory, None)
-    openings = {id(next(iter(chain.calls.values()))): chain for chain in chains if chain.calls}
+    owners = {id(call): n for n, chain in enumerate(chains) for call in chain.calls.values()}
     steps: list[Entry] = []
-    turn: Entry | None = None
+    turns: list[tuple[float, Entry]] = []  # with the time at which each was asked
     for number, event in enumerate(trajectory.events, 1):
+        marks: Entry = {"is_copied_context": True} if number <= shared else {}
         if isinstance(event, Step):
             steps = steps or [{"source": "user", "message": trajectory.prompt}]
-            if not (current := turn):
-                current = {"source": "agent", "message": "", "llm_call_count": 0} | _time(event)
-                steps.append(current)
-            _add_action(current, event, f"step_{number}")
+            if not turns:
+                alone = {"source": "agent", "message": "", "llm_call_count": 0}
+                steps.append(alone | _time(event) | marks)
+            _add_action(_asker(turns, event, trajectory) or steps[-1], event, f"step_{number}")
         elif event.role == "policy":
-            if chain := openings.get(id(event)):
-                steps += _context(chain, copied=bool(steps))
-            steps.append(turn := _turn(event))
+            chain = chains[owner := owners[id(event)]]
+            marks |= {"extra": {"conversation": owner + 1}} if len(chains) > 1 else {}
+            if event is chain.calls[min(chain.calls)]:
+                steps += (one | marks for one in _context(chain, copied=bool(steps)))
+            steps.append(turn := _turn(event) | marks)
+            turns.append((event.started, turn))
     return steps or [{"source": "user", "message": trajectory.prompt}]
+
+
+def _asker(turns: list[tuple[float, Entry]], step: Step, trajectory: Trajectory) -> Entry | None:
+    """A program's step is recorded with its result, which may come after a subagent's calls."""
+    before = (turn for at, turn in reversed(turns) if not trajectory.program or at <= step.started)
+    return next(before, turns[-1][1] if turns else None)
 
 
 def _context(chain: Sequence, copied: bool) -> list[Entry]:

@@ -1,115 +1,135 @@
-"""`harness export`. One task's trials are in memory at a time."""
+"""`harness export`. One instance's trials are in memory at a time."""
 
-import base64
-import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness import files
 from harness.errors import UsageError
-from harness.runs.store import FILE, Store
-from harness.training import art, atif, grpo
+from harness.runs.store import Store
+from harness.training import forks, formats, grpo, instances, sft, writers
+from harness.training.instances import Filter, Trial, rewards
 from harness.training.sequences import has_ids, is_trainable, policy_calls
-from harness.trajectory import Trajectory
 
-VERSION = 1  # of `grpo` and `jsonl`, whose layouts are ours
-Line = dict[str, Any]
-FOR_TRAINERS = ("art", "grpo")
 _COUNTS = (
     *("lines", "groups", "equal_reward_groups", "scored", "errors", "undecided", "skipped"),
     *("dependent", "policy_calls", "trainable_calls", "trainable_tokens", "calls_without_ids"),
+    *("filtered", "fork_groups"),
 )
 _HINT = "Run on vLLM with --agent-arg logprobs=true --agent-arg return_token_ids=true."
+_SFT_LOSSES = {
+    "without_conversation": "{} scored episodes give no conversation.",
+    "calls_with_images": "{} replies are left out, as the model had been shown an image.",
+    "forks_left_out": "{} forks are left out, so that what they share is trained once. "
+    "--prompt-completion keeps them.",
+}
+_SFT_WARNINGS = _SFT_LOSSES | {
+    "with_context": "{} conversations repeat earlier replies or open with examples, and a trainer "
+    "learns those too. --prompt-completion makes them context.",
+    "imperfect": "{} conversations scored below 1, and would be imitated too: see --min-score.",
+}
 
 
-def export(folder: Path, form: str, out: Path, strict: bool = False) -> dict[str, Any]:
+def export(
+    folders: Sequence[Path],
+    form: str,
+    out: Path,
+    *,
+    strict: bool = False,
+    keep: Filter | None = None,
+    style: sft.Style | None = None,
+) -> dict[str, Any]:
     """Write the file, and say what is in it."""
-    if form not in FORMATS:
-        raise UsageError(f"Unknown format {form!r}: choose from {', '.join(FORMATS)}.")
-    counts: Counter[str] = Counter()
-    unofficial = set()
-    with Store(folder, check=True) as store, files.replacing(out) as file:
-        if not (run := store.settings()):
-            raise UsageError(f"{folder / FILE} holds no run: it is damaged, or never started.")
-        for task in store.hashes():
-            trials = list(store.trajectories(task, files=form == "jsonl"))
-            counts += (found := _count(trials, run["model"]))
-            if strict and found["trainable_calls"] < found["policy_calls"]:
-                raise UsageError(f"A call in {task} lacks token ids or logprobs. {_HINT}")
-            unofficial |= {one.score.unofficial for one in trials if one.score}
-            for line in FORMATS[form](trials, run):
-                file.write(json.dumps(line) + "\n")
-                counts["lines"] += 1
-        if strict and not counts["trainable_tokens"]:
-            raise UsageError(f"{folder} has no scored episode with a call of the policy's.")
-    return {"format": form, "out": str(out), **{name: counts[name] for name in _COUNTS}} | {
-        "warnings": _warnings(counts) if form in FOR_TRAINERS else [],
-        "unofficial": sorted(filter(None, unofficial)),
-    }
+    job = _Export(form, strict, keep or Filter(), style or sft.Style())
+    with instances.opened(folders) as stores:
+        writers.write(job.lines(stores), out, job.format.columns)
+        runs = [{"folder": str(one.folder), "id": one.settings()["id"]} for one in stores]
+    summary: dict[str, Any] = {"format": form, "out": str(out), "runs": runs}
+    summary |= {name: job.counts[name] for name in _COUNTS}
+    return summary | {"warnings": job.warnings(), "unofficial": sorted(job.unofficial)}
 
 
-def _jsonl(trials: list[Trajectory], run: Line) -> Iterator[Line]:
-    return map(_whole, trials)
+class _Export:
+    def __init__(self, form: str, strict: bool, keep: Filter, style: sft.Style) -> None:
+        self._form, self._strict, self._keep = form, strict, keep
+        self.counts: Counter[str] = Counter()
+        self.format = formats.named(form, style, self.counts)
+        self.unofficial: set[str] = set()
+        self._models: set[str] = set()
 
+    def lines(self, stores: Sequence[Store]) -> Iterator[writers.Row]:
+        for trials in instances.by_instance(stores, files=self._form == "jsonl"):
+            self.counts["filtered"] += len(trials)  # less those that are counted as kept
+            for group in self._groups(trials):
+                self._count(group)
+                for line in self.format.lines(group):
+                    self.counts["lines"] += 1
+                    yield line
+                if self._strict:
+                    self._refuse_gaps(trials[0].episode.task)
+        if self._strict and not self.counts["lines" if self._form == "sft" else "trainable_tokens"]:
+            where = ", ".join(str(store.folder) for store in stores)
+            kept = " that the filters keep," if self.counts["filtered"] else ""
+            what = "a conversation" if self._form == "sft" else "a call of the policy's"
+            raise UsageError(f"{where} has no scored episode{kept} with {what}.")
 
-def _atif(trials: list[Trajectory], run: Line) -> Iterator[Line]:
-    return (atif.document(trial, run) for trial in trials if trial.prompt)
+    def _groups(self, trials: list[Trial]) -> list[forks.Group]:
+        """`drop_equal` looks at the rewards that a trainer would compare, or else at all."""
+        kept, drop = self._keep.apply(trials), self._keep.drop_equal
+        if self._form in formats.GROUPED:
+            found = forks.groups(kept)
+            return [one for one in found if not (drop and grpo.equal(rewards(one.trials)))]
+        return [] if drop and grpo.equal(rewards(trials)) else [forks.Group(kept)]
 
+    def _count(self, group: forks.Group) -> None:
+        whole = [episode for episode, _ in group.trials if episode.ending != forks.STEM]
+        scored = [trial for trial in group.trials if trial.episode.reward is not None]
+        calls = [call for episode, run in scored for call in policy_calls(episode, run["model"])]
+        trainable = [call for call in calls if is_trainable(call)]
+        self.counts.update(
+            filtered=-len(whole),
+            groups=int(bool(scored)),
+            fork_groups=int(bool(group.fork)),
+            equal_reward_groups=int(bool(scored) and grpo.equal(rewards(scored))),
+            scored=sum(one.status == "scored" for one in whole),
+            undecided=sum(one.undecided for one in whole),
+            errors=sum(one.status == "error" for one in whole),
+            skipped=sum(one.status == "skipped" for one in whole),
+            dependent=sum(one.dependent and one.reward is not None for one in whole),
+            informed=sum(one.dependent and not one.forks for one, _ in scored),
+            policy_calls=len(calls),
+            trainable_calls=len(trainable),
+            trainable_tokens=sum(len(call.token_ids or ()) for call in trainable),
+            calls_without_ids=sum(not has_ids(call) for call in calls),
+        )
+        self.unofficial.update(filter(None, (one.score.unofficial for one in whole if one.score)))
+        self._models.update(filter(None, (run["model"] for _, run in scored)))
 
-def _art(trials: list[Trajectory], run: Line) -> Iterator[Line]:
-    if any(trial.reward is not None for trial in trials):
-        yield art.group(trials, run["model"])
+    def _refuse_gaps(self, task: str) -> None:
+        if self._form == "sft":
+            for name in (name for name in _SFT_LOSSES if self.counts[name]):
+                raise UsageError(f"In {task}, {_SFT_LOSSES[name].format(self.counts[name])}")
+        elif self.counts["trainable_calls"] < self.counts["policy_calls"]:
+            raise UsageError(f"A call in {task} lacks token ids or logprobs. {_HINT}")
 
-
-def _grpo(trials: list[Trajectory], run: Line) -> Iterator[Line]:
-    if any(trial.reward is not None for trial in trials):
-        yield {"version": VERSION, **grpo.group(trials, run["model"])}
-
-
-FORMATS = {"art": _art, "grpo": _grpo, "atif": _atif, "jsonl": _jsonl}  # a task's lines in each
-
-
-def _whole(trajectory: Trajectory) -> dict[str, Any]:
-    kept = [
-        file.model_dump()
-        | {"content": None if file.content is None else base64.b64encode(file.content).decode()}
-        for file in trajectory.files
-    ]
-    fields = trajectory.model_dump(exclude={"files"})
-    return {"version": VERSION, **fields, "reward": trajectory.reward, "files": kept}
-
-
-def _count(trials: list[Trajectory], model: str | None) -> Counter[str]:
-    scored = [trial for trial in trials if trial.reward is not None]
-    rewards = [trial.reward for trial in trials if trial.reward is not None]
-    calls = [call for trial in scored for call in policy_calls(trial, model)]
-    trainable = [call for call in calls if is_trainable(call)]
-    return Counter(
-        groups=int(bool(scored)),
-        equal_reward_groups=int(bool(scored) and grpo.equal(rewards)),
-        scored=sum(trial.status == "scored" for trial in trials),
-        undecided=sum(trial.undecided for trial in trials),
-        errors=sum(trial.status == "error" for trial in trials),
-        skipped=sum(trial.status == "skipped" for trial in trials),
-        dependent=sum(trial.dependent for trial in scored),
-        policy_calls=len(calls),
-        trainable_calls=len(trainable),
-        trainable_tokens=sum(len(call.token_ids or ()) for call in trainable),
-        calls_without_ids=sum(not has_ids(call) for call in calls),
-    )
-
-
-def _warnings(counts: Counter[str]) -> list[str]:
-    warnings = []
-    if not counts["policy_calls"]:
-        warnings.append("No scored episode called the policy, so nothing is trainable.")
-    elif lacking := counts["policy_calls"] - counts["trainable_calls"]:
-        without = counts["calls_without_ids"]
-        causes = {"token ids": without, "a logprob for each token": lacking - without}
-        why = ", and ".join(f"{count} lack {what}" for what, count in causes.items() if count)
-        warnings.append(f"{lacking} calls are not trainable: {why}. {_HINT}")
-    if counts["dependent"]:
-        warnings.append("The trials are not independent: a group's prompts differ by what it knew.")
-    return warnings
+    def warnings(self) -> list[str]:
+        counts, found = self.counts, []
+        if self._form not in formats.GROUPED:
+            return [text.format(counts[n]) for n, text in _SFT_WARNINGS.items() if counts[n]]
+        if not counts["policy_calls"]:
+            found.append("No scored episode called the policy, so nothing is trainable.")
+        elif lacking := counts["policy_calls"] - counts["trainable_calls"]:
+            without = counts["calls_without_ids"]
+            causes = {"token ids": without, "a logprob for each token": lacking - without}
+            why = ", and ".join(f"{count} lack {what}" for what, count in causes.items() if count)
+            found.append(f"{lacking} calls are not trainable: {why}. {_HINT}")
+        if counts["informed"]:
+            found.append(
+                "The trials are not independent: a group's prompts differ by what it knew."
+            )
+        if len(self._models) > 1:
+            names = ", ".join(sorted(self._models))
+            found.append(f"Each group's token ids are those of its own model, of {names}.")
+        if counts["filtered"] and (self._keep.min_score, self._keep.max_score) != (None, None):
+            found.append("Advantages compare only the episodes that the bounds on the score keep.")
+        return found

@@ -1,13 +1,27 @@
-"""A task's trials as one GRPO group."""
+"""Trials that start from one state, as a GRPO group."""
 
 import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from harness.training.sequences import sequences
-from harness.trajectory import Trajectory
+from harness.training.forks import Group
+from harness.training.instances import Trial, rewards
+from harness.training.sequences import Message, sequences
 
 _EPSILON = 1e-4  # as in TRL
+
+_SEQUENCE = {"messages": [object], "tools": [object], "sampled": [int]}
+_SEQUENCE |= {"token_ids": [int], "loss_mask": [int], "logprobs": [float]}
+_ROLLOUT = {"trial": int, "run": str, "reward": float, "advantage": float, "undecided": bool}
+COLUMNS = {
+    **{"version": int, "task": str, "env": str, "seed": int, "task_hash": str, "model": str},
+    **{"fork": {"id": str, "events": int}, "prompt": [object]},
+    **{"rewards": [float], "advantages": [float], "equal_rewards": bool},
+    "rollouts": [
+        {**_ROLLOUT, "unofficial": str, "ending": str, "dependent": bool, "sequences": [_SEQUENCE]}
+    ],
+    "errors": [{"trial": int, "run": str, "status": str, "reason": str}],
+}
 
 
 def advantages(rewards: Sequence[float]) -> list[float]:
@@ -23,39 +37,50 @@ def equal(rewards: Sequence[float]) -> bool:
     return len(set(rewards)) < 2
 
 
-def group(trials: Sequence[Trajectory], model: str | None) -> dict[str, Any]:
+def line(group: Group) -> dict[str, Any]:
     """An undecided episode is a rollout with the reward 0, so that causing one gains nothing."""
-    scored = [(trial, trial.reward) for trial in trials if trial.reward is not None]
-    rewards = [reward for _, reward in scored]
-    rollouts: list[dict[str, Any]] = [
-        {
-            "trial": trial.trial,
-            "reward": reward,
-            "advantage": advantage,
-            "undecided": trial.undecided,
-            "unofficial": trial.score.unofficial if trial.score else None,
-            "ending": trial.ending,
-            "dependent": trial.dependent,
-            "sequences": [
-                {name: value for name, value in vars(one).items() if name != "calls"}
-                | {"sampled": list(one.calls)}
-                for one in sequences(trial, model)
-            ],
-        }
-        for (trial, reward), advantage in zip(scored, advantages(rewards), strict=True)
-    ]
-    first = scored[0][0]
-    opening = rollouts[0]["sequences"][0]
+    scored = [trial for trial in group.trials if trial.episode.reward is not None]
+    earned = rewards(scored)
+    rollouts = [_rollout(*pair) for pair in zip(scored, advantages(earned), strict=True)]
+    first, run = scored[0]
     return {
         **{name: getattr(first, name) for name in ("task", "env", "seed", "task_hash")},
-        "prompt": opening["messages"][: min(opening["sampled"], default=1)],
-        "rewards": rewards,
+        "model": run["model"],
+        "fork": group.fork.model_dump() if group.fork else None,
+        "prompt": _prompt([one["sequences"][0] for one in rollouts], group),
+        "rewards": earned,
         "advantages": [one["advantage"] for one in rollouts],
-        "equal_rewards": equal(rewards),
+        "equal_rewards": equal(earned),
         "rollouts": rollouts,
         "errors": [
-            {"trial": trial.trial, "status": trial.status, "reason": trial.reason}
-            for trial in trials
-            if trial.reward is None
+            {"trial": one.trial, "run": own["id"], "status": one.status, "reason": one.reason}
+            for one, own in group.trials
+            if one.reward is None
         ],
     }
+
+
+def _rollout(trial: Trial, advantage: float) -> dict[str, Any]:
+    episode, run = trial
+    return {
+        "trial": episode.trial,
+        "run": run["id"],
+        "reward": episode.reward,
+        "advantage": advantage,
+        "undecided": episode.undecided,
+        "unofficial": episode.score.unofficial if episode.score else None,
+        "ending": episode.ending,
+        "dependent": episode.dependent,
+        "sequences": [
+            {name: getattr(one, name) for name in _SEQUENCE if name != "sampled"}
+            | {"sampled": list(one.calls)}
+            for one in sequences(episode, run["model"])
+        ],
+    }
+
+
+def _prompt(openings: Sequence[dict[str, Any]], group: Group) -> list[Message]:
+    """The first request. If no model was asked, the task and the steps that all share."""
+    opening = next((one for one in openings if one["sampled"]), openings[0])
+    length = min(opening["sampled"], default=1 + 2 * group.shared_steps)
+    return list(opening["messages"][:length])

@@ -2,48 +2,28 @@
 
 import base64
 import json
-import os
-import subprocess
 import threading
 import tracemalloc
-from pathlib import Path
 from statistics import fmean, stdev
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
-from harness.runs.store import Store
-from harness.training import exports, grpo
+from harness.training import exports, grpo, save_run, writers
 from harness.training.sequences import sequences
-from harness.trajectory import ModelCall, Score, Trajectory
+from harness.trajectory import ModelCall, Trajectory
+from support.exported import consumer, episode, exported
 from support.helpers import cli, leftovers, question
-from support.needs import absent
-from support.paths import TESTS, TOP
+from support.paths import TESTS
 from support.scripted import ScriptedModel, calls, ids
 
-CONSUMERS = Path(os.environ.get("CONSUMERS", TOP / ".consumers"))
 ARTS = ["openpipe-art==0.5.18", "openpipe-art==0.5.23"]
 TOKENS = ["--agent-arg=logprobs=true", "--agent-arg=return_token_ids=true"]
 LOOK = calls(("bash", {"command": "echo 42 | tee out"}), ("bash", {"command": "true"}))
-
-
-def consumer(name, *arguments):
-    python = CONSUMERS / name.replace("==", "-") / "bin/python"
-    if not python.exists():
-        absent(f"{name} is not installed: make test-everything")
-    quiet = {
-        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-        "HARBOR_TELEMETRY": "0",
-        "WANDB_MODE": "disabled",
-    }
-    command = [python, (TESTS / "support/consumers.py"), *arguments]
-    done = subprocess.run(
-        command, env=os.environ | quiet, capture_output=True, text=True, timeout=400, cwd="/"
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
-    return json.loads(done.stdout.splitlines()[-1])
 
 
 @pytest.fixture(scope="module")
@@ -91,9 +71,7 @@ def runs(tmp_path_factory):
 
 
 def export(runs, name, form, *flags):
-    out = runs / f"{name}.{form}"
-    result = cli("export", runs / name, "--format", form, "--out", out, "--json", *flags)
-    return result.json, [json.loads(line) for line in out.read_text().splitlines()]
+    return exported([runs / name], form, *flags)
 
 
 def test_grpo_leaves_errors_out_and_masks_all_but_the_policys_tokens(runs):
@@ -177,16 +155,33 @@ def test_our_own_layouts_keep_every_key_of_version_1(runs, form):
     assert paths(sample) <= paths(export(runs, "tools", form)[1][0])
 
 
-@pytest.mark.parametrize(
-    ("flags", "message"),
-    [
-        (["--format", "sft", "--out", "x"], "choose from art"),
-        (["--format", "art", "--out", "/dev/null/x"], "Cannot write"),
-    ],
-)
-def test_bad_calls(runs, flags, message):
-    result = cli("export", runs / "tools", *flags)
-    assert result.code == 2 and message in result.err
+@pytest.mark.parametrize("name", ["x", "x.parquet"])
+def test_a_file_that_cannot_be_written(runs, name):
+    result = cli("export", runs / "tools", "--format", "art", "--out", f"/dev/null/{name}")
+    assert result.code == 2 and "Cannot write" in result.err
+
+
+def decoded(value, kind):
+    if value is None:
+        return None
+    if isinstance(kind, pa.StructType):
+        return {field.name: decoded(value[field.name], field.type) for field in kind}
+    if isinstance(kind, pa.ListType):
+        return [decoded(one, kind.value_type) for one in value]
+    return json.loads(value) if isinstance(kind, pa.JsonType) else value
+
+
+@pytest.mark.parametrize("form", ["sft", "grpo", "art", "atif", "jsonl"])
+def test_parquet_holds_what_json_lines_do(runs, form, monkeypatch):
+    monkeypatch.setattr(writers, "_ROW_GROUP_BYTES", 1)
+    folders, out = [runs / name for name in ("oracle", "tools", "text")], runs / "all.parquet"
+    cli("export", *folders, "--format", form, "--out", out)
+    file, lines = pq.ParquetFile(out), exported(folders, form)[1]
+    rows = [decoded(row, pa.struct(file.schema_arrow)) for row in file.read().to_pylist()]
+    assert rows == lines and file.num_row_groups == len(lines) > 3
+    none = "--min-score=0.3", "--max-score=0.4"
+    assert cli("export", *folders, "--format", form, "--out", out, *none).code == 1
+    assert pq.read_table(out).to_pydict() == {name: [] for name in rows[0]}
 
 
 def call(messages, prompt, reply):
@@ -245,29 +240,11 @@ def test_advantages_are_centred_and_scaled(rewards):
 
 
 def test_an_export_holds_one_group_at_a_time(tmp_path):
-    score = Score(
-        score=1,
-        correctness=1,
-        grounding=1,
-        efficiency=1,
-        formula="product",
-        criteria=[],
-        contract=[],
-    )
-    with Store(tmp_path, write=True) as store:
-        store.plan({"model": "m", "agent": {"name": "a"}}, [], {str(n): "" for n in range(100)}, 1)
-        for name in store.hashes():
-            one = Trajectory(
-                task=name, env="e", task_hash="", seed=0, prompt="?", status="scored", score=score
-            )
-            store.append(
-                row := store.begin(one),
-                call([{"role": "user", "content": "x" * 200_000}], [1], [2]),
-            )
-            store.finish(row, one)
-    for form in ("grpo", "atif", "jsonl"):
+    big = call([{"role": "user", "content": "x" * 200_000}], [1], [2])
+    save_run(tmp_path, [episode([big], seed=seed) for seed in range(60)], model="m")
+    for form in ("grpo", "sft", "atif", "jsonl"):
         tracemalloc.start()
-        exports.export(tmp_path, form, tmp_path / "out")
+        exports.export([tmp_path], form, tmp_path / "out")
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < (tmp_path / "out").stat().st_size / 4
