@@ -115,14 +115,16 @@ def test_writing_a_task(follow):
 def test_training(follow, server):
     page = "docs/start/train.md"
     server.replies = [calls(("submit", {"answer": "42"}))]
-    follow(blocks(page, "bash")[0])
-    assert len(Path("groups.jsonl").read_text().splitlines()) == 3
-    trl, art, loop = blocks(page, "python")
+    *_, demonstrations = follow("".join(blocks(page, "bash")[:2]))
+    assert len(Path("groups.jsonl").read_text().splitlines()) == 6
+    assert "Wrote 6 lines to sft.parquet" in demonstrations
+    _, trl, art, loop = blocks(page, "python")  # tests/training has the first, with a tiny model
     script = flat((TOP / "examples/grpo_trl.py").read_text())
     assert all(flat(part) in script for part in trl.split("...\n"))
     exec(art.replace("import art\n", ""), names := {})  # ART has an environment of its own
     assert len(names["rollouts"].tasks) == 18
     assert python(loop) == blocks(page, "text")[0]
+    assert "1 of the groups start" in follow("harness export runs/forks --format grpo --out f")[0]
 
 
 def test_the_question_and_its_mistake(embedded):

@@ -109,5 +109,31 @@ def atif_files(*paths):
     return found
 
 
+def verifiers_evals(url, folder, plans):
+    """Runs the real `vf-eval` with each list of flags, and reads its traces back."""
+    from verifiers.v1.cli.eval.main import main
+    from verifiers.v1.trace import WireTrace
+
+    found = {}
+    for name, flags in json.loads(plans).items():
+        server = ["--client.base-url", url, "--client.api-key-var", "NO_SUCH_KEY"]
+        where = ["--output-dir", folder, "--run.name", name, "--no-push", "--no-rich"]
+        main(["mat_tasks", "--model", name, *server, *where, *flags])
+        with open(os.path.join(folder, name, "traces.jsonl")) as file:
+            traces = [one for line in file for one in json.loads(line)["traces"]]
+        found[name] = [
+            {
+                "id": trace.task.data.id,
+                "rewards": {key: one.score for key, one in trace.rewards.items()},
+                "metrics": trace.metrics,
+                "stop": trace.stop_condition,
+                "errors": [error.message for error in trace.errors],
+                "roles": [[one.role for one in branch.messages] for branch in trace.branches],
+            }
+            for trace in map(WireTrace.model_validate, traces)
+        ]
+    return {"traces": found, "pid": os.getpid()}
+
+
 if __name__ == "__main__":
     print("\n" + json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
