@@ -117,7 +117,7 @@ def _secret(question: schema.Question, checks: list[Check], folder: Path, bank: 
         },
         spoilers=SPOILERS,
         imports=imports(checks),
-        folders=[bank],
+        folders=[bank, folder],
         answers=answers(question, checks),
         **question.gate.model_dump(),
     )

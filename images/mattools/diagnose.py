@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from mattools import Refused, finding, read_text
+from mattools import Refused, beside, finding, read_text
 
 Report = tuple[dict[str, Any], list[dict[str, str]]]
 RYDBERG = 13.605693123  # eV
@@ -21,16 +21,27 @@ _MESSAGES = {
     "subspace": (r"Sub-Space-Matrix is not hermitian", "check the geometry; try LREAL = .FALSE."),
     "tetrahedra": (r"Tetrahedron method fails", "use ISMEAR = 0, or a denser mesh"),
     "too_few_bands": (r"TOO FEW BANDS|highest band is occupied", "raise NBANDS"),
-    "symmetry": (r"internal error in subroutine (SGRCON|PRICEL|INVGRP)", "change SYMPREC"),
+    "symmetry": (
+        r"internal error in subroutine (SGRCON|PRICEL|INVGRP)|(POSMAP|RHOSYG) internal error"
+        r"|point group operation missing|unable to match k-point|non-integer element in rotation",
+        "change SYMPREC",
+    ),
+    "projectors": (r"REAL_OPT(LAY)?: internal (error|ERROR)", "use LREAL = .FALSE."),
+    "diagonalisation": (r"ERROR in subspace rotation P[SD]SYEVX", "use ALGO = Normal"),
+    "gradient": (r"EDWAV: internal error, the gradient is not orthogonal", "use ALGO = Fast"),
     "needs_smearing": (r"system is metallic, specify occ|charge is wrong", "use smearing"),
     "pseudopotential": (r"file \S+\.(upf|UPF) not found", "check its name and pseudo_dir"),
     "lost_atoms": (r"ERROR.*Lost atoms", "look for overlaps, and check the time step's unit"),
     "time_limit": (r"DUE TO TIME LIMIT|Maximum CPU time exceeded", "continue from the last step"),
-    "out_of_memory": (r"oom[-_]kill|Out Of Memory|insufficient virtual memory", "ask for more"),
+    "out_of_memory": (
+        r"oom[-_]kill|Out Of Memory|Exceeded job memory limit|insufficient virtual memory",
+        "ask for more",
+    ),
 }
 # The last words in the box with which VASP 6 stops, for an error and for a bug of its own.
 _FAREWELL = re.compile(r"-*>? *I REFUSE TO CONTINUE|If you are not a developer, you should not")
 _LARGE_LETTERS = re.compile(r"[ERO#|_/\\()<\s-]*")
+_INTERNAL = re.compile(r"VERY BAD NEWS!.*\n.*|(?m:^ *(\w+: )?internal error in .*)")
 # {ALGO's first letters: IALGO} of what is not iterated, and so runs with NELM = 1
 _ONE_STEP = {"exa": 90, "dia": 90, "eig": 3, "sub": 4, "non": 2, "not": 2}
 
@@ -79,14 +90,14 @@ def _outcar(text: str, folder: Path) -> Report:
 
 def _oszicar(text: str, folder: Path) -> Report:
     limit, algorithm, counts, last = 60, None, {}, 0
-    if (folder / "INCAR").is_file():
+    if incar := beside(folder, "INCAR"):
         from mattools.tags import number, read
 
-        tags = read(read_text(folder / "INCAR"))[0]
+        tags = read(read_text(incar))[0]
         limit = number(tags, "NELM", limit)
         algorithm = _ONE_STEP.get(tags.get("ALGO", "")[:3].lower(), number(tags, "IALGO", 0))
-    elif (folder / "OUTCAR").is_file():
-        outcar = read_text(folder / "OUTCAR")
+    elif path := beside(folder, "OUTCAR"):
+        outcar = read_text(path)
         limit = _last(r"\bNELM\s*=\s*(\d+)", outcar) or limit
         algorithm = _last(r"\bIALGO\s*=\s*(\d+)", outcar)
     for electronic, ionic in re.findall(r"^[A-Z]{2,3} ?: *(\d+)|^ *(\d+) +[FT]=", text, re.M):
@@ -160,7 +171,7 @@ def diagnose(path: str) -> list[dict[str, Any]]:
     """A report for the file, or for each output in the folder."""
     files = [Path(path)]
     if Path(path).is_dir():
-        named = r"OUTCAR.*|OSZICAR.*|std(out|err).*|log\..*|.*\.(out|err|log|pwo)"
+        named = r"(OUTCAR|OSZICAR|std_?(out|err)|log\.).*|.*\.(out|err|log|pwo)(\.(gz|bz2|xz))?"
         files = sorted(
             p for p in Path(path).iterdir() if re.fullmatch(named, p.name) and p.is_file()
         )
@@ -179,6 +190,12 @@ def diagnose(path: str) -> list[dict[str, Any]]:
         for code, (pattern, advice) in _MESSAGES.items():
             if said := re.search(pattern, text):
                 found.append(finding("error", code, f"{said[0]!r}: {advice}"))
+        # VASP 5 has no box. It goes on after some of these, so a run that ends well is only warned.
+        if not any(one["code"] in _MESSAGES or one["code"] == "stopped" for one in found) and (
+            said := _INTERNAL.search(text)
+        ):
+            level = "warning" if facts.get("ionic_steps") else "error"
+            found.append(finding(level, "internal_error", " ".join(said[0].split())[:300]))
         if facts or found:
             reports.append({"file": str(file), **facts, "findings": found})
     if not reports:

@@ -8,6 +8,7 @@ from typing import Any
 
 import spglib
 from mattools import MAX_SITES, Refused, read_text
+from mattools.inside import poscar
 from pymatgen.core import Composition, Structure
 
 SYMPREC = 0.01
@@ -37,7 +38,9 @@ def read(source: str) -> Structure:
     kind, text = _format(source, _OURS | _ASE | _ONLY_READ), read_text(source)
     try:
         if kind in _OURS.values():
-            structure = Structure.from_str(text, fmt=kind)
+            structure = Structure.from_str(
+                poscar.plain(text) if kind == "poscar" else text, fmt=kind
+            )
         else:
             import ase.io
 

@@ -13,6 +13,7 @@ _TAG = r"[\w/]+"
 _POSITIVE = ("ENCUT", "ENAUG", "KSPACING", "NELM", "NBANDS", "NCORE", "NPAR", "KPAR", "NEDOS")
 _NOT_NEGATIVE = ("EDIFF", "NSW", "SIGMA", "POTIM", "TEBEG", "TEEND", "NELECT", "AMIX", "BMIX")
 _LISTS = ("MAGMOM", "LDAUL", "LDAUU", "LDAUJ")
+_ALSO = {"IBRION": (11, 12, 40), "LDAUTYPE": (3,), "ISIF": (8,)}  # which pymatgen's table lacks
 _BY_FIRST_LETTER = ("ALGO", "PREC")
 
 
@@ -20,7 +21,9 @@ def read(text: str) -> tuple[dict[str, str], Findings]:
     """An INCAR's tags, each with its first value, and the faults of its syntax."""
     given = {tag: texts for tag, texts in incar.parse(text).items() if re.fullmatch(_TAG, tag)}
     stray = [one for one in incar.statements(text) if not re.match(rf"{_TAG}\s*=", one)]
-    twice = [tag for tag, texts in given.items() if len(set(texts)) > 1]
+    twice = [
+        tag for tag, (first, *more) in given.items() if not all(incar.agree(first, x) for x in more)
+    ]
     found = [finding("warning", "no_tag", f"{one[:60]!r} is not TAG = VALUE") for one in stray]
     found += [finding("error", "duplicate_tag", f"{tag} is given two values") for tag in twice]
     return {tag: texts[0] for tag, texts in given.items()}, found
@@ -59,6 +62,7 @@ def check(tags: dict[str, str]) -> Findings:
 def _wanted(tag: str, value: str, rule: dict) -> str | None:
     """What the value should be, if it is not."""
     kind, choices, values = rule.get("type"), rule.get("values"), numbers(value)
+    choices = choices and [*choices, *(x for x in _ALSO.get(tag, ()) if x not in choices)]
     if kind == "bool":
         return ".TRUE. or .FALSE." if incar.logical(value) is None else None
     if tag in _BY_FIRST_LETTER and choices and not value[:1].isdigit():

@@ -7,6 +7,8 @@ import math
 import re
 import warnings
 
+from harness.images.mattools.inside import poscar
+
 from ...common.inside.errors import Unreadable
 from ...common.inside.files import locate, matching, read_path
 from .common import judged, within
@@ -36,7 +38,11 @@ def parse(text: str, name: str) -> Any:
                 structure = Structure(matrix, species, places, coords_are_cartesian=True)
         else:
             cif = name.lower().endswith(".cif") or "_cell_length_a" in text
-            structure = Structure.from_str(text, fmt="cif" if cif else "poscar")
+            structure = (
+                Structure.from_str(text, "cif")
+                if cif
+                else Structure.from_str(poscar.plain(text), "poscar")
+            )
     structure.remove_oxidation_states()
     return structure
 

@@ -28,11 +28,14 @@ _INITIALS = {
     "ALGO": ("normal", "fast", "veryfast", "all", "damped"),
     "LREAL": ("auto", "on"),
 }
+_ONE_WORD = ("GGA", "METAGGA", "ALGO", "PREC", "LREAL", "PRECFOCK")  # the rest is a remark
 
 
 def _read(tag: str, given: Any) -> list[Value]:
     text = " ".join(map(str, given)) if isinstance(given, list) else str(given)
     found: list[Value] = values(text)
+    if tag in _ONE_WORD:
+        found = found[:1]
     if tag in _INITIALS and found and isinstance(word := found[0], str):
         return [next((full for full in _INITIALS[tag] if word and full.startswith(word)), word)]
     return found
@@ -125,8 +128,12 @@ def kpoints_mesh(
     kpoints = Kpoints(read_path(submission, path), path)
     if kpoints.style in ("line", "explicit"):
         raise Unreadable(f"{path} is not an automatic mesh")
-    auto = kpoints.style == "auto"
-    found = kpoints.divisions(_beside(submission, path)) if auto else kpoints.mesh
+    auto = kpoints.style in ("auto", "generalised")  # both are centred on Gamma
+    found = kpoints.divisions(poscar := _beside(submission, path)) if auto else kpoints.mesh
+    if kpoints.style == "generalised":
+        entries = sum(x != 0 for row in kpoints.supercell(poscar) for x in row)
+        if entries > 3 and (mesh or max_mesh):
+            raise Unreadable(f"the mesh of {path} does not follow the reciprocal axes")
     low, high = mesh or min_mesh or found, mesh or max_mesh or found
     passed = (
         all(a <= n <= b for a, n, b in zip(low, found, high, strict=True))

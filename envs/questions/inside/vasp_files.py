@@ -6,6 +6,7 @@ import math
 import re
 
 from harness.images.mattools.inside.incar import uncommented, values
+from harness.images.mattools.inside.poscar import plain
 
 from ...common.inside.errors import Unreadable
 
@@ -47,7 +48,7 @@ class Poscar:
     """In VASP 5's format, with a line of species."""
 
     def __init__(self, text: str, name: str = "POSCAR") -> None:
-        lines = [uncommented(line) for line in text.rstrip().split("\n")]
+        lines = [uncommented(line) for line in plain(text).rstrip().split("\n")]
         if len(lines) < 9:
             raise Unreadable(f"{name} is too short to be a POSCAR")
         self.species = [element(word) for word in lines[5].split()]
@@ -62,6 +63,7 @@ class Poscar:
             raise Unreadable(f"{name} has fewer positions than atoms")
         self.sites = [s for s, n in zip(self.species, self.counts, strict=True) for _ in range(n)]
         scale = self._read_cell(lines, name)
+        self.scale = scale[0]
         self.fractions = [_numbers(row, 3, f"each position of {name}") for row in rows]
         if cartesian:
             scaled = ([x * s for x, s in zip(row, scale, strict=True)] for row in self.fractions)
@@ -75,10 +77,10 @@ class Poscar:
     def _read_cell(self, lines: list[str], name: str) -> list[float]:
         """Returns the scale of each Cartesian axis."""
         rows = [_numbers(line, 3, f"each lattice vector of {name}") for line in lines[2:5]]
-        scale = _numbers(lines[1], 3 if len(values(lines[1])) > 2 else 1, f"line 2 of {name}")
+        (factor,) = _numbers(lines[1], 1, f"line 2 of {name}")
         volume = abs(_dot(rows[0], _cross(rows[1], rows[2])))
-        if len(scale) == 1:  # a negative one is the volume
-            scale = [(-scale[0] / volume) ** (1 / 3) if scale[0] < 0 and volume else scale[0]] * 3
+        # A negative one is the volume.
+        scale = [(-factor / volume) ** (1 / 3) if factor < 0 and volume else factor] * 3
         a, b, c = self.lattice = [[x * s for x, s in zip(r, scale, strict=True)] for r in rows]
         volume = self.volume = _dot(a, _cross(b, c))  # negative for a left-handed cell
         if not 1e-6 < abs(volume) < 1e12:
@@ -102,7 +104,7 @@ class Poscar:
 
 
 class Kpoints:
-    """`style` is gamma, monkhorst, auto (with `length`), line or explicit."""
+    """`style` is gamma, monkhorst, auto (with `length`), generalised, line or explicit."""
 
     def __init__(self, text: str, name: str = "KPOINTS") -> None:
         lines = [uncommented(line) for line in text.rstrip().split("\n")]
@@ -125,15 +127,45 @@ class Kpoints:
             self.mesh = _counts(_numbers(lines[3], 3, f"the mesh of {name}"), f"the mesh of {name}")
             if len(lines) > 4 and lines[4].strip():
                 self.shift = _numbers(lines[4], 3, f"the shift of {name}")
-        else:
+        elif len(lines) < 6:
             raise Unreadable(f"line 3 of {name} must be Gamma, Monkhorst-Pack or Auto")
+        else:
+            self.style, self.cartesian = "generalised", letter in ("c", "k")
+            self.basis = [_numbers(line, 3, f"each vector of {name}") for line in lines[3:6]]
+            if len(lines) > 6 and lines[6].strip():
+                self.shift = _numbers(lines[6], 3, f"the shift of {name}")
 
     def divisions(self, poscar: Poscar) -> list[int]:
-        """The mesh, which for the style `auto` depends on the cell."""
+        """The mesh, which for the styles `auto` and `generalised` depends on the cell."""
+        if self.style == "generalised":
+            return self._generalised(poscar)
         if self.style != "auto":
             return self.mesh
         lengths = poscar.reciprocal_lengths()
         return [int(max(1, min(self.length * b + 0.5, _MAX_COUNT))) for b in lengths]
+
+    def supercell(self, poscar: Poscar) -> list[list[int]]:
+        """Of a generalised mesh: the cell's multiple whose reciprocal lattice the mesh is."""
+        basis = self.basis
+        if self.cartesian:  # in units of 2 pi over the POSCAR's scale
+            basis = [[_dot(row, a) / poscar.scale for a in poscar.lattice] for row in basis]
+        a, b, c = basis
+        if not 1e-12 < abs(volume := _dot(a, _cross(b, c))) < 2:
+            raise Unreadable("the vectors of KPOINTS span no mesh")
+        rows = [[x / volume for x in _cross(*pair)] for pair in ((b, c), (c, a), (a, b))]
+        if any(not abs(x) < _MAX_COUNT or abs(x - round(x)) > 0.02 for row in rows for x in row):
+            raise Unreadable("the vectors of KPOINTS do not fit the reciprocal lattice")
+        return [[round(x) for x in row] for row in rows]
+
+    def _generalised(self, poscar: Poscar) -> list[int]:
+        """Its own divisions if it follows the axes, and else those of an even mesh as dense."""
+        rows = self.supercell(poscar)
+        if all(sum(map(bool, row)) == 1 for row in rows):
+            return [sum(map(abs, column)) for column in zip(*rows, strict=True)]
+        vectors: Any = rows
+        lengths = poscar.reciprocal_lengths()
+        count = abs(_dot(vectors[0], _cross(vectors[1], vectors[2])))
+        return [max(1, round(b * (count / math.prod(lengths)) ** (1 / 3))) for b in lengths]
 
 
 def parse_potcar_spec(text: str) -> list[str]:

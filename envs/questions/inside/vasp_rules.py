@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 
-from harness.images.mattools.inside.incar import parse, values
+from harness.images.mattools.inside.incar import agree, parse
 
 from ...common.inside.errors import Unreadable
 from ...common.inside.files import exists, read_path
@@ -64,7 +64,7 @@ def _read(submission: Submission, folder: str, optional: Sequence[str]) -> tuple
     found = [
         f"{tag} is set twice, to different values"
         for tag, texts in given.items()
-        if tag != "SYSTEM" and not all(_agree(inputs.tags[tag], text) for text in texts[1:])
+        if tag != "SYSTEM" and not all(agree(texts[0], text) for text in texts[1:])
     ]
     if "POSCAR" not in optional or exists(submission, structure):
         inputs.poscar = Poscar(read_path(submission, structure), structure)
@@ -81,12 +81,6 @@ def _read(submission: Submission, folder: str, optional: Sequence[str]) -> tuple
         rows = map(str.split, read_path(submission, constraints).split("\n"))
         inputs.constrained = any(row[-1:] == ["0"] for row in rows)  # other statuses only watch
     return inputs, found
-
-
-def _agree(first: list[object], text: str) -> bool:
-    """After a word, the rest of the line is a remark."""
-    length = 1 if first and isinstance(first[0], str) else None
-    return bool(first[:length] == values(text)[:length])
 
 
 def _types(inputs: Inputs) -> Iterator[str]:

@@ -7,6 +7,10 @@ Value = float | bool | str
 
 _MAX_VALUES = 100_000
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([ed][-+]?\d+)?", re.ASCII)
+_PIECE = re.compile(
+    r'(?P<quoted>=[ \t]*"[^"]{0,100000}"(?![\w"]))|[#!].*|\\[ \t]*(?:[#!].*)?\n|(?P<end>[;\n])'
+    r"|(?P<text>[^=#!;\n\\]+|[=\\])"
+)
 _LOGICAL = re.compile(r"\.[tf][a-z]*\.?|(t|f|true|false)\.?")
 
 
@@ -16,9 +20,20 @@ def uncommented(line: str) -> str:
 
 
 def statements(text: str) -> list[str]:
-    """Each `TAG = VALUE`, or other words. One ends at `;`, or with a line that is not continued."""
-    joined = "\n".join(map(uncommented, text.split("\n"))).replace("\\\n", " ")
-    return [one.strip() for one in re.split(r"[;\n]", joined) if one.strip()]
+    """Each `TAG = VALUE`, or other words. One ends at `;`, or with a line that is not continued.
+
+    A value in quotes may span lines, and may hold `;`, `#` and `!`.
+    """
+    found, parts = [], [""]
+    for piece in _PIECE.finditer(text + "\n"):
+        if piece["end"]:
+            found.append("".join(parts).strip())
+            parts = []
+        elif piece["quoted"] or not piece[0].startswith(("#", "!")):
+            parts.append(
+                " ".join(piece[0].split("\n")) if piece["quoted"] else piece["text"] or " "
+            )
+    return [one for one in (*found, "".join(parts).strip()) if one]
 
 
 def parse(text: str) -> dict[str, list[str]]:
@@ -34,10 +49,10 @@ def parse(text: str) -> dict[str, list[str]]:
 def values(text: str) -> list[Value]:
     """`4*0.6` is four numbers, `1D-6` a number, and `.TRUE.` the same as `T`.
 
-    Words after numbers or logicals are a remark, as in `520 eV`.
+    Words after numbers or logicals are a remark, as in `520 eV`. So is a bracket: `PE (PBE)`.
     """
     found: list[Value] = []
-    for word in text.lower().replace(",", " ").split():
+    for word in re.split(r"\s\(", text.lower(), maxsplit=1)[0].replace(",", " ").split():
         count, star, rest = word.partition("*")
         repeated = star and re.fullmatch(r"[0-9]{1,5}", count)
         word, times = (rest, int(count)) if repeated else (word, 1)
@@ -50,6 +65,13 @@ def values(text: str) -> list[Value]:
             break
         found += [value] * times
     return found
+
+
+def agree(one: str, other: str) -> bool:
+    """Whether two texts are one value, as 520 and 520.0 are. After a word, the rest is a remark."""
+    first, second = values(one), values(other)
+    length = 1 if first and isinstance(first[0], str) else None
+    return first[:length] == second[:length]
 
 
 def logical(text: str) -> bool | None:
