@@ -20,7 +20,7 @@ _MODELS = "sevennet, mace, orb or uma, or NAME=CHECKPOINT. Repeat it for an ense
 def genbench(
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
     cifs: Annotated[
-        Path | None, Option(help="A folder or a file of structures, or a list.")
+        Path | None, Option(help="A folder, an archive or a file of structures, or a list.")
     ] = None,
     csv: Annotated[Path | None, Option(help="A table with a column of structures.")] = None,
     families: Annotated[

@@ -27,8 +27,8 @@ def evaluate(
 ) -> dict[str, Any]:
     """Score structures, and return the document that `harness genbench --json` prints.
 
-    The arguments are that command's options. `cifs` may also be a list of paths and pymatgen
-    structures. Files are written only if `out` names a folder.
+    The arguments are that command's options. `cifs` may also be a list of paths, pymatgen
+    structures and ASE atoms. Files are written only if `out` names a folder.
     """
     arguments = dict(locals())
     from harness.genbench.run import Request, run

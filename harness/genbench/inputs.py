@@ -2,19 +2,19 @@
 
 import contextlib
 import csv
-import gzip
 import io
 import itertools
 import json
 import os
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.errors import UsageError
+from harness.genbench import containers
+from harness.genbench.containers import ARCHIVE, COMPRESSED, DATABASE, Scratch
 from harness.genbench.inside import texts
 from harness.genbench.inside.parsing import MAX_BYTES
 
@@ -33,24 +33,33 @@ MAX_FILE_STRUCTURES = 200_000
 _HEADER_LINES = 20
 _SNIFFED_BYTES = 64 << 10
 _STRUCTURE = re.compile(
-    r"(?i)(\.(m?cif|vasp|(ext)?xyz)|(^|[-_.])(pos|cont)car([-_.]?\d+)?)(\.gz)?$"
+    rf"(?i)(\.(m?cif|vasp|(ext)?xyz)|(^|[-_.])(pos|cont)car([-_.]?\d+)?){COMPRESSED}$"
 )
-_PACKED = re.compile(
-    r"(?i)\.(zip|tar(\.gz)?|tgz|bz2|xz|zst|7z|rar|traj|db|aselmdb|pt|pkl|pickle|np[yz]|parquet|h5"
-    r"|xlsx?)$"
-)
-_UNPACK = "it is an archive or a container: unpack it into CIF, POSCAR or extended XYZ files"
+_TABLE = re.compile(rf"(?i)\.[ct]sv{COMPRESSED}$")
+_JSON = re.compile(rf"(?i)\.(json|jsonl|ndjson){COMPRESSED}$")
+_MATTERGEN, _MATTERGEN_COPY = "generated_crystals.extxyz", re.compile(r"gen_\d+\.(cif|extxyz)")
+_MAX_NESTING = 2  # archives within archives
+_PACKED = re.compile(r"(?i)\.(zst|7z|rar|aselmdb|pt|pkl|pickle|np[yz]|h5|xlsx?)$")
+_UNPACK = "this kind of container is not read: unpack it into CIF, POSCAR or extended XYZ files"
+_ALONE = "it is an archive or a database: give it to --cifs by itself"
+_IS_TABLE = "it is a table: use --csv"
 _HIDDEN = re.compile(r"^\.|^__MACOSX$")  # such as the copies in .ipynb_checkpoints
 # {a file's name: why it is no input}
 _NOT_INPUTS = {
     re.compile(r"(?i)(~|\.(bak|orig|old))$"): "it is a backup copy",
-    re.compile(r"(?i)\.[ct]sv(\.gz)?$"): "it is a table: use --csv",
+    _TABLE: _IS_TABLE,
     re.compile(
         r"^(CHG|CHGCAR|PARCHG|AECCAR.|LOCPOT|ELFCAR|XDATCAR)(\.gz)?$"
     ): "it is another of VASP's outputs",
     re.compile(r"(?i)^readme(\.(md|txt|rst))?$"): "it is a README",
     _PACKED: _UNPACK,
+    ARCHIVE: _ALONE,
+    DATABASE: _ALONE,
 }
+
+
+class _NoColumn(UsageError):
+    """A table has no column of structures."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,8 @@ class Input:
             return self.content
         if _PACKED.search(self.content.name):
             raise ValueError(_UNPACK)
+        if ARCHIVE.search(self.content.name) or DATABASE.search(self.content.name):
+            raise ValueError(_ALONE)
         if len(data := _bytes(self.content, MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
             raise ValueError(f"it is over {MAX_FILE_BYTES >> 20} MiB: split it")
         return data.decode(json.detect_encoding(data), "replace")
@@ -101,34 +112,47 @@ def _bytes(path: Path, limit: int) -> bytes:
     if not os.path.isfile(path):
         raise ValueError("it is a folder" if os.path.isdir(path) else "there is no such file")
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        with containers.decompressing(path) as file:
             return file.read(limit)
-    except (OSError, EOFError, zlib.error) as error:
+    except containers.DAMAGED as error:
         raise ValueError(f"it cannot be opened: {error}") from None
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[io.TextIOWrapper]:
+def _opened(path: Path, scratch: Scratch) -> Iterator[io.TextIOWrapper]:
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise UsageError(f"{path} is over {MAX_TABLE_BYTES >> 30} GiB: split it.")
-        with open(path, "rb") as file:
-            if (start := file.peek(4)).startswith((b"\x1f\x8b", b"PK\x03\x04")):
-                raise UsageError(f"{path} is compressed, or a workbook: unpack it, or save as CSV.")
+        with open(scratch.decompressed(path) if path.is_file() else path, "rb") as file:
+            if (start := file.peek(4)).startswith(b"PK\x03\x04"):
+                raise UsageError(f"{path} is a workbook or an archive: save it as CSV.")
             encoding = json.detect_encoding(start)
             yield io.TextIOWrapper(file, encoding, errors="replace", newline="")
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except containers.DAMAGED as error:
+        raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}.") from None
 
 
-def from_cifs(path: Path) -> Found:
-    """A folder's structures at any depth, one file's, or those of the files that a text lists."""
-    if path.is_dir():
-        return _from_folder(path)
-    if _PACKED.search(path.name):
+def from_cifs(path: Path, scratch: Scratch) -> Found:
+    """The structures in a folder or an archive at any depth, in one file, or in listed files."""
+    name = _printable(path.name)
+    if path.is_dir() or ARCHIVE.search(name):
+        found = Found([])
+        _add_folder(found, path, "", scratch, _MAX_NESTING)
+        if not found.inputs:
+            others = "".join(f" {k}: {v}." for k, v in list(found.passed_over.items())[:5])
+            raise UsageError(f"There is no .cif file or other structure under {path}.{others}")
+        return found
+    if _PACKED.search(name):
         raise UsageError(f"Cannot read {path}: {_UNPACK}.")
-    alone = path.is_file() and path.suffix.lower() not in (".csv", ".tsv") and _is_structure(path)
-    files = [Input(_printable(path.name), path)] if alone else _from_list(path)
+    if DATABASE.search(name):
+        return Found([Input(f"{name}#{n}", s) for n, s in enumerate(containers.records(path), 1)])
+    if _TABLE.search(name):
+        with contextlib.suppress(_NoColumn):  # it may list files
+            return from_csv(path, scratch)
+    alone = (
+        path.is_file() and not _TABLE.search(name) and (_JSON.search(name) or _is_structure(path))
+    )
+    files = [Input(name, path)] if alone else _from_list(path, scratch)
     return Found([one for file in files for one in file.separated()])
 
 
@@ -143,18 +167,33 @@ def _is_structure(path: Path) -> bool:
     return texts.is_structure(start.decode(json.detect_encoding(start), "replace"))
 
 
-def _from_folder(root: Path) -> Found:
-    found = Found([])
-    for path, reason in sorted(_walk(root)):
-        name = _printable(path.relative_to(root).as_posix())
+def _add_folder(found: Found, root: Path, prefix: str, scratch: Scratch, depth: int) -> None:
+    """`root` may be an archive. One within it is opened only if no structure lies beside it, as
+    it then most likely holds a copy. So is an archive's one table."""
+    if packed := not root.is_dir():
+        root, left_out = scratch.unpack(root)
+        found.passed_over.update({_printable(prefix + k): why for k, why in left_out.items()})
+    entries = sorted(_walk(root))
+    taken = {folder for path, reason in entries if not reason for folder in path.parents}
+    runs = {path.parent for path, reason in entries if path.name == _MATTERGEN}
+    tables = [path for path, reason in entries if reason == _IS_TABLE]
+    for path, reason in entries:
+        name = _printable(prefix + path.relative_to(root).as_posix())
+        if not reason and runs & set(path.parents) and _MATTERGEN_COPY.fullmatch(path.name):
+            reason = f"its crystal is in {_MATTERGEN}"
+        elif reason == _ALONE and ARCHIVE.search(path.name):
+            if "trajector" in path.name.lower():
+                reason = "it holds the steps of generation, and not its results"
+            elif depth and path.parent not in taken:
+                _add_folder(found, path, f"{name}/", scratch, depth - 1)
+                continue
+        elif packed and not taken and tables == [path]:
+            found.inputs.extend(from_csv(path, scratch).inputs)
+            continue
         if reason:
             found.passed_over[name] = reason
         else:
             found.inputs.extend(Input(name, path).separated())
-    if not found.inputs:
-        others = "".join(f" {k}: {v}." for k, v in list(found.passed_over.items())[:5])
-        raise UsageError(f"There is no .cif file or other structure under {root}.{others}")
-    return found
 
 
 def _walk(folder: Path) -> Iterator[tuple[Path, str | None]]:
@@ -182,8 +221,8 @@ def _printable(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def _from_list(path: Path) -> list[Input]:
-    with _opened(path) as file:
+def _from_list(path: Path, scratch: Scratch) -> list[Input]:
+    with _opened(path, scratch) as file:
         lines = [line.strip() for line in file]
     lines = [line for line in lines if line and not line.startswith("#")]
     files = [_locate(line, path.parent) for line in lines]
@@ -202,12 +241,14 @@ def _locate(line: str, folder: Path) -> Path:
     return next(filter(os.path.isfile, tries), Path(plain))
 
 
-def from_csv(path: Path) -> Found:
+def from_csv(path: Path, scratch: Scratch) -> Found:
     """An input for each row of a table, from the column that holds structures."""
+    if any(kind.search(path.name) for kind in (ARCHIVE, DATABASE, _JSON)):
+        return from_cifs(path, scratch)
     rows: list[tuple[list[str], str | None, str]] = []  # what may be a structure, problem, formula
     limit = csv.field_size_limit(16 * MAX_BYTES)
     try:
-        with _opened(path) as file:
+        with _opened(path, scratch) as file:
             separator, names, columns = _header(file, path)
             width = len(names)
             stating = [names.index(one) for one in map(_plain, _FORMULAS) if one in names]
@@ -286,7 +327,7 @@ def _header(file: io.TextIOWrapper, path: Path) -> tuple[str, list[str], list[in
                     raise UsageError(f"{path} has two columns named {wanted}: remove one.")
             if present:
                 return mark, names, [names.index(_plain(wanted)) for wanted in present]
-    raise UsageError(f"{path} has no column named {', '.join(COLUMNS[:-1])} or {COLUMNS[-1]}.")
+    raise _NoColumn(f"{path} has no column named {', '.join(COLUMNS[:-1])} or {COLUMNS[-1]}.")
 
 
 def _plain(name: str) -> str:

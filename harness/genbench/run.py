@@ -15,7 +15,16 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError, Skipped, UsageError
-from harness.genbench import inputs, mlip, reference, report, scores, settings, stability
+from harness.genbench import (
+    containers,
+    inputs,
+    mlip,
+    reference,
+    report,
+    scores,
+    settings,
+    stability,
+)
 from harness.genbench.analysis import Crystal, Row, analyse
 from harness.genbench.distribution import distribution
 from harness.genbench.diversity import diversity
@@ -49,11 +58,16 @@ class Request:
 
 def run(request: Request) -> Row:
     """The result's document, which is also saved if `request.out` is set."""
+    with containers.Scratch() as scratch:
+        return _run(request, scratch)
+
+
+def _run(request: Request, scratch: containers.Scratch) -> Row:
     chosen, ignored = _settings(request)
     families = _families(request.families)
     source = choose("reference", request.reference, reference.REFERENCES)
     models = mlip.choose_models(request.models)
-    found = _inputs(request)
+    found = _inputs(request, scratch)
     if request.out is not None:
         report.make_folder(Path(request.out))
     data.require("genbench")
@@ -139,7 +153,7 @@ class _Families:
 
     def _distribution(self) -> Row:
         embeddings, notes = {}, []
-        for model in (model for model in self.models if model.name != "sevennet"):
+        for model in (mlip.for_embeddings(one) for one in self.models if one.name != "sevennet"):
             try:
                 found = self._predict(model).results
                 embeddings[model.name] = [one["embedding"] for one in found if "embedding" in one]
@@ -189,22 +203,27 @@ def _families(asked: Sequence[str] | None) -> list[str]:
     return [name for name in names if name != "validity"]
 
 
-def _inputs(request: Request) -> inputs.Found:
+def _inputs(request: Request, scratch: containers.Scratch) -> inputs.Found:
     cifs = request.cifs
     if (cifs is None) == (request.csv is None):
         raise UsageError("Give either --cifs or --csv.")
     if cifs is None:
-        return inputs.from_csv(Path(request.csv or ""))
+        return inputs.from_csv(Path(request.csv or ""), scratch)
     if isinstance(cifs, str | Path):
-        return inputs.from_cifs(Path(cifs))
+        return inputs.from_cifs(Path(cifs), scratch)
     found = []
     for index, item in enumerate(cifs):
         if isinstance(item, str | os.PathLike):
             found += inputs.Input(Path(item).name, Path(item)).separated()
         else:
-            found.append(inputs.Input(f"structure_{index}", "", "it is no pymatgen structure"))
+            found.append(
+                inputs.Input(f"structure_{index}", "", "it is no pymatgen structure or ASE atoms")
+            )
             with contextlib.suppress(AttributeError, TypeError, ValueError):
-                text = json.dumps(item.as_dict(), default=str)
+                is_ase = hasattr(item, "pbc") and hasattr(item, "numbers")
+                text = (
+                    containers.text_of(item) if is_ase else json.dumps(item.as_dict(), default=str)
+                )
                 found[-1] = inputs.Input(f"structure_{index}", text)
     if not found:
         raise UsageError("The list of structures is empty.")

@@ -191,7 +191,7 @@ def test_everything_in_a_folder_is_a_row_or_is_named(tmp_path):
     flags = "--families", "validity", "--out", tmp_path / ".out"
     assert "x.traj is passed over" in cli("genbench", "--cifs", tmp_path, *flags).out
     assert "x.traj" in next(tmp_path.glob(".out/*.html")).read_text()
-    assert "unpack it" in cli("genbench", "--cifs", tmp_path / "more.tar.gz", *flags).err
+    assert "Cannot unpack" in cli("genbench", "--cifs", tmp_path / "more.tar.gz", *flags).err
 
 
 def test_a_missing_sample_in_a_table_of_one_column_has_a_row(tmp_path):

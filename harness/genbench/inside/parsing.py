@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from pymatgen.core import Element, Lattice, Species, Structure
 
+from harness.images.mattools.inside.poscar import plain
+
 from . import cif, texts
 from .claims import Contradicted, check_formula, is_element
 
@@ -32,7 +34,8 @@ def parse(text: str) -> Structure:
     if more:
         raise ValueError(f"it holds {len(more) + 1} structures, where one is expected")
     readers = {"CIF": cif.read, "POSCAR": _from_poscar, "XYZ": _from_xyz, "JSON": _from_json}
-    if not (kind := texts.format_of(text)):
+    kind = texts.format_of(text) or texts.format_of(plain(text))
+    if not kind:
         raise ValueError("it cannot be read as CIF, POSCAR, extended XYZ or JSON")
     try:
         if texts.is_cut_in_a_number(text):
@@ -60,6 +63,7 @@ def _check_size(structure: Structure) -> None:
 def _from_poscar(text: str) -> Structure:
     from pymatgen.io.vasp.inputs import Poscar
 
+    text = plain(text)
     head = texts.POSCAR_HEAD.match(text, text.find("\n") + 1)
     assert head
     symbols, counts = (re.sub("[!#].*", "", head[part]).split() for part in ("symbols", "counts"))
@@ -107,21 +111,39 @@ def _from_xyz(text: str) -> Structure:
 
 
 def _from_json(text: str) -> Structure:
-    """pymatgen's form, or {lattice, species, frac_coords}.
+    """pymatgen's form, OPTIMADE's, {lattice, species, frac_coords}, or CDVAE's {lengths, angles,
+    atom_types, frac_coords}.
 
     Not `Structure.from_dict`, which builds any Python class that a site's properties name.
     """
     # pandas writes a dict as Python spells it.
     data = ast.literal_eval(text.strip()) if re.match(r"\s*\{\s*'", text) else json.loads(text)
-    lattice = data["lattice"]
-    lattice = Lattice(lattice["matrix"] if isinstance(lattice, dict) else lattice)
-    if "sites" not in data:
-        species = [str(one) for one in data["species"]]
+    if "lattice" not in data and "lengths" in data:
+        lattice = Lattice.from_parameters(*map(float, [*data["lengths"], *data["angles"]]))
+    else:
+        cell = data["lattice_vectors" if "lattice_vectors" in data else "lattice"]
+        lattice = Lattice(cell["matrix"] if isinstance(cell, dict) else cell)
+    if "cartesian_site_positions" in data:
+        places = np.array(data["cartesian_site_positions"], float).reshape(-1, 3)
+        structure = Structure(lattice, _optimade_species(data), places, coords_are_cartesian=True)
+    elif "sites" not in data:
+        given = data["atom_types" if "atom_types" in data else "species"]
+        species = [Element.from_Z(one) if type(one) is int else str(one) for one in given]
         structure = Structure(lattice, species, np.array(data["frac_coords"], float).reshape(-1, 3))
     else:
         structure = _from_sites(lattice, data["sites"])
     check_formula(structure, data.get("formula"))
     return structure
+
+
+def _optimade_species(data: dict[str, Any]) -> list[Any]:
+    """A site names a species, which may be a mixture. With no list of those, it is an element."""
+    kinds = data.get("species") or []
+    mixes = {
+        one["name"]: dict(zip(one["chemical_symbols"], one["concentration"], strict=True))
+        for one in (json.loads(kinds) if isinstance(kinds, str) else kinds)
+    }
+    return [mixes.get(name, str(name)) for name in data["species_at_sites"]]
 
 
 def _from_sites(lattice: Lattice, sites: list[dict[str, Any]]) -> Structure:

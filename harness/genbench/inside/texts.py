@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+from typing import Any
 
 _SYMBOLS = r"[ \t]*[A-Za-z][^\n]*\n"
 # What follows a POSCAR's title: the scale, the cell, perhaps the elements, and the counts.
@@ -17,6 +18,11 @@ _BLOCK = re.compile(r"^;|^[ \t]*data_", re.M | re.I)
 _CRYSTAL_TAG = re.compile(r"^[ \t]*_(cell|atom_site)[_.]", re.M | re.I)
 _OTHER_TAG = re.compile(r"^[ \t]*_(?!chemical|symmetry|space_group)|data_global", re.M | re.I)
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)[`~]*[ \t]*[\w.+-]*[ \t]*$\n?", re.M)
+_JSON_SIGN = r"""["'](lattice(_vectors)?|frac_coords|poscar)["']\s*:|_cell_length_a"""
+_CELLS = {"lattice", "lattice_vectors", "lengths"}
+# The keys under which a record keeps its structure, and a document its records.
+_WRAPPERS = ("structure", "LeMatStructs", "cif_string", "cif", "poscar", "attributes")
+_LISTS = ("structures", "entries", "data", "samples", "crystals")
 _DECIMAL = re.compile(r"[-+]?\d*\.?\d*")
 
 
@@ -56,7 +62,7 @@ def _unfenced(text: str) -> list[str]:
 
 
 def _is_crystal(text: str) -> bool:
-    signs = {"JSON": r"""["']lattice["']\s*:""", "XYZ": "Lattice=", "CIF": _CRYSTAL_TAG.pattern}
+    signs = {"JSON": _JSON_SIGN, "XYZ": "Lattice=", "CIF": _CRYSTAL_TAG.pattern}
     kind = format_of(text)
     return kind == "POSCAR" or bool(kind and re.search(signs[kind], text, re.M | re.I))
 
@@ -102,14 +108,45 @@ def _block_starts(text: str) -> list[int]:
 
 
 def _json_items(text: str) -> list[str]:
-    """Those of a list, or a line each."""
+    """Those of a document, or of each of its lines."""
     try:
-        value = json.loads(text)
-        items = value if isinstance(value, list) else []
-        return [one if isinstance(one, str) else json.dumps(one) for one in items]
+        items = _unwrapped(json.loads(text))
     except (ValueError, RecursionError):
         lines = [line for line in text.split("\n") if line.strip()]
-        return lines if all(line.startswith("{") for line in lines) else []
+        # A damaged line gets its row, but one damaged document is not cut into its lines.
+        records = sum(line.startswith("{") and line.rstrip().endswith("}") for line in lines)
+        if len(lines) < 2 or not (2 * records > len(lines) or all(x[0] == "{" for x in lines)):
+            return []
+        return [one for line in lines for one in _json_items(line) or [line]]
+    return [tidy(one) if isinstance(one, str) else json.dumps(one) for one in items]
+
+
+def _unwrapped(value: Any) -> list[Any]:
+    """The structures in a list, in a record with other fields, or in a mapping from names."""
+    if isinstance(value, list):
+        return [_own(one) for one in value]
+    if not isinstance(value, dict) or _own(value) is not value or _CELLS & value.keys():
+        return [_own(value)]
+    for key in _LISTS:
+        if isinstance(value.get(key), list):
+            return _unwrapped(value[key])
+    named = [_own(one) for one in value.values()]
+    return named if any(map(_looks_whole, named)) else [value]
+
+
+def _own(record: Any) -> Any:
+    """A key `structure` may hold words such as "rocksalt", with the crystal under another."""
+    if not isinstance(record, dict) or {"lattice", "sites"} <= record.keys():
+        return record
+    keys = {key.lower(): key for key in record}
+    held = (record[keys[key]] for key in map(str.lower, _WRAPPERS) if key in keys)
+    return next(filter(_looks_whole, held), record)
+
+
+def _looks_whole(value: Any) -> bool:
+    if isinstance(value, dict):
+        return bool(_CELLS & value.keys())
+    return isinstance(value, str) and is_structure(value)
 
 
 def is_cut_in_a_number(text: str) -> bool:
