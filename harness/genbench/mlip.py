@@ -31,6 +31,8 @@ CHECKPOINTS = {
     "mace": "mace-mp-0b3-medium.model",
     "uma": "uma-s-1.pt",
 }
+# Upstream's Fréchet statistics for MACE come from another checkpoint than its hull does.
+MACE_FOR_EMBEDDINGS = "mace-mpa-0-medium.model"
 STALL_SECONDS = 300.0
 BATCH_ATOMS = {"cpu": 32, "cuda": 1024}
 _CACHE_FORMAT = 1
@@ -90,6 +92,13 @@ def choose_models(asked: Sequence[str]) -> list[Model]:
         usual = folder / CHECKPOINTS[name] if name in CHECKPOINTS else None
         models[name] = Model(name, Path(path).expanduser() if path else usual)
     return list(models.values())
+
+
+def for_embeddings(model: Model) -> Model:
+    """The model as it is run for the Fréchet distance. A checkpoint of one's own stays."""
+    if model.checkpoint_name != CHECKPOINTS["mace"]:
+        return model
+    return Model(model.name, data.folder("mlip-weights") / MACE_FOR_EMBEDDINGS)
 
 
 class Predictor:

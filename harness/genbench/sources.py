@@ -82,15 +82,16 @@ lemat_bulk = Dataset(
     ],
 )
 
-_MACE = "https://github.com/ACEsuit/mace-mp/releases/download/mace_mp_0b3"
+_MACE = "https://github.com/ACEsuit/mace-mp/releases/download"
 _ORB = "https://orbitalmaterials-public-models.s3.us-west-1.amazonaws.com/forcefields/orb-v3"
 
 weights = Dataset(
-    credit="MACE-MP-0b3, MIT; ORB v3, Apache-2.0",
+    credit="MACE-MP-0b3 and MACE-MPA-0, MIT; ORB v3, Apache-2.0",
     files=[
         File(name, f"{folder}/{name}", None)
         for folder, name in (
-            (_MACE, "mace-mp-0b3-medium.model"),
+            (f"{_MACE}/mace_mp_0b3", "mace-mp-0b3-medium.model"),
+            (f"{_MACE}/mace_mpa_0", "mace-mpa-0-medium.model"),
             (_ORB, "orb-v3-conservative-inf-omat-20250404.ckpt"),
         )
     ],

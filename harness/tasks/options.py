@@ -7,12 +7,14 @@ from typing import Any, Literal, Self
 
 from harness.models.settings import Host, Judge
 from harness.models.stored import StoredVerdicts
+from harness.sandbox.images import recipes
 from harness.sandbox.mounts import parse as parse_mounts
 from harness.tasks import docstrings, hosted
 from harness.tasks.task import Task
 
 JudgeChoice = Judge | StoredVerdicts | Literal["skip"] | None
 
+_GPU_MEMORY_MB = 8192  # of the host's, since CUDA's libraries are large
 NO_JUDGE = "It needs a judge (llm_binary_judge): pass --llm-judge MODEL, or --skip-judged."
 ONLY_JUDGED = "Only a judge (llm_binary_judge) can say if it is right: pass --llm-judge MODEL."
 PARTIAL = "The score is partial: the criteria that need a judge were not graded."
@@ -29,6 +31,7 @@ class Options:
     host: Host | None = None  # the tool model
     verbosity: str | None = None
     mounts: Mapping[str, Path] = field(default_factory=dict)  # {path inside: on the host}
+    gpus: bool = False  # for the tasks whose image can use one
     default_judge: JudgeChoice = None
     default_host: Host | None = None
 
@@ -42,6 +45,7 @@ class Options:
         host: Host | str | None = None,
         tool_verbosity: str | None = None,
         mounts: Sequence[str] = (),
+        gpus: bool = False,
     ) -> Self:
         """From a user's arguments and the environment variables. Raises UsageError for bad ones."""
         named: Any = (
@@ -51,6 +55,7 @@ class Options:
             sandbox=sandbox,
             protocol=protocol,
             mounts=parse_mounts([mounts] if isinstance(mounts, str) else mounts),
+            gpus=gpus,
             judge=named,
             host=Host.configured(host) if isinstance(host, str) else host,
             verbosity=tool_verbosity and docstrings.level(tool_verbosity),
@@ -69,13 +74,15 @@ class Options:
             host=host if hosted.kits(task) else None,
             verbosity=self.verbosity or task.verbosity,
             mounts=self.mounts,
+            gpus=self.gpus,
         )
 
     def instance(self, task: Task, seed: int | None = None) -> Task:
-        """What is set up in a sandbox: this seed's instance, if any, with the run's mounts."""
+        """What is set up in a sandbox: this seed's instance, if any, with the run's choices."""
         if task.instance and seed is not None:
             own: Any = {name: getattr(task, name) for name in ("judge", "host", "verbosity")}
             task = replace(task.instance(seed), **own)
+        task = _on_gpu(task) if self.gpus else task
         return replace(task, mounts={**task.mounts, **self.mounts}) if self.mounts else task
 
     def skip(self, task: Task) -> str | None:
@@ -104,3 +111,10 @@ class Options:
             "tool_verbosity": self.verbosity,
             "mount": [f"{path}:{inside}" for inside, path in sorted(self.mounts.items())] or None,
         }
+
+
+def _on_gpu(task: Task) -> Task:
+    if task.dockerfile or not (layer := recipes.gpu_layer(task.image)):
+        return task
+    limits = replace(task.limits, memory_mb=max(task.limits.memory_mb, _GPU_MEMORY_MB))
+    return replace(task, dockerfile=layer, requires=[*task.requires, "gpu"], limits=limits)

@@ -15,6 +15,10 @@ ENV PATH=/opt/venv/bin:$PATH
 RUN printf '#!/bin/sh\nexec g++ "$@" -O1 -g0 -w\n' > /usr/bin/quick-g++ \
  && chmod +x /usr/bin/quick-g++ \
  && CXX=quick-g++ pip install --no-cache-dir --no-deps fast-downward-textworld==20.6.4
+# TextWorld's one wheel is marked x86-64 for the sake of Inform's programs, which ALFWorld never
+# runs. The rest is Python, so it serves any processor.
+RUN pip install --no-cache-dir --no-deps --platform manylinux2014_x86_64 \
+      --target /opt/venv/lib/python3.11/site-packages textworld==1.8.0
 # TextWorld imports jericho, which brings spaCy and plays Z-machine games. ALFWorld has none,
 # so it gets only the names that the import needs.
 COPY requirements.txt /opt/requirements.txt

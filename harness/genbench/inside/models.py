@@ -169,10 +169,14 @@ class _Uma:
 
 
 @functools.cache
-def load(name: str, checkpoint: str | None = None, device: str = "cpu") -> Potential:
-    """Once a process. MACE and UMA load only under their own environment's Python."""
+def load(name: str, checkpoint: str | None = None, device: str | None = None) -> Potential:
+    """Once a process. MACE and UMA load only under their own environment's Python.
+
+    By default it runs on a GPU if the sandbox was given one.
+    """
     import torch
 
     torch.set_num_threads(int(os.environ.get("MKL_NUM_THREADS", "1")))  # the sandbox's share
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     kinds: dict[str, Any] = {"sevennet": SevenNet, "mace": _Mace, "orb": Orb, "uma": _Uma}
     return kinds[name](checkpoint, device)  # type: ignore[no-any-return]

@@ -35,9 +35,9 @@ class Packages:
         """The steps that install them on top of BASE."""
         steps = ["ARG BASE", "FROM ${BASE}", "USER root"]
         if self.apt:
-            steps.append("RUN " + _APT.format(shlex.join(self.apt)))
+            steps.append(f"RUN {apt_install(self.apt)}")
         if self.pip:
-            steps.append(f"RUN python3 -m pip --version || ({_APT.format('python3-pip')})")
+            steps.append(f"RUN python3 -m pip --version || ({apt_install(['python3-pip'])})")
             steps.append("RUN " + _PIP.format(shlex.join(self.pip)))
         return "\n".join(steps) + "\n"
 
@@ -48,6 +48,11 @@ class Packages:
 
 
 NONE = Packages()
+
+
+def apt_install(names: Sequence[str]) -> str:
+    """The shell command that installs Debian's packages in a build."""
+    return _APT.format(shlex.join(names))
 
 
 def checked(pip: Sequence[str], apt: Sequence[str]) -> Packages:

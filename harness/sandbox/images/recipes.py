@@ -4,6 +4,7 @@ import functools
 import hashlib
 import importlib.resources
 import json
+import platform
 import re
 import tomllib
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from harness.errors import UsageError
 from harness.messages import suggest
-from harness.sandbox.images.packages import NONE, Packages
+from harness.sandbox.images.packages import NONE, Packages, apt_install
 
 DEBIAN = "debian:12.11-slim"
 MAX_CONTEXT_BYTES = 256 << 20
@@ -35,6 +36,9 @@ class Settings:
     environment: dict[str, str] = field(default_factory=dict)  # also on a host that stands in
     install: str = ""  # gives a host what needs.txt lists. With this, `harness doctor` checks that.
     uploads: bool = False  # whether a question that is uploaded to a server may use the image
+    gpu: str = ""  # a Dockerfile on top of the image, with which its programs can use a GPU
+    # Debian's packages for building the requirements that have wheels only for x86-64.
+    compilers: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,12 @@ def settings(name: str) -> Settings:
 def host_needs(name: str) -> tuple[str, ...]:
     """What the host must have to stand in for one of our images."""
     return tuple((folder(name) / "needs.txt").read_text().split())
+
+
+def gpu_layer(name: str) -> Path | None:
+    """The Dockerfile that lets this image use a GPU, if it is one of ours and has one."""
+    path = settings(name).gpu if name in names() else ""
+    return (folder(name) / path).resolve() if path else None
 
 
 def startup(name: str) -> dict[str, Path]:
@@ -132,6 +142,8 @@ def _ours(name: str) -> Recipe:
         inner = _files_in(source) if source.is_dir() else {"": source}
         paths |= {str(Path("startup", entry, key)): path for key, path in inner.items()}
     steps = [part.read_text() for part in parts]
+    if stated.compilers and platform.machine().lower() not in ("x86_64", "amd64"):
+        steps.insert(1, f"RUN {apt_install(stated.compilers)}\n")
     if pairs := [f"{key}={json.dumps(value)}" for key, value in stated.environment.items()]:
         steps.append(f"ENV {' '.join(pairs)}\n")
     return Recipe(name, str(home), "\n".join(steps), _context(home, paths))
