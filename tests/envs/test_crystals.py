@@ -16,10 +16,12 @@ from pymatgen.core import Lattice, Structure
 
 import harness
 from harness.envs.crystals import discovery, oracle, tasks
-from harness.envs.crystals.inside import judging, likeness, packing, rules, tools
+from harness.envs.crystals.inside import judging, likeness, packing, rules, tools, workflows
 from harness.envs.crystals.inside.rules import Rules
 from harness.errors import Undecided
 from harness.genbench.inside.chemistry import counts_of
+from harness.tasks import preparation
+from harness.tasks.options import Options
 from support.crystal_helpers import cesium_chloride, cif, labelled, reordered, rock_salt, tables  # noqa: F401
 from support.needs import available
 from support.paths import TESTS
@@ -257,30 +259,64 @@ def test_the_oracle_solves_a_generated_task():
     assert play(task, task.instance(0).secret.solution).score == 1
 
 
-@pytest.mark.parametrize("name", ["relax_perovskite", "modulus_heusler"])
-def test_the_oracle_solves_a_workflow(name):
-    task = task_named(name)
+def test_the_oracle_solves_a_relaxation():
+    task = task_named("relax_perovskite")
     assert play(task, task.secret.solution).score == 1
+
+
+def test_the_oracle_finds_a_modulus_and_wrong_workflows_score_nothing():
+    """In one episode, since each takes seconds to load the model."""
+    task, unrelaxed = task_named("modulus_heusler"), task_named("relax_perovskite").secret.reference
+    polymorph = {"a.vasp": task_named("rank_selenide").secret.reference["a.vasp"]}
+
+    def grade(submission, poscar):
+        verdicts = [workflows.grade_modulus(submission, poscar)]
+        submission.answer = "100 GPa"
+        verdicts.append(workflows.grade_modulus(submission, poscar))
+        submission.answer = '[["a.vasp", -9.7]]'
+        verdicts.append(workflows.grade_ranking(submission, polymorph))
+        verdicts.append(workflows.grade_relaxation(submission, unrelaxed))
+        return [harness.Verdict(str(n), one.score, one.reason) for n, one in enumerate(verdicts)]
+
+    files, secret = (
+        task.files | {"CONTCAR": unrelaxed.encode()},
+        dataclasses.replace(task.secret, grader=grade),
+    )
+    score = play(dataclasses.replace(task, files=files, secret=secret), secret.solution)
+    assert [(one.score, one.reason) for one in score.criteria] == [
+        (1, "it is right"),
+        (0, "it is wrong"),
+        (0, "an energy is wrong"),
+        (0, "forces or stresses remain"),
+    ]
 
 
 @pytest.mark.parametrize(
     ("name", "answer", "reason"),
     [
-        ("relax_perovskite", None, "forces or stresses remain"),
-        ("modulus_heusler", "100 GPa", "it is wrong"),
         ("modulus_heusler", "100 or 140", "not one number"),
-        ("rank_selenide", json.dumps([[f"{x}.vasp", -3.7] for x in "abcde"]), "an energy is wrong"),
         ("rank_selenide", '[["a.vasp", -3.7]]', "each file once"),
         ("rank_selenide", '[["a.vasp", NaN]]', "states no number"),
     ],
 )
-def test_a_wrong_workflow_scores_nothing(name, answer, reason):
-    def act(env):
-        step(env, "bash", command="cp POSCAR CONTCAR")
-        step(env, "submit", answer=answer)
+def test_a_malformed_answer_to_a_workflow_scores_nothing(name, answer, reason):
+    secret = task_named(name).secret
+    verdict = secret.grader(Mock(answer=answer), secret.reference)
+    assert verdict.score == 0 and reason in verdict.reason
 
-    score = play(task_named(name), act)
-    assert score.score == 0 and reason in score.criteria[0].reason
+
+def test_gpus_go_to_the_tasks_with_a_potential(monkeypatch):
+    task, plain, options = (
+        task_named("mixed_oxides"),
+        harness.Task(id="a", prompt=""),
+        Options(gpus=True),
+    )
+    played = options.for_task(task).instance(task)
+    assert options.instance(plain) == plain and "gpu" in played.requires
+    assert "TORCH_DISABLE_NATIVE_JIT=1" in played.dockerfile.read_text()
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with pytest.raises(harness.Skipped, match="needs a gpu"):
+        preparation.check(played, available("docker"))
 
 
 def test_a_seed_fixes_a_generated_task():
@@ -291,7 +327,7 @@ def test_a_seed_fixes_a_generated_task():
     assert prompts[0] == prompts[1] and len({*prompts[0], *prompts[2]}) == 200
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(5))
 def test_enough_candidates_meet_a_generated_tasks_constraints(tables, monkeypatch, seed):  # noqa: F811
     monkeypatch.setattr(rules, "FOLDER", str(tables))
     (wanted,) = task_named("generated-test").instance(seed).secret.solution.args

@@ -63,8 +63,9 @@ def test_the_second_level_is_the_first_without_its_hints():
         assert "not comparable with Corral" in task.unofficial
 
 
-@pytest.mark.parametrize("kind", ["diffusion", "expansion", "glass", "surface"])
+@pytest.mark.parametrize("kind", ["diffusion", "expansion", "surface"])
 def test_the_oracle_meets_a_scaled_reference(begin, kind):
+    """The glass takes longer than all other runs here, and is left to `make verify-science`."""
     env, problem = begin(f"{kind}-test")
     assert (
         abs(problem.epsilon / PROBLEMS[f"{kind}_lj{'_100' * (kind == 'surface')}"].epsilon - 1)

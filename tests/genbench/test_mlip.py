@@ -42,7 +42,7 @@ def mixed(first, second, other, a):
     return structure.replace(0, second)
 
 
-def test_stability_and_sun_with_sevennet_resume_from_the_cache(run, tmp_path, monkeypatch):
+def test_stability_and_sun_with_sevennet(run, tmp_path):
     new = mixed("K", "Rb", "I", 7.32)
     forged = Structure.from_sites(cesium_chloride("Na", "Cl", 4.2), properties={"e_above_hull": -1})
     structures = [
@@ -76,19 +76,6 @@ def test_stability_and_sun_with_sevennet_resume_from_the_cache(run, tmp_path, mo
     relaxed = document["structures"][3]["models"]["sevennet"]
     assert relaxed["relaxed_energy"] < relaxed["energy"] - 0.2 and relaxed["relaxation_rmse"] > 0.1
 
-    # As if it had been interrupted: what is in the cache is not sent to the model again.
-    with contextlib.closing(sqlite3.connect(tmp_path / "genbench-mlip-1.sqlite")) as cache, cache:
-        cache.execute("DELETE FROM results WHERE result LIKE ?", (f"%{relaxed['energy']}%",))
-    sent, compute = [], mlip.Predictor._compute
-    monkeypatch.setattr(
-        mlip.Predictor, "_compute", lambda *a: sent.append(len(a[-1])) or compute(*a)
-    )
-    again = run(structures, **options)
-    assert sent == [2]  # that one, and the one that failed
-    assert column(again, "e_above_hull")[:4] == pytest.approx(
-        [salt, first, supercell, stretched], abs=1e-4
-    )
-
 
 @pytest.fixture(scope="module")
 def checkpoints(tmp_path_factory):
@@ -112,7 +99,7 @@ def test_a_batch_gives_what_the_librarys_own_calculator_does(checkpoints, name):
     assert checkpoints[name][1]["error"] < 2e-3
 
 
-def test_an_ensemble_labels_or_refuses_each_pairing(run, checkpoints, tables):  # noqa: F811
+def test_an_ensemble_labels_or_refuses_each_pairing(run, checkpoints, tables, monkeypatch):  # noqa: F811
     (home := data.folder("genbench")).unlink()
     (home / "reference").mkdir(parents=True)
     for file in tables.iterdir():
@@ -123,6 +110,18 @@ def test_an_ensemble_labels_or_refuses_each_pairing(run, checkpoints, tables):  
     np.save(home / "reference/mace_sigma.npy", np.eye(features))
     chosen = ["sevennet", "uma", *(f"{name}={checkpoints[name][0]}" for name in ("mace", "orb"))]
     structures = [rock_salt(), cesium_chloride("Al", "Pd", 3.08), rock_salt("K", "Br", 6.6)]
+    # The test above runs SevenNet. Here its energies are put on the hull, which spares a load.
+    hull, predict = Hull(tables / "mp20_mlip_hull.csv.gz", "mace_energy"), mlip.Predictor._predict
+    on_hull = [
+        {"energy": len(s) * hull.energy(s.composition.get_el_amt_dict())} for s in structures
+    ]
+    monkeypatch.setattr(
+        mlip.Predictor,
+        "_predict",
+        lambda self, model: (
+            predict(self, model) if model.checkpoint else mlip.Predictions(on_hull, {}, None)
+        ),
+    )
     document = run(structures, families=["stability", "distribution"], models=chosen)
     stability, distribution = document["results"]["stability"], document["results"]["distribution"]
     pairings = {name: about["pairing"] for name, about in stability["models"].items()}
@@ -152,7 +151,9 @@ def test_a_file_that_is_no_checkpoint_is_an_error_of_that_family_alone(run, tmp_
     )
 
 
-def test_a_structure_that_kills_the_model_fails_alone(run, monkeypatch):
+def test_a_structure_that_kills_the_model_fails_alone_and_the_rest_resume(
+    run, tmp_path, monkeypatch
+):
     """In the real sandbox and worker, with ASE's EMT for a model that dies on gold."""
     stand_in = """
 import os
@@ -173,14 +174,23 @@ def load(*_):
 
     monkeypatch.setattr(mlip, "start", patched)
     monkeypatch.setattr(mlip, "_PROBES", {})
-    document = run(
-        [cesium_chloride("Cu", x, 3.1) for x in ("Pd", "Au", "Pt")], families=["stability"]
-    )
+    structures = [cesium_chloride("Cu", x, 3.1) for x in ("Pd", "Au", "Pt")]
+    document = run(structures, families=["stability"])
     assert column(document, "mlip_error") == [
         None,
         "sevennet: the model's process ended with status 9",
         None,
     ]
+
+    # As if it had been interrupted: what is in the cache is not sent to the model again.
+    with contextlib.closing(sqlite3.connect(tmp_path / "genbench-mlip-1.sqlite")) as cache, cache:
+        cache.execute("DELETE FROM results WHERE rowid = 1")
+    sent, compute = [], mlip.Predictor._compute
+    monkeypatch.setattr(
+        mlip.Predictor, "_compute", lambda *a: sent.append(len(a[-1])) or compute(*a)
+    )
+    again = run(structures[::2], families=["stability"])
+    assert sent == [1] and column(again, "e_above_hull") == column(document, "e_above_hull")[::2]
 
 
 def test_batched_relaxations_take_the_steps_that_ase_takes_alone():
@@ -251,3 +261,10 @@ def test_without_a_gpu_the_family_is_skipped_before_anything_is_built(run, monke
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     results = run([rock_salt()], families=["stability"], gpus=True)["results"]
     assert "needs a gpu" in results["stability"]["skipped"]
+
+
+def test_the_frechet_distance_asks_for_the_checkpoint_of_its_statistics(run, tmp_path):
+    (tmp_path / "data/mlip-weights").mkdir()
+    (tmp_path / "data/mlip-weights" / mlip.CHECKPOINTS["mace"]).touch()
+    found = run([rock_salt()], families=["distribution"])["results"]["distribution"]
+    assert found["FrechetDistance"] is None and "mace-mpa-0-medium.model" in found["note"]

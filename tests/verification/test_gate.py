@@ -17,11 +17,13 @@ def verdict(task, kind="embedded"):
     return verify([task], Options(sandbox=kind), 1, lambda items, total: items)["tasks"][0]
 
 
-def test_the_smoke_suite_passes(docker_api):
-    result = cli("verify", "smoke", "--sandbox", "docker", "--json")
+def test_a_sample_of_the_smoke_suite_passes(docker_api):
+    """`make verify-bank` runs them all."""
+    names = ["smoke_contract_report", "smoke_merge_tables"]
+    result = cli("verify", *names, "--sandbox", "docker", "--json")
     assert [(task["verdict"], task["problems"]) for task in result.json["tasks"]] == [
         ("ok", [])
-    ] * 12
+    ] * 2
     assert result.code == 0
 
 

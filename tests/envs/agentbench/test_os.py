@@ -25,10 +25,13 @@ def test_the_splits(agentbench):
 
 
 def test_the_oracle_on_a_sample(agentbench, kind, tmp_path):
-    # Shell state from `start`, su, a search of the whole disk, a chain, a change to a system program.
-    names = ["std-004-Q49-00001", "std-004-N4-00000", "std-004-Q47-00000", "std-004-Q30-00000"]
-    names += ["std-006-new-00003", "dev-001-dev-00018", "train-0223-training-00000"]
-    names += ["std-004-N37-00000"] * (kind == "docker")
+    # su and a change to a system program depend on the sandbox. The rest are shared out: shell state
+    # from `start`, a chain, new users, a search of the whole disk, and the training split.
+    names = ["std-004-N4-00000", "std-006-new-00003"]
+    if kind == "docker":
+        names += ["std-004-Q47-00000", "std-004-N37-00000", "train-0223-training-00000"]
+    else:
+        names += ["std-004-Q49-00001", "std-004-Q30-00000", "dev-001-dev-00018"]
     result = cli(
         "eval", *names, "--agent", "oracle", "--sandbox", kind, "--out", tmp_path, "--json"
     )
