@@ -43,7 +43,9 @@ def export(
     job = _Export(form, strict, keep or Filter(), style or sft.Style())
     with instances.opened(folders) as stores:
         writers.write(job.lines(stores), out, job.format.columns)
-        runs = [{"folder": str(one.folder), "id": one.settings()["id"]} for one in stores]
+        runs = [
+            {"folder": str(one.folder), "id": instances.settings_of(one)["id"]} for one in stores
+        ]
     summary: dict[str, Any] = {"format": form, "out": str(out), "runs": runs}
     summary |= {name: job.counts[name] for name in _COUNTS}
     return summary | {"warnings": job.warnings(), "unofficial": sorted(job.unofficial)}

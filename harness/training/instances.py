@@ -39,14 +39,20 @@ def opened(folders: Sequence[Path]) -> Iterator[list[Store]]:
             store = held.enter_context(Store(folder, check=True))
             if not (run := store.settings()):
                 raise UsageError(f"{folder / FILE} holds no run: it is damaged, or never started.")
-            if (first := stores.setdefault(run.get("origin", run["id"]), store)) is not store:
+            played = run.get("origin") or run.get("id") or str(folder.resolve())
+            if (first := stores.setdefault(played, store)) is not store:
                 raise UsageError(f"{first.folder} and {folder} hold the same episodes: name one.")
         yield list(stores.values())
 
 
+def settings_of(store: Store) -> dict[str, Any]:
+    """The first release gave a run no `id`, so there it is a digest of the folder's path."""
+    return {"id": hashlib.sha256(bytes(store.folder.resolve())).hexdigest()[:32]} | store.settings()
+
+
 def by_instance(stores: Sequence[Store], files: bool) -> Iterator[list[Trial]]:
     """The trials of each instance. Runs pool theirs only if they played it alike."""
-    runs = {store: store.settings() for store in stores}
+    runs = {store: settings_of(store) for store in stores}
     keys = {store: _keys(store, run) for store, run in runs.items()}
     holders: dict[str, list[tuple[Store, int | None]]] = defaultdict(list)
     for store, own in keys.items():

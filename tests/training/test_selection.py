@@ -1,6 +1,8 @@
 """Which episodes an export holds, and in which groups: runs, seeds, filters and forks."""
 
+import contextlib
 import json
+import sqlite3
 from statistics import fmean
 
 import pytest
@@ -13,6 +15,7 @@ from harness.training.instances import Trial
 from harness.trajectory import ForkPoint
 from support.exported import asked, episode, exported, user
 from support.helpers import bash, cli, graded, submit
+from support.paths import TESTS
 from support.stored import write
 
 
@@ -94,6 +97,16 @@ def test_bad_calls(runs, monkeypatch, tmp_path, flags, code, message):
     result = cli("export", "a", "--out", tmp_path / "out", *flags.split())
     assert result.code == code and message in result.err + result.out
     assert (tmp_path / "out").exists() == (code == 1)
+
+
+def test_runs_of_the_first_release_pool_and_export_in_every_format(tmp_path):
+    for folder in (folders := [tmp_path / "one", tmp_path / "two"]):
+        folder.mkdir()
+        with contextlib.closing(sqlite3.connect(folder / "run.db")) as database:
+            database.executescript((TESTS / "samples/run-format-1.sql").read_text())
+    found = {form: exported(folders, form)[1] for form in ("grpo", "art", "sft", "atif", "jsonl")}
+    assert [len(lines) for lines in found.values()] == [1, 1, 2, 2, 2]
+    assert len({one["run"] for one in found["grpo"][0]["rollouts"]}) == 2
 
 
 def say(env, history, text):

@@ -1,6 +1,7 @@
 """The `sft` format. test_trl.py has the real SFTTrainer train on it."""
 
 import json
+import shlex
 
 import pytest
 from hypothesis import given, settings
@@ -12,7 +13,7 @@ from harness.training import save_run
 from harness.training.demonstration import Demonstrator
 from harness.trajectory import Step
 from support.exported import asked, episode, exported, user
-from support.helpers import cli
+from support.helpers import cli, graded
 from support.scripted import calls
 
 BASH, SUBMIT = ({"type": "function", "function": {"name": name}} for name in ("bash", "submit"))
@@ -165,3 +166,41 @@ def test_what_must_not_be_imitated_is_left_out_or_named(tmp_path):
     assert len(summary["warnings"]) == 3
     refused = cli("export", tmp_path / "run", "--format=sft", "--strict", "--out", tmp_path / "x")
     assert refused.code == 2 and "give no conversation" in refused.err
+
+
+PROGRAM = """
+import json, os, urllib.request
+def ask(messages):
+    body = json.dumps({"model": "any", "messages": messages}).encode()
+    address = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    request = urllib.request.Request(address, body, {"Content-Type": "application/json"})
+    return json.load(urllib.request.urlopen(request))["choices"][0]["message"]
+main = [{"role": "user", "content": "main"}]
+main.append(ask(main))
+found = ask([{"role": "user", "content": "aside"}])["content"]
+main.append({"role": "tool", "tool_call_id": main[1]["tool_calls"][0]["id"], "content": found})
+print(ask(main)["content"])
+"""
+
+
+def test_a_program_in_the_sandbox_with_a_subagent(server, tmp_path):
+    server.replies = [calls(("delegate", {"job": "aside"})), "found", "Final Answer: 42"]
+    harness.evaluate(
+        harness.Task(id="t", prompt="?", secret=graded()),
+        f"sandbox:python3 -c {shlex.quote(PROGRAM)}",
+        model="scripted",
+        api_base=server.url,
+        agent_args={"logprobs": True, "return_token_ids": True},
+        sandbox="embedded",
+        out=tmp_path / "run",
+    )
+    summary, rows = export(tmp_path, [], "--min-score", 1)
+    assert [texts(row["messages"]) for row in rows] == [
+        "main  found Final Answer: 42",
+        "aside found",
+    ]
+    (group,) = export(tmp_path, [], "--strict", form="grpo")[1]
+    assert [one["sampled"] for one in group["rollouts"][0]["sequences"]] == [[1, 3], [1]]
+    (document,) = export(tmp_path, [], form="atif")[1]
+    assert document["steps"][1]["observation"]["results"][0]["content"] == "found"
+    assert not summary["warnings"]
