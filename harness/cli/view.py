@@ -13,7 +13,9 @@ _PORT = 8770
 
 @app.command()
 def view(
-    folders: Annotated[list[Path], Argument(metavar="RUN_DIR...")],
+    folders: Annotated[
+        list[Path], Argument(metavar="RUN_DIR...", help="Runs, or folders that hold runs.")
+    ],
     port: Annotated[
         int | None, Option(min=0, max=65535, help=f"If unset, {_PORT} or else any free one.")
     ] = None,

@@ -8,7 +8,7 @@ import json
 import math
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,18 +18,60 @@ from harness.errors import HarnessError, UsageError
 Row = dict[str, Any]
 
 FORMAT = 1
+_UP, _DOWN = "higher", "lower"
+# For each family, its main scores: which way is better, and what each means.
 HEADLINES = {
-    "validity": ("overall_validity_ratio", "valid_ratio_of_inputs", "coordination_ratio"),
-    "distribution": ("JSDistance", "MMD", "FrechetDistance"),
-    "diversity": tuple(
-        f"{name}_diversity" for name in ("element", "space_group", "site_number", "physical_size")
-    ),
-    "novelty": ("novelty_score",),
-    "uniqueness": ("uniqueness_score",),
-    "hhi": ("hhi_production_mean", "hhi_reserve_mean", "hhi_combined_mean"),
-    "sun": ("sun_rate", "msun_rate"),
-    "stability": ("stable_ratio", "metastable_ratio", "mean_e_above_hull", "mean_relaxation_RMSE"),
+    "validity": {
+        "overall_validity_ratio": (
+            _UP,
+            "The share of the checked structures with balanced charge, no atoms too close and a "
+            "plausible cell.",
+        ),
+        "valid_ratio_of_inputs": (
+            _UP,
+            "The same, with unreadable and unchecked inputs as failures.",
+        ),
+        "coordination_ratio": (
+            _UP,
+            "The share of plausible cells in which no atom is crowded or isolated.",
+        ),
+    },
+    "distribution": {
+        "JSDistance": (_DOWN, "How far symmetries and elements are from the reference's."),
+        "MMD": (_DOWN, "How far volumes and densities are from the reference's."),
+        "FrechetDistance": (_DOWN, "How far a potential's features are from the reference's."),
+    },
+    "diversity": {
+        "element_diversity": (_UP, "How many species occur, as a share of the 118 elements."),
+        "space_group_diversity": (_UP, "The share of the 230 space groups that occur."),
+        "site_number_diversity": (_UP, "The effective number of different site counts."),
+        "physical_size_diversity": (
+            _UP,
+            "How evenly densities, cell lengths and packing are spread, as a scaled entropy.",
+        ),
+    },
+    "novelty": {"novelty_score": (_UP, "The share of valid structures that the reference lacks.")},
+    "uniqueness": {
+        "uniqueness_score": (_UP, "The share of valid structures left once duplicates are merged.")
+    },
+    "hhi": {
+        "hhi_production_mean": (_DOWN, "Supply risk: how few countries produce the elements."),
+        "hhi_reserve_mean": (_DOWN, "Supply risk: how few countries hold the elements' reserves."),
+        "hhi_combined_mean": (_DOWN, "The weighted mean of the two."),
+    },
+    "sun": {
+        "sun_rate": (_UP, "The share of valid structures that are stable, unique and novel."),
+        "msun_rate": (_UP, "The share that are metastable but not stable, unique and novel."),
+    },
+    "stability": {
+        "stable_ratio": (_UP, "The share of valid structures on or below the convex hull."),
+        "metastable_ratio": (_UP, "The share within the threshold above it, stable ones too."),
+        "mean_e_above_hull": (_DOWN, "The mean energy above the hull, in eV/atom."),
+        "mean_relaxation_RMSE": (_DOWN, "How far relaxation moves the atoms, in Å."),
+    },
 }
+# What became of an input, the worst first.
+_VERDICTS = ("unreadable", "unchecked", "invalid", "duplicate", "known", "passed")
 _HISTOGRAMS = {
     "density": "Density, g/cm³",
     "n_sites": "Sites in the cell",
@@ -133,8 +175,35 @@ def html(document: Row) -> str:
     templates.filters |= {"shown": shown, "scalars": _scalars}
     source = importlib.resources.files("harness.genbench").joinpath("report.html")
     return templates.from_string(source.read_text("utf-8")).render(
-        **document, headlines=HEADLINES, plots={k: bars for k, bars in plots.items() if bars}
+        **document,
+        headlines=HEADLINES,
+        plots={title: bars for title, bars in plots.items() if bars},
+        inputs=(inputs := _worst_first(rows)),
+        verdicts=Counter(row["verdict"] for row in inputs),
     )
+
+
+def _worst_first(rows: list[Row]) -> list[Row]:
+    """Each row with its `number`, its `verdict`, its `twin`'s number and its `duplicates`."""
+    kept = {row["source"]: number for number, row in enumerate(rows) if row.get("unique")}
+    duplicates = defaultdict(list)
+    for row in rows:
+        duplicates[row.get("duplicate_of")].append(row["source"])
+    described = [
+        row
+        | {"number": number, "verdict": _verdict(row), "twin": kept.get(row.get("duplicate_of"))}
+        | {"duplicates": duplicates[row["source"]] if row.get("unique") else []}
+        for number, row in enumerate(rows)
+    ]
+    return sorted(described, key=lambda row: _VERDICTS.index(row["verdict"]))
+
+
+def _verdict(row: Row) -> str:
+    if row["status"] != "valid":
+        return str(row["status"])
+    if row.get("duplicate_of"):
+        return "duplicate"
+    return "known" if row.get("novel") is False else "passed"
 
 
 def _outcome(row: Row) -> str:

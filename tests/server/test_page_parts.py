@@ -19,10 +19,11 @@ from harness.reports.run_cache import current
 from harness.runs import paging
 from harness.runs.store import Store
 from harness.scoring.formula import combine
-from harness.server.ui import atoms, formats, ranking, structures
+from harness.server.ui import atoms, drawing, formats, geometry, ranking, structures
 from harness.server.ui.explain import explain
 from harness.server.ui.viewer import create_app
 from harness.trajectory import Criterion, Step, Trajectory
+from support import browsed
 
 SCORES = st.sampled_from([0, 0.5, 1])
 
@@ -104,7 +105,7 @@ def test_a_long_run_with_trials_a_benchmarks_table_and_a_damaged_neighbour(tmp_p
     assert "cannot be read" in listing and client.get(damaged).status_code == 503
     page = client.get(long, params={"page": 2, "q": "dev"}).text
     assert "pass@2</dt><dd>1.00" in page and "pass^2 0.00" in page and "AgentBench" in page
-    assert page.count("/episodes/") == 20 and 'href="?q=dev&amp;page=1"' in page
+    assert page.count('<tr id="attempt-') == 20 and 'href="?q=dev&amp;page=1#list"' in page
     assert "does not count" in client.get(f"{long}/episodes/1").text
     assert "does not count" not in client.get(f"{long}/episodes/121").text
 
@@ -201,7 +202,7 @@ def saved(form, **options):
 
 
 def drawn(content, form, along=""):
-    picture = ElementTree.fromstring(structures.draw(content, form, along))
+    picture = ElementTree.fromstring(drawing.picture(structures.read(content, form), along))
     return " ".join("".join(picture.itertext()).split()), picture
 
 
@@ -242,12 +243,49 @@ def test_other_kinds_of_structure(in_this_process):
         "abc": [0] * 3,
     }
     alloy = {"lattice": {"matrix": [[3, 0, 0], [0, 3, 0], [0, 0, 3]]}, "sites": [site]}
-    assert "1 site, some partly occupied" in drawn(*structures.in_text(json.dumps(alloy)))[0]
+    assert "Fe0.7Ni0.3 · 1 site, 1 shared" in drawn(*structures.in_text(json.dumps(alloy)))[0]
     assert "H2O · 3 atoms no cell" in drawn(b"3\n\nO 0 0 0\nH 1 0 0\nH 0 1 0", "extxyz")[0]
     dump = "ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n1\nITEM: BOX BOUNDS pp pp pp\n" + "0 3\n" * 3
     dump += "ITEM: ATOMS id element x y z\n1 Cu 1 1 1\n"
     assert "Cu · 1 atom" in drawn(*structures.in_text(dump))[0]
     assert not structures.format_of("make.py", saved("cif")) and not structures.in_text("42")
+
+
+def test_shared_sites_are_named_and_drawn_in_their_shares(in_this_process):
+    cif = "data_x\n" + "".join(f"_cell_length_{axis} 4\n" for axis in "abc")
+    cif += "".join(f"_cell_angle_{name} 90\n" for name in ("alpha", "beta", "gamma"))
+    cif += "_symmetry_space_group_name_H-M 'P m -3 m'\nloop_\n"
+    names = ("label", "type_symbol", "fract_x", "fract_y", "fract_z", "occupancy")
+    cif += "".join(f"_atom_site_{name}\n" for name in names)
+    cif += "A Ba 0 0 0 0.6\nB Sr 0 0 0 0.4\nC Ti .5 .5 .5 1\nD O .5 .5 0 0.9\n"
+    words, picture = drawn(cif.encode(), "cif")
+    assert words.startswith("Ba Sr Ti O Ba0.6Sr0.4TiO2.7 · 5 sites, 1 shared, 3 partly empty")
+    fills = [[part.get("fill") for part in one][1:] for one in picture if one.tag.endswith("}g")]
+    assert sorted(fills) == [["url(#Ba)", "url(#Sr)"]] * 8 + [["url(#O)"]] * 6
+
+
+def test_ten_elements_and_a_slab_without_a_third_vector(in_this_process):
+    words, _ = drawn(browsed.STRUCTURES["alloy.json"].encode(), "json")
+    formula = " ".join(f"{symbol}0.4" for symbol in browsed.ALLOY)
+    assert words.startswith(f"{' '.join(browsed.ALLOY)} {formula} · 4 sites, 4 shared")
+    words, picture = drawn(browsed.STRUCTURES["slab.xyz"].encode(), "extxyz")
+    assert words.endswith("C2 · 2 atoms 2.460 \xd7 2.460 Å, 120°, periodic in 2D")
+    assert [one.get("class") for one in picture].count("edge") == 4
+
+
+@settings(max_examples=15)
+@given(shift=st.tuples(*[st.sampled_from([0, 0.3, 0.5, 0.97])] * 3), on_metal=st.booleans())
+def test_a_molecule_is_whole_wherever_the_faces_cut_it(shift, on_metal):
+    whole = ase.build.molecule("C6H6", cell=[10.2, 10.2, 12], pbc=True)
+    if on_metal:
+        sheet = ase.build.fcc100("Cu", (4, 4, 1))
+        whole.extend(ase.Atoms("Cu16", sheet.positions * (1, 1, 0) + (0, 0, 2.1)))
+    whole.translate(shift @ whole.cell)
+    whole.wrap()
+    ase.io.write(out := io.StringIO(), whole, "extxyz")
+    scene = geometry.arrange(atoms.parse(out.getvalue().encode(), "extxyz"))
+    assert sorted(site for site in scene.sites if site < 12) == list(range(12))
+    assert sum(max(scene.sites[i], scene.sites[j]) < 12 for i, j in scene.bonds) == 12
 
 
 @settings(max_examples=40)

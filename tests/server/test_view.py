@@ -205,7 +205,7 @@ def test_a_runs_figures_are_the_reports(page, folder):
     visit(page, "player")
     figures = text(page, ".figures")
     shown = "{:.3f} to {:.3f}*".format(*summary["mean_score_range"])
-    assert f"{shown} {low:.2f}\N{EN DASH}{high:.2f} over the tasks" in figures
+    assert f"{shown} {low:.2f}\N{EN DASH}{high:.2f} over this run's tasks" in figures
     assert "1 error, 1 skipped" in figures and "7 of 7" in figures
     page.get_by_label("Order").select_option("lowest score")
     follow(page, "Filter", "button")
@@ -225,7 +225,10 @@ def test_two_runs_side_by_side(page):
     assert text(page, "#finding").startswith(
         "These tasks do not show a difference. Of 3 paired tasks, B is better on 2 and worse on 0."
     )
-    assert rows(page, "#tasks")[:3:2] == ["right 0.00 1.00 +1.00", "broken 0.00 0.00 +0.00"]
+    assert rows(page, "#tasks")[:3:2] == [
+        "right 0.00 1.00 +1.00 Side by side",
+        "broken 0.00 0.00 +0.00 Side by side",
+    ]
     follow(page, "1.00")
     assert text(page, "h1") == "right"
 
@@ -289,7 +292,9 @@ def test_a_wrong_address_gets_a_page(page):
     wrong = {"?page=0": 400, "?order=task": 400, "?page=999": 200, "x": 404, "/episodes/99": 404}
     wrong |= {f"/episodes/{10**30}": 400, "/episodes/1/files/0": 404, "/episodes/1/events/9": 404}
     wrong |= {"/episodes/1/answer/picture": 404, "/../../static/..%2Fpages.py": 404}
+    wrong |= {"/../../static/__init__.py": 404, "?band=12": 400, "?cause=x": 200}
     assert {end: page.request.get(page.url + end).status for end in wrong} == wrong
+    assert page.goto("/nowhere").status == 404 and "no such page" in text(page, "main")
     assert page.goto("/compare").status == 400 and "Choose two runs" in text(page, "main")
 
 
@@ -300,8 +305,8 @@ def test_a_folder_of_runs_opens_them_all(folder):
 
 
 def test_a_wrong_call(tmp_path, folder):
-    result = cli("view", tmp_path)
-    assert result.code == 2 and "is not a run folder" in result.err
+    result = cli("view", tmp_path / "absent")
+    assert result.code == 2 and "is not a folder" in result.err
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = cli("view", folder / "old", "--port", taken.getsockname()[1])
     assert result.code == 2 and "Cannot listen" in result.err

@@ -4,11 +4,14 @@ An agent wrote the file, and a few lines of it can ask a parser for hours or gig
 runs as a process of its own, under limits, and imports nothing of ours.
 """
 
+import contextlib
 import io
 import json
+import re
 import resource
 import sys
 import warnings
+from collections import defaultdict
 from typing import Any
 
 MAX_ATOMS = 5000
@@ -28,7 +31,7 @@ def parse(content: bytes, form: str) -> dict[str, Any]:
 
 def _described(text: str, form: str) -> dict[str, Any]:
     import numpy as np
-    from ase.data import chemical_symbols, covalent_radii
+    from ase.data import atomic_numbers, covalent_radii
     from ase.data.colors import jmol_colors
 
     atoms = _read(text, form)
@@ -36,22 +39,54 @@ def _described(text: str, form: str) -> dict[str, Any]:
         return {"problem": f"It has {len(atoms):,} atoms, and 1 to {MAX_ATOMS:,} are drawn."}
     if not (np.abs(np.vstack([atoms.positions, atoms.cell[:]])) < 1e6).all():
         return {"problem": "A number in it is huge or not finite."}
-    periodic = abs(np.linalg.det(atoms.cell[:])) > 1e-6
-    shares = atoms.info.get("occupancy") if form in ("cif", "json") else None
+    periodic = atoms.cell.lengths() > 1e-3
+    atoms.cell[~periodic] = 0
+    cell = atoms.cell.complete()[:]  # a slab's third vector becomes its normal
+    shares = _shares(atoms)
+    amounts = _amounts(shares)
+    terms = [symbol + ("" if n == 1 else f"{n:g}") for symbol, n in amounts.items()]
     return {
-        "formula": atoms.get_chemical_formula("metal"),
-        "disordered": any(min(site.values()) < 0.999 for site in (shares or {}).values()),
-        "cell": atoms.cell[:].tolist() if periodic else None,
+        "formula": (" " if len(terms) > 4 else "").join(terms),  # so that a long one can wrap
+        "cell": cell.tolist() if periodic.any() and abs(np.linalg.det(cell)) > 1e-6 else None,
+        "periodic": periodic.tolist(),
         "positions": atoms.positions.tolist(),
-        "symbols": atoms.get_chemical_symbols(),
+        "symbols": [max(site, key=site.__getitem__) for site in shares],
+        "shares": shares,
         "elements": {
-            chemical_symbols[z]: {
-                "radius": float(covalent_radii[z]),
-                "colour": jmol_colors[min(z, len(jmol_colors) - 1)].tolist(),
+            symbol: {
+                "radius": float(covalent_radii[atomic_numbers[symbol]]),
+                "colour": jmol_colors[min(atomic_numbers[symbol], len(jmol_colors) - 1)].tolist(),
             }
-            for z in atoms.numbers
+            for symbol in amounts
         },
     }
+
+
+def _shares(atoms: Any) -> list[dict[str, float]]:
+    """For each site, how much of it each element occupies."""
+    mixes, kinds = atoms.info.get("occupancy"), atoms.arrays.get("spacegroup_kinds")
+    if not isinstance(mixes, dict) or kinds is None:
+        return [{symbol: 1.0} for symbol in atoms.symbols]
+    # A CIF has `?` or `.` for a value that it does not give.
+    sites = [
+        {s: 1.0 if n in ("?", ".") else float(n) for s, n in mixes[str(kind)].items()}
+        for kind in kinds
+    ]
+    if not all(0 <= share <= 100 for site in sites for share in site.values()):
+        raise ValueError("not an occupancy")
+    return sites
+
+
+def _amounts(shares: list[dict[str, float]]) -> dict[str, float]:
+    """How many atoms of each element there are, in the order of a formula: metals first."""
+    from ase.formula import Formula
+
+    totals: dict[str, float] = defaultdict(float)
+    for site in shares:
+        for symbol, share in site.items():
+            totals[symbol] += share
+    order = re.findall("[A-Z][a-z]*", Formula.from_list(list(totals)).format("metal"))
+    return {symbol: round(totals[symbol], 3) for symbol in order}
 
 
 def _read(text: str, form: str) -> Any:
@@ -65,15 +100,24 @@ def _read(text: str, form: str) -> Any:
     # pymatgen's form, or {lattice, species, frac_coords}. Their own readers build any class named.
     data = json.loads(text)
     cell = data["lattice"]["matrix"] if "matrix" in data["lattice"] else data["lattice"]
-    if "sites" not in data:
-        return Atoms(list(data["species"]), scaled_positions=data["frac_coords"], cell=cell)
-    mixes = [{s["element"]: s.get("occu", 1) for s in site["species"]} for site in data["sites"]]
-    return Atoms(
-        [max(mix, key=mix.__getitem__) for mix in mixes],
-        scaled_positions=[site["abc"] for site in data["sites"]],
-        cell=cell,
-        info={"occupancy": dict(enumerate(mixes))},
-    )
+    if "sites" in data:
+        places = [site["abc"] for site in data["sites"]]
+        mixes = [_mix(site["species"]) for site in data["sites"]]
+    else:
+        places = data["frac_coords"]
+        mixes = [one if isinstance(one, dict) else {one: 1} for one in data["species"]]
+    atoms = Atoms([max(mix, key=mix.get) for mix in mixes], scaled_positions=places, cell=cell)
+    atoms.info["occupancy"] = {str(number): mix for number, mix in enumerate(mixes)}
+    atoms.new_array("spacegroup_kinds", range(len(mixes)), int)  # as ASE's reader of CIF does
+    return atoms
+
+
+def _mix(species: list[dict[str, Any]]) -> Any:
+    """An element may be listed once for each of its oxidation states."""
+    mix: dict[str, float] = defaultdict(float)
+    for one in species:
+        mix[one["element"]] += one.get("occu", 1)
+    return mix
 
 
 def main() -> None:
@@ -81,7 +125,8 @@ def main() -> None:
     for name, most in _LIMITS.items():
         hard = resource.getrlimit(name)[1]
         limit = most if hard == resource.RLIM_INFINITY else min(most, hard)
-        resource.setrlimit(name, (limit, limit))
+        with contextlib.suppress(ValueError, OSError):  # macOS cannot limit memory
+            resource.setrlimit(name, (limit, limit))
     warnings.simplefilter("ignore")
     out, sys.stdout = sys.stdout, sys.stderr  # a parser may print
     json.dump(parse(sys.stdin.buffer.read(), sys.argv[1]), out)

@@ -1,28 +1,20 @@
-"""One episode: its verdict, trajectory and files."""
+"""One episode's page: its verdict, trajectory and files, and the way to its neighbours."""
 
-import contextlib
-import json
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal
-from urllib.parse import quote
 
-from fastapi import HTTPException, Path, Request, Response
+from fastapi import Request, Response
 
-from harness.runs.paging import Reader
-from harness.server.ui import structures
+from harness.reports import run_cache
+from harness.runs.rows import Row
+from harness.server.ui import activity, contents, structures
 from harness.server.ui.explain import explain
-from harness.server.ui.pages import Listed, Page, PageNumber, listed, render, router, visitor
-from harness.trajectory import ModelCall, ProducedFile, Step, Trajectory
+from harness.server.ui.opened import EPISODE, Number, Opened, opened
+from harness.server.ui.pages import PAGE_ROWS, Page, router, visitor
+from harness.server.ui.selection import Chosen, Selected
+from harness.trajectory import ProducedFile
 
 routes = router()
-Number = Annotated[int, Path(ge=0, le=10**12)]
-_EPISODE = "/runs/{run_id}/episodes/{attempt}"
-_SNIFFED_BYTES, _MAX_PICTURES = 4096, 6
-# Never SVG or HTML, which can hold scripts.
-_IMAGES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
-_INERT = {"Content-Security-Policy": "default-src 'none'; sandbox; frame-ancestors 'none'"}
+_MAX_PICTURES, _MAX_HITS, _MAX_TRIALS = 6, 30, 16
 
 
 @dataclass(frozen=True)
@@ -33,166 +25,75 @@ class _File:
 
 
 @dataclass(frozen=True)
-class _Opened:
-    request: Request
-    run: Listed
-    reader: Reader
-    attempt: int
-    head: Trajectory
+class _Place:
+    """Where an episode stands in the list that the reader came from."""
 
-    def events(self, offset: int, limit: int, whole: bool = False) -> dict[int, ModelCall | Step]:
-        """By number, without those that the visitor may not see."""
-        shown = visitor(self.request).shown
-        return {
-            number: kept
-            for number, one in enumerate(
-                self.reader.events(self.attempt, offset, limit, whole), offset
-            )
-            for kept in shown(self.head.model_copy(update={"events": [one]})).events
-        }
-
-    def file(self, number: int) -> ProducedFile:
-        for file in self.reader.files(self.attempt, number, 1):
-            return file
-        raise HTTPException(404, "There is no such file.")
-
-    def render(self, template: str, **values: Any) -> Response:
-        here = _EPISODE.format(run_id=self.run.id, attempt=self.attempt)
-        shared = {"run": self.run, "attempt": self.attempt, "episode": self.head, "here": here}
-        return render(self.request, template, **shared, **values)
+    previous: int | None = None
+    next: int | None = None
+    number: int = 0  # from 1, or 0 if there is no list or the episode is not in it
+    total: int = 0
+    list_page: int = 1
 
 
-@contextlib.contextmanager
-def _opened(request: Request, run_id: str, attempt: int) -> Iterator[_Opened]:
-    run = listed(request, run_id)
-    with Reader(run.folder) as reader:
-        if not (head := reader.head(attempt)):
-            raise HTTPException(404, "There is no such episode.")
-        yield _Opened(request, run, reader, attempt, visitor(request).shown(head))
-
-
-@routes.get(_EPISODE)
-def episode_page(request: Request, run_id: str, attempt: Number, page: PageNumber = 1) -> Response:
+@routes.get(EPISODE)
+def episode_page(request: Request, run_id: str, attempt: Number, chosen: Chosen) -> Response:
     """Why the episode scored what it did, a page of its events, and its files."""
-    with _opened(request, run_id, attempt) as it:
-        reader, head = it.reader, it.head
-        stretch = Page(reader.event_count(attempt), page)
-        starts = reader.files(attempt, first_bytes=_SNIFFED_BYTES)
-        files = [_File(number, file, _kind(file)) for number, file in enumerate(starts)]
-        why, events = explain(head), it.events(stretch.start, stretch.size)
+    with opened(request, run_id, attempt) as it:
+        reader, head, folder, selected = it.reader, it.head, it.run.folder, None
+        if chosen.view:  # otherwise nothing but this episode is read
+            selected = Selected(chosen, folder, run_cache.current(folder), visitor(request))
+        stretch = Page(reader.event_count(attempt), chosen.page)
+        starts = reader.files(attempt, first_bytes=contents.SNIFFED_BYTES)
+        files = [_File(number, file, contents.kind(file)) for number, file in enumerate(starts)]
+        why, events = explain(head, _is_broken_off(it)), it.events(stretch.start, stretch.size)
         blamed = " ".join(one.reason for one in why.causes)
         pictures = [one for one in files if one.kind in ("structure", "image")]
         pictures.sort(key=lambda one: (one.file.path not in blamed, one.kind != "structure"))
         pictures.sort(key=lambda one: one.file.path not in (head.answer or ""))
+        trials = reader.trials_of(head.task, head.seed)
         return it.render(
             "episode.html",
             why=why,
             row=reader.row(attempt),
-            counted=reader.counted(head.task, head.trial),
-            last=reader.last(),
+            counted=reader.counted(head.task, head.trial, head.seed),
+            chosen=chosen,
+            place=_place(selected, attempt) if selected else _stored_place(it),
+            hits=selected.hits(attempt, _MAX_HITS) if selected else [],
+            hit_count=selected.matches.get(attempt, 0) if selected else 0,
+            trials=_rows(it, trials[:_MAX_TRIALS]) if len(trials) > 1 else [],
+            trial_count=len(trials),
             events=events,
             steps_before=reader.steps_before(attempt, stretch.start),
             page=stretch,
             files=files,
             pictures=pictures[:_MAX_PICTURES],
-            drawable={number for number, event in events.items() if _structure_in(event)},
+            picture_count=len(pictures),
+            drawable={number for number, one in events.items() if structures.in_step(one)},
             answer_is_structure=bool(structures.in_text(head.answer)),
         )
 
 
-@routes.get(_EPISODE + "/events/{number}")
-def event_record(request: Request, run_id: str, attempt: Number, number: Number) -> Response:
-    """One event's whole record, as JSON in plain text."""
-    with _opened(request, run_id, attempt) as it:
-        for event in it.events(number, 1, whole=True).values():
-            text = json.dumps(event.model_dump(), indent=2, ensure_ascii=False)
-            return Response(text.encode(errors="replace"), media_type="text/plain", headers=_INERT)
-    raise HTTPException(404, "There is no such step.")
+def _is_broken_off(it: Opened) -> bool:
+    if it.head.status or it.reader.settings().get("api") or activity.is_writing(it.run.folder):
+        return False
+    return not it.reader.row(it.attempt)  # it may just have ended
 
 
-@routes.get(_EPISODE + "/files/{number}")
-def file_page(request: Request, run_id: str, attempt: Number, number: Number) -> Response:
-    """One of the files that the agent left."""
-    with _opened(request, run_id, attempt) as it:
-        file = it.file(number)
-        kind = _kind(file)
-        text = (file.content or b"").decode("utf-8-sig", "replace")
-        readable = kind in ("text", "structure")
-        return it.render("file.html", number=number, file=file, kind=kind, text=text * readable)
+def _rows(it: Opened, attempts: list[int]) -> list[Row]:
+    return [row | {"attempt": one} for one in attempts if (row := it.reader.row(one))]
 
 
-@routes.get(_EPISODE + "/files/{number}/download")
-def download(request: Request, run_id: str, attempt: Number, number: Number) -> Response:
-    """A file's bytes, as an attachment that no browser will run."""
-    with _opened(request, run_id, attempt) as it:
-        file = it.file(number)
-    if file.content is None:
-        raise HTTPException(404, "This file was too large to keep.")
-    name = quote(PurePosixPath(file.path).name, safe="", errors="replace")
-    headers = _INERT | {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
-    return Response(file.content, media_type="application/octet-stream", headers=headers)
+def _place(selected: Selected, attempt: int) -> _Place:
+    attempts = [row["attempt"] for row in selected.episodes]
+    if attempt not in attempts:
+        return _Place()
+    at = line = attempts.index(attempt)
+    if selected.chosen.view == "tasks":
+        row = selected.episodes[at]
+        line = next(n for n, one in enumerate(selected.instances) if row in one.rows)
+    previous, _, following = [None, *attempts, None][at : at + 3]
+    return _Place(previous, following, at + 1, len(attempts), line // PAGE_ROWS + 1)
 
 
-@routes.get(_EPISODE + "/files/{number}/picture")
-def picture(
-    request: Request,
-    run_id: str,
-    attempt: Number,
-    number: Number,
-    along: Literal["", "a", "b", "c"] = "",
-) -> Response:
-    """An image file as it is, or a structure drawn, if asked `along` an axis."""
-    with _opened(request, run_id, attempt) as it:
-        file = it.file(number)
-    if media_type := _image_type(file):
-        return Response(file.content, media_type=media_type, headers=_INERT)
-    form = structures.format_of(file.path, file.content or b"")
-    return _drawn((file.content or b"", form) if form else None, along)
-
-
-@routes.get(_EPISODE + "/answer/picture")
-def answer_picture(request: Request, run_id: str, attempt: Number) -> Response:
-    """A drawing of the structure in the answer."""
-    with _opened(request, run_id, attempt) as it:
-        answer = it.head.answer
-    return _drawn(structures.in_text(answer))
-
-
-@routes.get(_EPISODE + "/events/{number}/picture")
-def step_picture(request: Request, run_id: str, attempt: Number, number: Number) -> Response:
-    """A drawing of the structure in one step."""
-    with _opened(request, run_id, attempt) as it:
-        event = it.events(number, 1).get(number)
-    return _drawn(_structure_in(event))
-
-
-def _structure_in(event: ModelCall | Step | None) -> tuple[bytes, str] | None:
-    """What a task's own tool was given, or gave back."""
-    if not (isinstance(event, Step) and isinstance(event.action, dict)):
-        return None
-    if event.action.get("tool") in ("bash", "submit"):
-        return None
-    given = args.values() if isinstance(args := event.action.get("args"), dict) else ()
-    return next(filter(None, map(structures.in_text, (*given, event.observation))), None)
-
-
-def _drawn(structure: tuple[bytes, str] | None, along: str = "") -> Response:
-    if not structure:
-        raise HTTPException(404, "There is no picture of this.")
-    return Response(structures.draw(*structure, along), media_type="image/svg+xml", headers=_INERT)
-
-
-def _image_type(file: ProducedFile) -> str | None:
-    start = file.content or b""
-    return next((kind for magic, kind in _IMAGES.items() if start.startswith(magic)), None)
-
-
-def _kind(file: ProducedFile) -> str:
-    if file.content is None:
-        return "not kept"
-    if _image_type(file):
-        return "image"
-    start = file.content[:_SNIFFED_BYTES]
-    if b"\0" in start:
-        return "binary"
-    return "structure" if structures.format_of(file.path, start) else "text"
+def _stored_place(it: Opened) -> _Place:
+    return _Place(it.attempt - 1 or None, it.attempt + 1 if it.attempt < it.reader.last() else None)

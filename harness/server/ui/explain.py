@@ -1,23 +1,48 @@
 """Why an episode scored what it did, in words. It mirrors harness/scoring/formula.py."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from harness.scoring.contract import UNOBSERVED
 from harness.server.ui.formats import count
 from harness.trajectory import Criterion, Score, Trajectory
 
-_ENDINGS = {
-    "steps": "It reached its limit on steps, and was graded as it stood.",
-    "seconds": "It ran out of time, and was graded as it stood.",
-    "cpu_seconds": "It used up its processor seconds, and was graded as it stood.",
-    "tokens": "It reached its limit on tokens, and was graded as it stood.",
-    "rounds": "It ran out of rounds, and was graded as it stood.",
-    "context": "The chat outgrew the model's context, and it was graded as it stood.",
-    "stopped": "The agent stopped without submitting, and was graded on what it left.",
-    "expired": "Its client went idle for too long, and it was graded as it stood.",
-    "crashed": "The agent's command failed, and it was graded on what it left.",
-    "surrendered": "The agent gave up.",
-    "invalid_reply": "The model's reply held no valid action, which ended the episode.",
+
+class Ending(NamedTuple):
+    """A way in which an episode ends before the agent has submitted."""
+
+    name: str
+    note: str
+
+
+_STOOD = "and was graded as it stood."
+ENDINGS = {
+    "steps": Ending("Out of steps", f"It reached its limit on steps, {_STOOD}"),
+    "seconds": Ending("Out of time", f"It ran out of time, {_STOOD}"),
+    "cpu_seconds": Ending("Out of processor time", f"It used up its processor seconds, {_STOOD}"),
+    "tokens": Ending("Out of tokens", f"It reached its limit on tokens, {_STOOD}"),
+    "rounds": Ending("Out of rounds", f"It ran out of rounds, {_STOOD}"),
+    "context": Ending(
+        "Out of context", "The chat outgrew the model's context, and it was graded as it stood."
+    ),
+    "max_tokens": Ending(
+        "Replies cut off",
+        "Its model's replies kept being cut off before they held an action, and it was graded as "
+        "it stood.",
+    ),
+    "stopped": Ending(
+        "Did not submit", "The agent stopped without submitting, and was graded on what it left."
+    ),
+    "expired": Ending(
+        "Client went idle", "Its client went idle for too long, and it was graded as it stood."
+    ),
+    "crashed": Ending(
+        "The agent's command failed",
+        "The agent's command failed, and it was graded on what it left.",
+    ),
+    "surrendered": Ending("Gave up", "The agent gave up."),
+    "invalid_reply": Ending(
+        "No valid action", "The model's reply held no valid action, which ended the episode."
+    ),
 }
 _UNSCORED = {
     "error": (
@@ -45,8 +70,12 @@ class _Explanation:
     parts: list[Criterion] = field(default_factory=list)  # failed, with no weight of their own
 
 
-def explain(trajectory: Trajectory) -> _Explanation:
+def explain(trajectory: Trajectory, broken_off: bool = False) -> _Explanation:
     """A headline, and the criteria that cost points. It takes unscored episodes too."""
+    if broken_off:
+        return _Explanation(
+            "Broken off.", "Its run has stopped. Resuming the run plays this episode afresh."
+        )
     if trajectory.undecided:
         return _Explanation(
             "An error that counts as 0.",
@@ -59,7 +88,7 @@ def explain(trajectory: Trajectory) -> _Explanation:
     vetoes = [one for one in score.criteria if _vetoes(score, one) and not one.passed]
     lost = [c for c in score.criteria if c.weight and not (c.passed or _vetoes(score, c))]
     lost.sort(key=lambda one: (one.axis != "correctness", -one.weight * (1 - one.score)))
-    unobserved = [one for one in score.contract if one.reason.startswith(UNOBSERVED)]
+    unobserved = [one for one in score.contract if not one.observed]
     right = " The work was otherwise right." if score.correctness == score.efficiency == 1 else ""
     if any(one.name == "sandbox_intact" for one in broken):
         headline = "The agent wrecked its sandbox, so nothing could be graded."
@@ -72,7 +101,7 @@ def explain(trajectory: Trajectory) -> _Explanation:
         headline = f"Every criterion passed{', and the contract was kept' * kept}."
     else:
         headline = _of_criteria(score, lost)
-    note = _ENDINGS.get(trajectory.ending or "", "")
+    note = ENDINGS[trajectory.ending].note if trajectory.ending in ENDINGS else ""
     parts = [c for c in score.criteria if lost and not (c.weight or c.score or _vetoes(score, c))]
     return _Explanation(headline, note, broken + vetoes + lost, unobserved, parts)
 

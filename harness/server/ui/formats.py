@@ -3,15 +3,17 @@
 import json
 import re
 import time
+from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 MAX_CHARACTERS = 20_000
+ROLES = {"policy": "Model", "host": "Tool model", "judge": "Judge", "control": "Control request"}
 _COLOURS = re.compile(r"\x1b\[[0-9;]{0,20}m")
 # A browser would drop or obey these, and the reader would not see what the agent wrote.
 _VISIBLE: dict[int, str] = {n: chr(0x2400 + n) for n in range(32) if chr(n) not in "\t\n\r"} | {
     n: f"\\u{n:04x}" for n in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))
 }
-_CODE = re.compile(r"(```[^`]*```|`[^`\n]+`)")
 _PNG = re.compile(r"data:image/png;base64,[A-Za-z0-9+/=]+")
 
 
@@ -30,9 +32,17 @@ def text(value: Any, limit: int = MAX_CHARACTERS) -> str:
     return _COLOURS.sub("", value).translate(_VISIBLE)
 
 
-def spans(prose: str) -> list[str]:
-    """Prose and `code` in turn, with nothing left out."""
-    return _CODE.split(prose)
+def storable(value: str) -> str:
+    """Without colour codes, and without what SQLite cannot hold in a text."""
+    plain = _COLOURS.sub("", value) if "\x1b" in value else value
+    return plain.replace("\0", _VISIBLE[0]).encode(errors="replace").decode()
+
+
+def height(value: str, wrapped: bool) -> int:
+    """About how many lines a text takes on a wide page."""
+    if not wrapped:
+        return value.count("\n") + 1
+    return sum(1 + len(line) // 110 for line in value.split("\n"))
 
 
 def contrast(evidence: Any) -> list[tuple[str, Any, Any]]:
@@ -54,6 +64,11 @@ def score(value: float | None, digits: int = 2) -> str:
     return f"{min(max(value, step), 1 - step) if 0 < value < 1 else value:.{digits}f}"
 
 
+def signed(ends: Sequence[float], digits: int = 2) -> str:
+    """A difference, or a range of them."""
+    return " to ".join(dict.fromkeys(f"{end:+z.{digits}f}" for end in ends))
+
+
 def outcome(status: str | None, value: float | None) -> str:
     """One word: passed, partial or failed for a scored episode, and otherwise its status."""
     if status != "scored":
@@ -66,6 +81,20 @@ def seconds(value: float) -> str:
     if value < 1:
         return f"{value * 1000:.0f} ms"
     return f"{value:.1f} s" if value < 120 else f"{value / 60:,.0f} min"
+
+
+def number(value: float | None) -> str:
+    """A whole number in groups of three. None is what nobody observed."""
+    return "unknown" if value is None else f"{value:,}"
+
+
+def amount(value: float | None, measure: str) -> str:
+    """A cost, or a number of seconds, tokens or steps, to three digits."""
+    if value is None:
+        return "unknown"
+    scale, unit = (1e6, "M") if value >= 999_500 else (1e3, "k") if value >= 999.5 else (1, "")
+    digits = f"{Decimal(f'{value / scale:.3g}'):f}{unit}"
+    return {"cost": f"${digits}", "seconds": f"{digits} s"}.get(measure, digits)
 
 
 def size(value: float) -> str:
@@ -97,4 +126,7 @@ def is_png(address: str) -> bool:
     return bool(_PNG.fullmatch(address))
 
 
-FILTERS = (text, spans, contrast, score, outcome, seconds, size, moment, count, words, is_png)
+FILTERS = (
+    *(text, height, contrast, score, signed, outcome, seconds, number, amount),
+    *(size, moment, count, words, is_png),
+)

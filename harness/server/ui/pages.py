@@ -1,9 +1,8 @@
 """What every page shares: who is looking, the templates, the headers and the error page."""
 
 import functools
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Protocol
 from urllib.parse import urlencode
@@ -18,8 +17,8 @@ from starlette.exceptions import HTTPException
 
 from harness.errors import HarnessError
 from harness.server.errors import Rejected
-from harness.server.ui import formats
-from harness.trajectory import Trajectory
+from harness.server.ui import formats, prose
+from harness.trajectory import ModelCall, Step, Trajectory
 
 PAGE_ROWS = 100
 HEADERS = {
@@ -31,13 +30,12 @@ HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_STATIC = {"style.css": "text/css", "live.js": "text/javascript"}
 PageNumber = Annotated[int, Query(ge=1, le=10**9)]
 
 
 @dataclass(frozen=True)
 class Listed:
-    """A run that the visitor may read."""
+    """A run that the visitor may read, or a sweep of such runs."""
 
     id: str
     name: str
@@ -45,6 +43,7 @@ class Listed:
     owner: str | None = None
     self_reported: bool = False
     created: float | None = None
+    sweep: "Listed | None" = None  # of which it is a cell
 
 
 class Visitor(Protocol):
@@ -72,6 +71,19 @@ def visitor(request: Request) -> Visitor:
     if not hasattr(request.state, "visitor"):
         request.state.visitor = request.app.state.visitor(request)
     return request.state.visitor  # type: ignore[no-any-return]
+
+
+def shown_events(
+    who: Visitor, head: Trajectory, events: Iterable[tuple[int, ModelCall | Step]]
+) -> dict[int, ModelCall | Step]:
+    """Of an episode's numbered events, those that the visitor may see, as they may see them."""
+    if who.trusted:
+        return dict(events)
+    return {
+        number: kept
+        for number, event in events
+        for kept in who.shown(head.model_copy(update={"events": [event], "score": None})).events
+    }
 
 
 def listed(request: Request, run_id: str) -> Listed:
@@ -121,7 +133,8 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update({one.__name__: one for one in formats.FILTERS})
+    environment.filters.update({one.__name__: one for one in (*formats.FILTERS, prose.markdown)})
+    environment.globals.update(PAGE_ROWS=PAGE_ROWS, ROLES=formats.ROLES)
     return environment
 
 
@@ -174,15 +187,3 @@ def _failure(request: Request, error: Exception) -> Response:
 def router() -> APIRouter:
     """A router whose routes get the pages' headers and error page, and stay out of the API."""
     return APIRouter(route_class=_PageRoute, include_in_schema=False)
-
-
-assets = router()
-
-
-@assets.get("/static/{name}")
-def static(name: str) -> Response:
-    """One of the pages' own assets."""
-    if name not in _STATIC:
-        raise HTTPException(404, "There is no such file.")
-    content = resources.files("harness.server.ui.static").joinpath(name).read_bytes()
-    return Response(content, media_type=_STATIC[name], headers={"Cache-Control": "max-age=300"})

@@ -1,17 +1,17 @@
-"""The list of runs, one run, and two side by side."""
+"""The list of runs, and one run."""
 
-from typing import Literal
+from collections import Counter
+from collections.abc import Sequence
 
-from fastapi import HTTPException, Request, Response
+from fastapi import Request, Response
 
 from harness.errors import HarnessError
-from harness.reports import report, run_cache
-from harness.server.ui import formats
+from harness.reports import run_cache
+from harness.server.ui import activity, causes, charts, instances, search
 from harness.server.ui.pages import Listed, Page, PageNumber, listed, render, router, visitor
+from harness.server.ui.selection import Chosen, Selected
 
 routes = router()
-Outcome = Literal["", "passed", "partial", "failed", "error", "skipped"]
-Order = Literal["", "lowest_score", "most_steps", "most_tokens", "most_seconds"]
 
 
 @routes.get("/runs")
@@ -20,7 +20,9 @@ def run_list(request: Request, page: PageNumber = 1) -> Response:
     runs = visitor(request).runs()
     stretch = Page(len(runs), page, 50)
     shown = [(run, readable(run)) for run in runs[stretch.start : stretch.end]]
-    return render(request, "runs.html", runs=shown, page=stretch)
+    doing = {run.id: activity.of(run.folder, state) for run, state in shown if state}
+    sweeps = Counter(run.sweep for run in runs if run.sweep)
+    return render(request, "runs.html", runs=shown, doing=doing, sweeps=sweeps, page=stretch)
 
 
 def readable(run: Listed) -> run_cache.RunState | None:
@@ -32,65 +34,40 @@ def readable(run: Listed) -> run_cache.RunState | None:
 
 
 @routes.get("/runs/{run_id}")
-def run_page(
-    request: Request,
-    run_id: str,
-    page: PageNumber = 1,
-    q: str = "",
-    outcome: Outcome = "",
-    order: Order = "",
-) -> Response:
-    """A run's totals, and a page of its episodes, filtered by task id and outcome."""
-    run = listed(request, run_id)
+def run_page(request: Request, run_id: str, chosen: Chosen) -> Response:
+    """A run's totals and plots, and under them its episodes, tasks, failures or groups."""
+    run, who = listed(request, run_id), visitor(request)
     state = run_cache.current(run.folder)
-    rows = state.episodes
-    if wanted := q.strip().lower():
-        rows = [row for row in rows if wanted in row["task"].lower()]
-    if outcome:
-        rows = [row for row in rows if formats.outcome(row["status"], row["score"]) == outcome]
-    if order == "lowest_score":
-        rows = sorted(rows, key=lambda row: (row["score"] is None, row["score"]))
-    elif order:
-        rows = sorted(rows, key=lambda row: -row[order.removeprefix("most_")])
-    stretch = Page(len(rows), page)
+    selected, failures = Selected(chosen, run.folder, state, who), causes.grouped(state, who)
+    view = chosen.view or "episodes"
+    items: Sequence[object] = failures if view == "failures" else ()
+    if view in ("episodes", "tasks"):
+        items = selected.instances if view == "tasks" else selected.episodes
+    stretch = Page(len(items), chosen.page)
     return render(
         request,
         "run.html",
         run=run,
         state=state,
-        rows=rows[stretch.start : stretch.end],
+        doing=activity.of(run.folder, state),
+        quiet_minutes=activity.quiet_minutes(run.folder),
+        distribution=charts.distribution(state),
+        scatter=charts.scatter(state, chosen.against),
+        measures=charts.measures(state),
+        failures=failures,
+        instances=instances.of(state),
+        view=view,
+        chosen=chosen,
+        selected=selected,
+        items=items[stretch.start : stretch.end],
         page=stretch,
-        chosen={"q": q, "outcome": outcome, "order": order},
+        reason=lambda row: causes.reason(row, who),
     )
 
 
-@routes.get("/compare")
-def compare(request: Request, page: PageNumber = 1) -> Response:
-    """The two runs that `run` names, with the tasks that differ most first."""
-    run = request.query_params.getlist("run")
-    if len(run) != 2:
-        raise HTTPException(400, f"Choose two runs to compare, not {len(run)}.")
-    runs = [listed(request, one) for one in run]
-    a, b = both = [run_cache.current(one.folder) for one in runs]
-    left, right = ({k: v for k, v in one.tasks.items() if v.mean is not None} for one in both)
-    a_tasks, b_tasks = report.versions(a.identities, b.identities)
-    differences = {
-        task: (right[task].mean or 0) - (left[task].mean or 0)
-        for task in left
-        if task in right and a_tasks[task] == b_tasks[task]
-    }
-    tasks = sorted(left | right, key=lambda t: -abs(differences[t]) if t in differences else 1)
-    stretch = Page(len(tasks), page)
-    return render(
-        request,
-        "compare.html",
-        runs=runs,
-        states=both,
-        pair=report.compare(a.everything, b.everything, a_tasks, b_tasks),
-        groups=[run_cache.breakdowns(one.tasks[task] for task in differences) for one in both],
-        tasks=[
-            (task, [left.get(task), right.get(task)], differences.get(task))
-            for task in tasks[stretch.start : stretch.end]
-        ],
-        page=stretch,
-    )
+@routes.get("/runs/{run_id}/index", status_code=204)
+def prepare_search(request: Request, run_id: str) -> Response:
+    """Brings the run's search index up to date, while the reader is still typing."""
+    run = listed(request, run_id)
+    search.index(run.folder, run_cache.current(run.folder), visitor(request))
+    return Response(status_code=204)
