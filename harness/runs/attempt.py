@@ -44,8 +44,11 @@ def attempt(
             with agent_inputs.watched() as files:
                 agent.run(make_agent(), env, recorded, context)
         except (ModelError, Refused) as error:
-            over = inner.episode is not earlier and inner.trajectory.status
-            raise error if over else provider.explain(error) from None
+            begun = inner.episode is not earlier
+            if begun and inner.trajectory.status:
+                raise error from None
+            # A program in the sandbox writes its whole request, so it can provoke any failure.
+            raise provider.explain(error, begun and bool(inner.trajectory.program)) from None
     except ContextOverflow:
         ending = "context"
     except CutOff:

@@ -1,13 +1,15 @@
 """`--agent 'sandbox:COMMAND'`: the program's life, its steps, its limits and whose fault it is."""
 
 import json
-import threading
+import time
 
 import pytest
 
 import harness
 from harness import Contract, Limits, UsageError
 from harness.runs import agent
+from support.helpers import host_processes
+from support.needs import eventually
 from support.potcars import made_up_potcar
 from support.programs import LOOP, actions, lattice, play, python, task
 from support.scripted import calls
@@ -91,8 +93,9 @@ def test_model_calls_without_tools_are_bounded_too(tmp_path, server):
 
 def test_max_cost_stops_the_program(tmp_path, server):
     server.usage = {"cost": 0.4}
-    played = play(tmp_path, python("while True: chat()"), server, max_cost=1)
-    assert len(server.requests) == 3 and played.score is None
+    model = {"model": "scripted", "api_base": server.url, "max_cost": 1, "out": tmp_path / "run"}
+    found = harness.evaluate([task()], python("while True: chat()"), sandbox="embedded", **model)
+    assert len(server.requests) == 3 and not found.summary["scored"]
 
 
 def test_a_slow_model_is_not_the_agents_time_and_is_asked_once(tmp_path, server):
@@ -102,9 +105,16 @@ body = {"messages": [{"role": "user", "content": "Hello"}]}
 connection = http.client.HTTPConnection(os.environ["OPENAI_BASE_URL"].split("/")[2])
 connection.request("POST", "/v1/chat/completions", json.dumps(body))
 connection.close()
+os.system("sleep 7741 >/dev/null 2>&1 &")
 print(chat()["content"])
 """
-    server.replies = [lambda request: threading.Event().wait(2.5) or "42"]
+
+    def slow(request):
+        eventually(lambda: host_processes(7741))  # so it has hung up
+        time.sleep(2.5)
+        return "42"
+
+    server.replies = [slow]
     played = play(tmp_path, python(code), server, task(limits=Limits(seconds=2)))
     assert (played.reward, len(server.requests)) == (1, 1) and played.timings["waiting"] >= 2.5
 
@@ -116,7 +126,7 @@ def test_a_providers_failure_is_an_error_whatever_the_program_would_make_of_it(t
 
 
 def test_a_request_that_the_provider_refuses_gains_nothing(tmp_path, server):
-    server.replies = [lambda request: (400, "no") if "stop" in request else "Hello"]
+    server.replies = [lambda request: (500, "no") if "stop" in request else "Hello"]
     played = play(tmp_path, python("chat(); chat(stop='x')"), server)
     assert (played.status, played.reward) == ("error", 0)
 

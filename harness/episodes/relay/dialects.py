@@ -5,6 +5,7 @@ a model's name that the program chose, because litellm may look that model's pro
 """
 
 import functools
+import warnings
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, Protocol
@@ -159,6 +160,8 @@ def _plain(value: Any) -> Json:
 @functools.cache
 def _adapters() -> SimpleNamespace:
     library()  # first, as it turns litellm's downloads and reports off
+    # pydantic says this of a dozen of litellm's types, at their first use.
+    warnings.filterwarnings("ignore", r"Items? .* on TypedDict class 'ChatCompletion.*`ReadOnly`")
     from litellm.llms.anthropic.messages.adapters import transformation as messages
     from litellm.llms.anthropic.messages.native import fake_stream_iterator
     from litellm.responses import streaming_iterator
