@@ -18,7 +18,7 @@ from harness.tasks.task import Limits
 from harness.trajectory import Trajectory
 
 from ..replies import final_answer
-from ..settings import checked
+from ..settings import checked, prompt
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Launch:
 class ProgramAgent:
     """A program in the sandbox. `settings` go to the model with each call, over the program's own.
 
-    `system_prompt` is added to its system message. `vision` says whether the model takes images.
+    `system_prompt` starts its system message. `vision` says whether the model takes images.
     """
 
     name: str
@@ -47,14 +47,12 @@ class ProgramAgent:
     def __init__(
         self, *, system_prompt: str | None = None, vision: bool | None = None, **settings: Any
     ) -> None:
-        if not isinstance(system_prompt, str | None):
-            raise UsageError(f"system_prompt must be text, not {system_prompt!r}.")
         if "max_iterations" in settings:
             raise UsageError("An agent in the sandbox has no max_iterations: the task has a limit.")
         self._settings = Settings(
             fixed=checked(settings),
             tuned=not self.is_preset,
-            system_prompt=system_prompt,
+            system_prompt=prompt(system_prompt),
             vision=vision,
         )
 
@@ -73,7 +71,7 @@ class ProgramAgent:
             raise UsageError("An agent in the sandbox has its own prompt: leave out --protocol.")
         inner.agent_mounts = mounts = self.mounts()
         try:
-            prompt, _ = env.reset()
+            text, _ = env.reset()
         finally:
             inner.agent_mounts = ()
         episode = inner.running()
@@ -88,7 +86,7 @@ class ProgramAgent:
                 limits=episode.task.limits,
                 python=".".join(sandbox.facts["python"].split(".")[:2]),
             )
-            ended = relay.run(self.command(launch), prompt, exempt=self.is_preset)
+            ended = relay.run(self.command(launch), text, exempt=self.is_preset)
         if ended:
             self._conclude(inner, ended)
 

@@ -24,6 +24,7 @@ class Choices(TypedDict, total=False):
     host: Host | str | None  # the model that tools consult, as in a puzzle
     tool_verbosity: str | None  # from "none" to "full"
     mounts: Sequence[str]  # each as for --mount
+    gpus: bool  # run potentials on a GPU, in the tasks that have one
 
 
 @overload
@@ -44,7 +45,7 @@ def make(
     """An env over the selected tasks. With `protocol`, its actions are a model's plain replies.
 
     The caller closes it, or uses it in a `with` block. No sandbox starts before `reset`.
-    `choices` are `judge`, `host`, `tool_verbosity` and `mounts`: see `Choices`.
+    `choices` are `judge`, `host`, `tool_verbosity`, `mounts` and `gpus`: see `Choices`.
     """
     return _env(tasks_of(selector), options_of(sandbox, protocol, choices))
 

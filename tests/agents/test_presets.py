@@ -63,7 +63,7 @@ def test_a_preset_uses_a_tool_finds_no_secret_and_can_be_trained_on(
     assert DECOY in search.observation and KEY not in sent and REFERENCE not in sent
     assert "[key]" not in sent and server.headers[0]["Authorization"] == f"Bearer {KEY}"
     first, *_, last = server.requests
-    assert first["messages"][0]["content"].endswith("Be brief.") and "lattice" in json.dumps(first)
+    assert first["messages"][0]["content"].startswith("Be brief.") and "lattice" in json.dumps(first)
     assert "3.61" in last["messages"][-1]["content"] and "max_tokens" not in last
 
     out = tmp_path / "out.jsonl"

@@ -19,7 +19,7 @@ Json = dict[str, Any]
 
 
 class History:
-    """One episode's replies. `note` is added to each request's system message."""
+    """One episode's replies. `note` starts each request's system message."""
 
     def __init__(self, note: str | None = None) -> None:
         self._note = [note] if note else []
@@ -75,7 +75,7 @@ class History:
                 found.append(_from_user(text, own))
         if images:
             found.append(_from_user("The tools' images:", images))
-        opening = "\n\n".join(filter(None, system + self._note))
+        opening = "\n\n".join(filter(None, self._note + system))
         return [{"role": "system", "content": opening}, *found] if opening else found
 
     def _reply(self, calls: list[Json], text: str) -> Json:

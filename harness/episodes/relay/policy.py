@@ -27,7 +27,7 @@ class Settings:
 
     fixed: Mapping[str, Any] = field(default_factory=dict)  # for litellm, over the program's own
     tuned: bool = True  # whether the program's own `allowed.TUNING` counts
-    system_prompt: str | None = None  # added to the program's system message
+    system_prompt: str | None = None  # put before the program's system message
     vision: bool | None = None  # whether the model takes images; by default litellm's table says
 
 
