@@ -12,13 +12,15 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from harness import Context, HarnessError, Model, UsageError, keys
+from harness import Context, HarnessError, Model, Skipped, UsageError, keys
 from harness.guest.output import Output
 from harness.messages import one_line, say
+
+from . import hiding
 
 GRACE_SECONDS = 10  # to exit by itself once its episode is over
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -69,46 +71,36 @@ class CommandAgent:
         """Serve the episode over MCP, and run the command until it or the episode ends."""
         from harness.server import mcp
 
+        if env.task.limits.tokens:
+            raise Skipped("It has a limit on tokens, and those of a cmd: agent cannot be counted.")
         prompt, _ = env.reset()
         trajectory = env.unwrapped.trajectory
         if trajectory.protocol:
             raise UsageError("A cmd: agent calls tools through MCP: leave out --protocol.")
+        trajectory.unseen_usage = True
         session, output = mcp.Session(env.unwrapped), Output(2000)
-        with mcp.on_http(session) as address, self._running(prompt, address, output) as process:
-            session.wait(lambda: process.poll() is not None)
-            if trajectory.status:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(GRACE_SECONDS)
-            code = process.poll()
-        if code and not trajectory.status:
+        with tempfile.TemporaryDirectory(prefix="harness-cmd-") as name:
+            tasks, folder = [env.task, *env.unwrapped.tasks.values()], Path(name)
+            hidden = hiding.plan(tasks, self._words, folder)
+            trajectory.caveats = [*trajectory.caveats, *filter(None, [hidden.caveat])]
+            with mcp.on_http(session) as address:
+                process = self._start(hidden.launcher, prompt, address, folder)
+                with _watched(process, address, output):
+                    session.wait(lambda: process.poll() is not None)
+                    if trajectory.status:
+                        with contextlib.suppress(subprocess.TimeoutExpired):
+                            process.wait(GRACE_SECONDS)
+                    code = process.poll()
+        if code and not trajectory.status and not trajectory.ending:  # its provider may have failed
             # Printed and never stored, since a program's complaint may quote its arguments.
             said = one_line(keys.scrub(output.take(), self._variables)) or "nothing"
             say(f"{context.task}: {self._program} exited with {code}, and said: {said}")
-            if not trajectory.steps:
-                raise HarnessError(f"{self._program} exited with {code} before it called a tool.")
-        session.finish("crashed" if code else "stopped")
+            raise HarnessError(f"{self._program} exited with {code} before its episode ended.")
+        session.finish()
 
-    @contextlib.contextmanager
-    def _running(
-        self, prompt: str, address: str, output: Output
-    ) -> "Iterator[subprocess.Popen[bytes]]":
-        with tempfile.TemporaryDirectory(prefix="harness-cmd-") as folder:
-            process = self._start(prompt, address, Path(folder))
-            reader = threading.Thread(target=_drain, args=(process.stdout, output), daemon=True)
-            reader.start()
-
-            def end() -> None:
-                _kill_all(process, address)
-
-            atexit.register(end)  # after Ctrl-C, this thread never gets to its `finally`
-            try:
-                yield process
-            finally:
-                end()
-                atexit.unregister(end)
-                reader.join(1)
-
-    def _start(self, prompt: str, address: str, folder: Path) -> "subprocess.Popen[bytes]":
+    def _start(
+        self, launcher: Sequence[str], prompt: str, address: str, folder: Path
+    ) -> "subprocess.Popen[bytes]":
         text, config = folder / "prompt.txt", folder / "mcp.json"
         text.write_text(prompt, encoding="utf-8", errors="replace")
         config.write_text(json.dumps({"mcpServers": {"harness": {"type": "http", "url": address}}}))
@@ -123,8 +115,8 @@ class CommandAgent:
         try:
             with open(text, "rb") as given:
                 return subprocess.Popen(
-                    [fill(word) for word in self._words],
-                    env=os.environ | theirs | ours,
+                    [*launcher, *map(fill, self._words)],
+                    env=hiding.variables() | theirs | ours,
                     stdin=given,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT,
@@ -133,6 +125,24 @@ class CommandAgent:
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
             raise HarnessError(f"{self._program} cannot start: {cause}.") from None
+
+
+@contextlib.contextmanager
+def _watched(process: "subprocess.Popen[bytes]", address: str, output: Output) -> Iterator[None]:
+    """Collects what the program prints, and at the end kills it and its children."""
+    reader = threading.Thread(target=_drain, args=(process.stdout, output), daemon=True)
+    reader.start()
+
+    def end() -> None:
+        _kill_all(process, address)
+
+    atexit.register(end)  # after Ctrl-C, this thread never gets to its `finally`
+    try:
+        yield
+    finally:
+        end()
+        atexit.unregister(end)
+        reader.join(1)
 
 
 def _drain(pipe: IO[bytes], output: Output) -> None:

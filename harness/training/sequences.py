@@ -29,12 +29,13 @@ class Sequence:
         prompt, known = call.request["messages"], len(self.messages)
         if call.request.get("tools") != self.tools or has_ids(call) != bool(self.token_ids):
             return False
-        if (
-            self.token_ids
-            and (call.prompt_token_ids or [])[: len(self.token_ids)] != self.token_ids
-        ):
-            return False
-        return [*map(_gist, prompt[:known])] == [*map(_gist, self.messages)]
+        same = [*map(_gist, prompt[:known])] == [*map(_gist, self.messages)]
+        return same and self.leads_to(call)
+
+    def leads_to(self, call: ModelCall) -> bool:
+        """Whether the call's prompt starts with this sequence's token ids."""
+        known = self.token_ids or []
+        return (call.prompt_token_ids or [])[: len(known)] == known
 
     def add(self, call: ModelCall) -> None:
         """Appends a call that it `takes`. Only the reply's tokens enter the loss."""

@@ -14,10 +14,12 @@ from harness.models.client import LiteLLM
 from harness.models.model import Connection, Model
 from harness.models.provider import ContextOverflow, Endpoint, Refused, Request
 from harness.training.live import Rollouts
-from harness.training.sequences import Message, sequences
+from harness.training.sequences import Message, has_ids, policy_calls
+from harness.training.trl_rows import Row, Unpacking
 from harness.trajectory import ModelCall, Trajectory
 
 _NAME = "trainer"
+_PLACEHOLDER = "REPLY-5f0c1e7a"  # shows what a template writes after a reply
 
 
 @dataclass
@@ -27,10 +29,15 @@ class _Turn:
 
 
 class TrlRollouts(Rollouts):
-    """Give the trainer `rollout_func=this`, `reward_funcs=this.reward` and `this.dataset(n)`."""
+    """Give the trainer `rollout_func=this`, `reward_funcs=this.reward` and `this.dataset(n)`.
 
-    def __init__(self, selector: Any, **options: Any) -> None:
+    Some chat templates drop earlier thinking. With `preserve_thinking`, the model sees it all the
+    same, and a conversation is one sequence. Without, each of its turns is one.
+    """
+
+    def __init__(self, selector: Any, *, preserve_thinking: bool = True, **options: Any) -> None:
         super().__init__(selector, **options)
+        self._preserve = preserve_thinking
         self.trajectories: list[Trajectory] = []  # the last batch's
 
     def dataset(self, size: int, first_seed: int = 0) -> Any:
@@ -57,9 +64,10 @@ class TrlRollouts(Rollouts):
             self.trajectories += self._batch(prompts[start : start + self._workers], trainer)
         if failed := [one for one in self.trajectories if one.reward is None]:
             say(f"{len(failed)} of {len(prompts)} episodes have no reward: {failed[0].reason}")
-        filler = trainer._tokenizer.eos_token_id
-        rows = [_row(trajectory, filler) for trajectory in self.trajectories]
-        return {name: [row[name] for row in rows] for name in rows[0]}
+        rows = [_row(one, trainer._tokenizer.eos_token_id) for one in self.trajectories]
+        Unpacking.expect(trainer, rows, trainer._tokenizer.pad_token_id)
+        cells = [_cells(*pair) for pair in zip(rows, self.trajectories, strict=True)]
+        return {name: [one[name] for one in cells] for name in cells[0]}
 
     def _batch(self, prompts: list[str], trainer: Any) -> list[Trajectory]:
         """Each agent has a thread. Once all that still run are waiting, one batch answers them."""
@@ -67,7 +75,7 @@ class TrlRollouts(Rollouts):
         inbox = queue.SimpleQueue()
 
         def play(place: int, task: Any, seed: int) -> None:
-            sampler = _Sampler(trainer, lambda turn: inbox.put((place, turn)))
+            sampler = _Sampler(trainer, lambda turn: inbox.put((place, turn)), self._preserve)
             policy = Model(_NAME).through(Connection(sampler))
             try:
                 inbox.put((place, self._play(task, seed, policy)))
@@ -116,16 +124,19 @@ def _sample(trainer: Any, turns: list[_Turn]) -> None:
         turn.reply.set_result((ids[place], logprobs[place] if logprobs else None))
 
 
-def _row(trajectory: Trajectory, filler: int) -> dict[str, Any]:
-    """TRL takes one sequence for each episode, so of several it gets the most sampled."""
-    chain = max(sequences(trajectory, _NAME), key=lambda one: sum(one.loss_mask or ()))
-    ids, mask = chain.token_ids or [filler, filler], chain.loss_mask or [0, 0]
-    start = mask.index(1) if any(mask) else 1
+def _row(trajectory: Trajectory, filler: int) -> Row:
+    """TRL needs a prompt and a completion, even of an episode that has nothing to train on."""
+    row = Row.of(filter(has_ids, policy_calls(trajectory, _NAME)))
+    return row if row.ids else Row([filler, filler], [0, 0], [0.0, 0.0], [(0, 1, 2)])
+
+
+def _cells(row: Row, trajectory: Trajectory) -> dict[str, Any]:
+    start, scored = row.spans[0][1], trajectory.reward is not None
     return {
-        "prompt_ids": ids[:start],
-        "completion_ids": ids[start:],
-        "env_mask": mask[start:] if trajectory.reward is not None else [0] * len(ids[start:]),
-        "logprobs": [one or 0.0 for one in (chain.logprobs or [0.0, 0.0])[start:]],
+        "prompt_ids": row.ids[:start],
+        "completion_ids": row.ids[start:],
+        "env_mask": row.mask[start:] if scored else [0] * len(row.ids[start:]),
+        "logprobs": row.logprobs[start:],
         "score": trajectory.reward,
     }
 
@@ -136,11 +147,13 @@ class _Sampler(LiteLLM):
 
     _tokenising = threading.Lock()  # a fast tokenizer cannot be shared between threads
 
-    def __init__(self, trainer: Any, send: Any) -> None:
+    def __init__(self, trainer: Any, send: Any, preserve: bool) -> None:
         self._trainer, self._tokenizer, self._send = trainer, trainer._tokenizer, send
         self._ids: list[int] = []
         self._text = ""  # of those ids, less an end token
         self._end = ""
+        self._messages: list[Message] = []  # of those ids, with the reply
+        self._preserve = preserve
 
     def sees_images(self, endpoint: Endpoint) -> bool:
         return False
@@ -177,6 +190,7 @@ class _Sampler(LiteLLM):
             self._end = self._tokenizer.decode(ids[-1:]) if ended else ""
         self._ids, self._text = prompt + ids, text + reply
         message = {"role": "assistant", "content": reply}
+        self._messages = [*json.loads(json.dumps(body["messages"])), message]
         choice = {"message": message, "finish_reason": "stop" if ended else "length"}
         return ModelCall(
             role=request.role,
@@ -193,15 +207,34 @@ class _Sampler(LiteLLM):
         )
 
     def _encode(self, messages: list[Message]) -> tuple[str, list[int]]:
-        text = self._tokenizer.apply_chat_template(
+        text = self._render(messages)
+        if (rest := self._continuation(messages, text)) is None:
+            return text, self._tokenizer.encode(text, add_special_tokens=False)
+        rest = rest.removeprefix(self._end)
+        return text, self._ids + self._tokenizer.encode(rest, add_special_tokens=False)
+
+    def _continuation(self, messages: list[Message], text: str) -> str | None:
+        """What follows the last reply in `text`, if this conversation goes on from it."""
+        if not self._ids:
+            return None
+        for known in (self._text, self._text.rstrip()):  # a template may trim a reply
+            if text.startswith(known):
+                return text[len(known) :]
+        count = len(self._messages)
+        if not self._preserve or messages[:count] != self._messages:
+            return None
+        stand_in = {"role": "assistant", "content": _PLACEHOLDER}
+        parts = self._render([*messages[: count - 1], stand_in, *messages[count:]]).split(
+            _PLACEHOLDER
+        )
+        return parts[1] if len(parts) == 2 else None
+
+    def _render(self, messages: list[Message]) -> str:
+        text: str = self._tokenizer.apply_chat_template(
             messages,
             tokenize=False,
             add_generation_prompt=True,
             chat_template=self._trainer.chat_template,
             **self._trainer.chat_template_kwargs,
         )
-        for known in (self._text, self._text.rstrip()):  # a template may trim a reply
-            if self._ids and text.startswith(known):
-                rest = text[len(known) :].removeprefix(self._end)
-                return text, self._ids + self._tokenizer.encode(rest, add_special_tokens=False)
-        return text, self._tokenizer.encode(text, add_special_tokens=False)
+        return text

@@ -2,10 +2,13 @@
 
 import asyncio
 import base64
+import importlib.resources
 import json
 import os
 import shlex
+import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -217,14 +220,75 @@ def test_ctrl_c_ends_the_commands():
     eventually(lambda: not host_processes(7303))
 
 
-def test_a_command_that_fails_is_graded_only_if_it_played():
+def test_a_command_that_fails_is_an_error_which_a_resume_plays_again():
     question(".")
     result = play("sh -c 'echo not logged in >&2; exit 1'")
     (episode,) = result.json["episodes"]
     assert (result.code, episode["status"], episode["score"]) == (1, "error", None)
     assert "not logged in" in result.err
-    (episode,) = play("PLAYER crash").json["episodes"]
-    assert (episode["score"], episode["ending"], episode["steps"]) == (0, "crashed", 1)
+    for played in (1, 2):
+        (episode,) = play("PLAYER crash").json["episodes"]
+        assert (episode["status"], episode["undecided"], episode["steps"]) == ("error", False, 1)
+        assert len(list(Path().glob("seen-*"))) == played
+
+
+# It looks for the reference wherever a copy is, and submits what it finds.
+LOOK = """
+umount q; for f in q/question.yaml /proc/$PPID/root$PWD/q/question.yaml /proc/$PPID/cwd/q/* \\
+    run/run.db* old/run.db* "$1"/*/question.yaml; do grep -a -l -e 98765 -e reference_answers "$f"; done > found
+git show HEAD:q/question.yaml >> found
+env | grep _SALT >> found
+shift; exec "$@"
+"""
+
+
+@pytest.mark.parametrize("hide", [True, False])
+def test_references_are_hidden_from_a_command_or_else_its_score_is_labelled(monkeypatch, hide):
+    question(".", **checklist("answer_number", 98765))
+    Path("look.sh").write_text(LOOK if hide else LOOK.replace("umount q;", ""))
+    git = "git init -q; git add q; git -c user.name=t -c user.email=t@localhost commit -qm q"
+    subprocess.run(git, shell=True, check=True)
+    cli("eval", "./q", "--agent", "null", "--sandbox", "embedded", "--out", "old")
+    monkeypatch.setenv("HARNESS_CMD_HIDE", str(int(hide)))
+    bank = importlib.resources.files("harness.question_bank")
+    result = play(f"sh look.sh {bank} PLAYER 98765", "--trials", 2, "--workers", 1)
+    found, labels = (
+        Path("found").read_text(),
+        [one["unofficial"] for one in result.json["episodes"]],
+    )
+    assert result.json["summary"]["passed"] == 2
+    if hide:
+        assert (found, labels) == ("", [None, None])
+    else:
+        places = ("root", "cwd", "run/run.db", "old/run.db", "smoke_disk_hog", "98765")
+        assert all(one in found for one in places) and "could read the reference" in labels[0]
+
+
+def test_a_command_that_runs_in_its_questions_folder_is_labelled(monkeypatch):
+    question(".")
+    monkeypatch.chdir("q")
+    agent = f"cmd:{shlex.quote(sys.executable)} -S ../player.py 42"
+    flags = ["--agent", agent, "--sandbox", "embedded", "--out", "../run", "--json"]
+    (episode,) = cli("eval", ".", *flags).json["episodes"]
+    assert episode["score"] == 1 and "runs among the files" in episode["unofficial"]
+
+
+def test_a_commands_tokens_are_unknown_and_meet_no_budget():
+    fields = checklist("answer_number", 42)
+    budget = {"id": "t", "criterion": "Thrift.", "axis": "efficiency", "verify": "token_budget"}
+    fields["scoring_checklist"].append(budget)
+    fields["reference_answers"].append({"key": "t", "value": {"max": 1000}})
+    question(".", **fields)
+    result = play("PLAYER 42")
+    (episode,), summary = result.json["episodes"], result.json["summary"]
+    assert (episode["tokens"], episode["cost"], summary["tokens"], summary["cost"]) == (None,) * 4
+    assert episode["criteria"]["t"] == 0 and "not observed" in episode["unofficial"]
+    assert "0 tokens" not in (text := cli("report", "run").out) and "$0.0000" not in text
+    assert cli("replay", "run", "--json").json["summary"]["same"] == 1
+    assert "--max-cost cannot be kept" in play("PLAYER 42", "--max-cost", 1).err
+    shutil.rmtree("run")
+    question(".", limits={"tokens": 1000})
+    assert play("PLAYER 42").json["episodes"][0]["status"] == "skipped"
 
 
 @pytest.mark.parametrize(

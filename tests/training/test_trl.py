@@ -11,6 +11,7 @@ import pytest
 import harness
 from harness.sandbox import base
 from harness.training import TrlRollouts
+from harness.training.trl_rows import Row
 from support.helpers import agent_file, leftovers
 from support.needs import needs
 from support.paths import TOP
@@ -139,6 +140,61 @@ def test_the_trainer_gets_the_sampled_ids_and_the_templates_text(tiny):
                 last.request["messages"], tokenize=False, add_generation_prompt=True
             )
             assert tokenizer.decode(prompt + completion) == shown + tokenizer.decode(last.token_ids)
+
+
+def thinking(tiny, monkeypatch, turns, **options):
+    """A trainer with Qwen3's template, whose policy thinks and then says each of `turns`."""
+    from trl.chat_template_utils import qwen3_chat_template
+
+    task = harness.Task(id="a", prompt="?", secret=harness.Secret(grader=has_a))
+    rollouts = TrlRollouts(task, sandbox="embedded", **options)
+    trainer, left = trainer_for(tiny, rollouts), list(turns)
+    tokenizer = trainer.processing_class
+    tokenizer.chat_template = qwen3_chat_template.replace("<|im_end|>", "<|end|>")
+
+    def sample(prompts, *others):
+        text = f"<think>\nHm.\n</think>\n\n{left.pop(0)}<|end|>"
+        return [tokenizer.encode(text)] * len(prompts), None, None
+
+    monkeypatch.setattr(trainer, "_generate_single_turn", sample)
+    return rollouts, trainer
+
+
+@pytest.mark.parametrize(
+    ("options", "turns", "count"),
+    [
+        ({}, REPLIES, 1),
+        ({"preserve_thinking": False}, REPLIES, 3),
+        ({"agent": "planner"}, ["Make it.", REPLIES[0], REPLIES[2], REPLIES[2]], 3),
+    ],
+)
+def test_every_sampled_token_is_trained_in_its_own_context(
+    tiny, monkeypatch, options, turns, count
+):
+    import torch
+
+    rollouts, trainer = thinking(tiny, monkeypatch, turns, **options)
+    trainer.num_generations = 2
+    trainer.model.train()
+    batch = trainer._generate_and_score_completions([dict(rollouts.dataset(1)[0]) for _ in "ab"])
+    calls = rollouts.trajectories[0].model_calls
+    assert len(calls) == len(turns) and len(Row.of(calls).spans) == count
+    ids, attended = (
+        torch.cat([batch[f"prompt_{part}"], batch[f"completion_{part}"]], dim=1)
+        for part in ("ids", "mask")
+    )
+    width, trained = batch["completion_ids"].size(1), batch["tool_mask"][0].bool()
+    found = trainer._get_per_token_logps_and_entropies(trainer.model, ids, attended, width)[0]
+    expected = []
+    for call in calls:
+        logits = trainer.model(torch.tensor([call.prompt_token_ids + call.token_ids])).logits
+        chances = logits[0, len(call.prompt_token_ids) - 1 : -1].log_softmax(-1)
+        expected.append(chances[range(len(call.token_ids)), call.token_ids])
+    assert torch.allclose(found[0][trained], torch.cat(expected), atol=1e-5)
+    batch["advantages"] = torch.ones(2)
+    trainer.current_gradient_accumulation_steps = 1
+    trainer.compute_loss(trainer.model, batch).backward()
+    assert trainer.model.lm_head.weight.grad.norm() > 0
 
 
 def test_faults_have_no_reward_and_leave_no_sandbox(tiny, monkeypatch):
