@@ -71,9 +71,9 @@ class CommandAgent:
         """Serve the episode over MCP, and run the command until it or the episode ends."""
         from harness.server import mcp
 
+        prompt, _ = env.reset()
         if env.task.limits.tokens:
             raise Skipped("It has a limit on tokens, and those of a cmd: agent cannot be counted.")
-        prompt, _ = env.reset()
         trajectory = env.unwrapped.trajectory
         if trajectory.protocol:
             raise UsageError("A cmd: agent calls tools through MCP: leave out --protocol.")

@@ -61,6 +61,7 @@ def parse(reply: str, cut: bool = False) -> Action | None:
     for part in _parts(lines):
         if isinstance(part, _Marker):
             if part.firm:
+                reply = "\n".join(lines[: part.line])
                 break
         elif part.body is None:
             return None  # half a command is not run
@@ -68,10 +69,9 @@ def parse(reply: str, cut: bool = False) -> Action | None:
             return part.body
         elif part.language in _SHELLS or not (part.language or answers):
             return {"tool": "bash", "args": {"command": part.body}}
-    else:
-        for name, arguments in text_calls.find(reply, cut=cut):
-            with contextlib.suppress(ValueError, RecursionError):
-                return {"tool": name, "args": json.loads(arguments)}
+    for name, arguments in text_calls.find(reply, cut=cut):
+        with contextlib.suppress(ValueError, RecursionError):
+            return {"tool": name, "args": json.loads(arguments)}
     answer = None if cut else _answer(lines)
     return None if answer is None else {"tool": "submit", "args": {"answer": answer}}
 

@@ -42,6 +42,7 @@ def _read(part: str, tools: Sequence[dict[str, Any]]) -> Iterator[Call]:
     if body.startswith("{"):
         yield name, body
         return
+    schema: dict[str, Any]
     schema = next((one["function"] for one in tools if one["function"]["name"] == name), {})
     kinds = schema.get("parameters", {}).get("properties", {})
     pairs = _PARAMETER.findall(body) or _PAIR.findall(body)

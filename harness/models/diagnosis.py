@@ -18,7 +18,7 @@ class _Sizes:
 
     taken: int = 0
     too_long: float = math.inf
-    counts: set[int] = field(default_factory=set)  # of prompt tokens, as the server gave them
+    counts: set[int] = field(default_factory=set)  # of prompt tokens, where they were sound
 
 
 class DiagnosingProvider:
@@ -57,8 +57,9 @@ class DiagnosingProvider:
                 raise
             sizes.too_long = min(sizes.too_long, size)
             raise ContextOverflow(str(error)) from None
-        sizes.counts.add(counted := call.prompt_tokens)
-        if overflow.was_cut(request.body, counted, len(sizes.counts) > 1):
+        if not overflow.falls_short(request.body, counted := call.prompt_tokens):
+            sizes.counts.add(counted)
+        elif overflow.is_a_window(counted, sizes.counts):
             self._record(call.model_copy(update={"role": "control"}))  # it has been paid for
             raise ContextOverflow(f"The server has cut the prompt to {counted} tokens.")
         sizes.taken = max(sizes.taken, size)

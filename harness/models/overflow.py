@@ -51,15 +51,18 @@ def stand_in(body: Body, ending: str) -> list[Body]:
     return [{"role": "user", "content": f"{word * max(count, len(text) // len(word))}\n{ending}"}]
 
 
-def was_cut(body: Body, counted: int, counts_vary: bool) -> bool:
-    """Whether a server counted far fewer tokens than the messages must have.
+def falls_short(body: Body, counted: int) -> bool:
+    """Whether a server counted far fewer tokens than the messages must have."""
+    return counted < 0.8 * sum(len(_AT_LEAST.findall(text)) for text in _texts(body))
 
-    Some servers report a fixed number. A small count means something only if `counts_vary`.
+
+def is_a_window(counted: int, sound_counts: set[int]) -> bool:
+    """Whether a count that falls short is that of a cut prompt, for some servers make theirs up.
+
+    It is if the server's earlier ones were sound, or if it is next to a power of two.
     """
-    if not counted or (counted < _LEAST_WINDOW and not counts_vary):
-        return False
-    least = sum(len(_AT_LEAST.findall(text)) for text in _texts(body))
-    return least > _LEAST_WINDOW and counted < 0.8 * least
+    round_one = any((counted + offset).bit_count() == 1 for offset in range(-4, 2))
+    return counted > _LEAST_WINDOW and (round_one or bool(sound_counts - {counted}))
 
 
 def _spelled(body: Body) -> str:

@@ -171,7 +171,7 @@ class _AsArtAsks(LiteLLM):
     def ask(self, request: Request) -> ModelCall:
         if request.endpoint.name != self._name:  # the agent's other models are not ART's
             return super().ask(request)
-        body = {"logprobs": True, "return_token_ids": True} | request.body
+        body: Entry = {"logprobs": True, "return_token_ids": True} | request.body
         own = {key: body.pop(key) for key in self._defaults if key in body}
         extra = dict(self._defaults)
         for key, value in (own | (body.get("extra_body") or {})).items():

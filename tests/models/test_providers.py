@@ -1,5 +1,6 @@
 """Servers that behave as today's providers do, by their own documents and by public reports."""
 
+import contextlib
 import json
 import threading
 
@@ -135,16 +136,20 @@ def test_a_stand_in_is_as_long_in_characters_and_in_digits():
         assert len(text) <= len(message["content"]) and least <= len(message["content"].split())
 
 
-def test_a_prompt_that_the_server_cuts_in_silence_is_an_overflow(server):
-    def reply(request):
-        words = len(request["messages"][0]["content"].split())
-        server.usage = {"prompt_tokens": words if words <= 4096 else 2050}  # as Ollama does
-        return "ok"
-
-    server.replies, asked = [reply], diagnosed(server)
-    assert asked.complete([{"role": "user", "content": "word " * 4000}]).text == "ok"
-    with pytest.raises(ContextOverflow, match="cut the prompt to 2050"):
-        asked.complete([{"role": "user", "content": "word " * 5000}])
+@pytest.mark.parametrize(
+    ("counts", "cut"),
+    [([2050], True), ([1500, 3000], True), ([3000, 3000], False), ([100, 110], False)],
+)
+def test_a_prompt_that_is_cut_in_silence_is_an_overflow_unless_counts_are_made_up(
+    server, counts, cut
+):
+    asked = diagnosed(server)
+    for count in counts[:-1]:
+        server.usage = {"prompt_tokens": count}
+        asked.complete([{"role": "user", "content": "word " * count}])
+    server.usage = {"prompt_tokens": counts[-1]}
+    with pytest.raises(ContextOverflow, match="has cut") if cut else contextlib.nullcontext():
+        assert asked.complete([{"role": "user", "content": "word " * 5000}]).text
 
 
 @pytest.mark.parametrize("name", ["m", "openrouter/m"])

@@ -248,7 +248,7 @@ def test_references_are_hidden_from_a_command_or_else_its_score_is_labelled(monk
     Path("look.sh").write_text(LOOK if hide else LOOK.replace("umount q;", ""))
     git = "git init -q; git add q; git -c user.name=t -c user.email=t@localhost commit -qm q"
     subprocess.run(git, shell=True, check=True)
-    cli("eval", "./q", "--agent", "null", "--sandbox", "embedded", "--out", "old")
+    cli("eval", "./q", "--agent", "oracle", "--sandbox", "embedded", "--out", "old")
     monkeypatch.setenv("HARNESS_CMD_HIDE", str(int(hide)))
     bank = importlib.resources.files("harness.question_bank")
     result = play(f"sh look.sh {bank} PLAYER 98765", "--trials", 2, "--workers", 1)
