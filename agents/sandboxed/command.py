@@ -60,8 +60,12 @@ class ProgramAgent:
         """The program's own files."""
         return ()
 
+    def given(self, text: str) -> str:
+        """Its standard input, for a task's prompt."""
+        return text
+
     def command(self, launch: Launch) -> str:
-        """The bash script that runs it. The prompt is on its standard input."""
+        """The bash script that runs it."""
         raise NotImplementedError
 
     def run(self, env: Any, model: Model, context: Context) -> None:
@@ -86,7 +90,7 @@ class ProgramAgent:
                 limits=episode.task.limits,
                 python=".".join(sandbox.facts["python"].split(".")[:2]),
             )
-            ended = relay.run(self.command(launch), text, exempt=self.is_preset)
+            ended = relay.run(self.command(launch), self.given(text), exempt=self.is_preset)
         if ended:
             self._conclude(inner, ended)
 

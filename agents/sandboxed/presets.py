@@ -47,6 +47,10 @@ class ClaudeCode(Preset):
     pins = ("claude-agent-sdk==0.2.205",)
     exit_code = re.compile(r"\AExit code (\d{1,3})\b")
 
+    def given(self, text: str) -> str:
+        """It would take a prompt that starts with a path for one of its own commands."""
+        return f"Task: {text}" if text.lstrip().startswith("/") else text
+
     def command(self, launch: Launch) -> str:
         """One non-interactive run, which asks for no permission and reports to nobody."""
         milliseconds = round(1000 * launch.limits.command_seconds)

@@ -44,7 +44,7 @@ def test_a_preset_uses_a_tool_finds_no_secret_and_can_be_trained_on(
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     server.replies = list(SCRIPTS[name])
     of = task(
-        prompt="/workspace has a note. What is copper's lattice constant?",
+        prompt="/config is empty. What is copper's lattice constant?",
         files={"note.txt": DECOY.encode()},
         tools=[lattice],
         contract=Contract(programs=["sort"], no_stray_files=True),
