@@ -56,7 +56,7 @@ class ProgramAgent:
             vision=vision,
         )
 
-    def mounts(self) -> Mounts:
+    def sandbox_mounts(self) -> Mounts:
         """The program's own files."""
         return ()
 
@@ -70,17 +70,15 @@ class ProgramAgent:
 
     def run(self, env: Any, model: Model, context: Context) -> None:
         """Run the program until it or the episode ends. Its final message is the answer."""
-        inner: Env = env.unwrapped
+        if not isinstance(inner := getattr(env, "unwrapped", None), Env):
+            raise UsageError(f"{self.name} needs a whole episode, in a sandbox on this machine.")
         if inner.options.protocol:
             raise UsageError("An agent in the sandbox has its own prompt: leave out --protocol.")
-        inner.agent_mounts = mounts = self.mounts()
-        try:
-            text, _ = env.reset()
-        finally:
-            inner.agent_mounts = ()
+        inner.agent_mounts = mounts = self.sandbox_mounts()  # a run has set them already
+        text, _ = env.reset()
         episode = inner.running()
         if episode.agent_mounts != mounts:
-            raise UsageError(f"{self.name} must start its own episode: no agent can wrap it.")
+            raise UsageError(f"{self.name} is not in the sandbox, which another agent has started.")
         episode.trajectory.program = " ".join(filter(None, [self.name, self.version]))
         with sandbox_for(episode, mounts or tuple(inner.options.mounts.items())) as sandbox:
             relay = Relay(inner, sandbox, model, self._settings, self.exit_code)

@@ -34,7 +34,7 @@ class Preset(ProgramAgent):
         return install.folder(f"{self.name}-{self.version}-{digest}")
 
     @waiting()
-    def mounts(self) -> Mounts:
+    def sandbox_mounts(self) -> Mounts:
         """Its packages, which are installed now if they were not."""
         install.install(self.pins, self.folder() / "3.11")
         return ((INSIDE, self.folder()),)

@@ -18,6 +18,7 @@ from harness.errors import HarnessError, UsageError
 from harness.messages import one_line, suggest
 from harness.runs import agent_inputs, fingerprint
 from harness.sandbox import stopwatch
+from harness.sandbox.withholding import Mounts
 from harness.tasks import catalog
 
 if TYPE_CHECKING:
@@ -99,9 +100,19 @@ def load(name: str, arguments: Mapping[str, Any] | None = None) -> AgentSource:
 
 def _code(make: "functools.partial[Agent]") -> dict[str, str]:
     """With that of the agents that it wraps."""
-    made = make()
-    parts = [part for part in getattr(made, "__dict__", {}).values() if hasattr(type(part), "run")]
-    return {k: v for one in (made, *parts) for k, v in fingerprint.of_module(type(one)).items()}
+    agents = _with_wrapped(make())
+    return {k: v for one in agents for k, v in fingerprint.of_module(type(one)).items()}
+
+
+def _with_wrapped(agent: Agent) -> list[Any]:
+    parts = getattr(agent, "__dict__", {}).values()
+    return [agent, *(part for part in parts if hasattr(type(part), "run"))]
+
+
+def sandbox_mounts(agent: Agent) -> Mounts:
+    """The files that an agent needs in the sandbox, or that one needs which it wraps."""
+    needy = (one for one in _with_wrapped(agent) if hasattr(type(one), "sandbox_mounts"))
+    return tuple(dict(mount for one in needy for mount in one.sandbox_mounts()).items())
 
 
 def check(name: str, make: "functools.partial[Agent]") -> None:

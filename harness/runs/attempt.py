@@ -42,7 +42,9 @@ def attempt(
             raise Skipped(reason)
         try:
             with agent_inputs.watched() as files:
-                agent.run(make_agent(), env, recorded, context)
+                made = make_agent()
+                inner.agent_mounts = agent.sandbox_mounts(made)
+                agent.run(made, env, recorded, context)
         except (ModelError, Refused) as error:
             begun = inner.episode is not earlier
             if begun and inner.trajectory.status:

@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 
+import harness
 from harness import Contract, UsageError
 from harness.agents.sandboxed import install
 from harness.runs import agent
@@ -63,7 +64,8 @@ def test_a_preset_uses_a_tool_finds_no_secret_and_can_be_trained_on(
     assert DECOY in search.observation and KEY not in sent and REFERENCE not in sent
     assert "[key]" not in sent and server.headers[0]["Authorization"] == f"Bearer {KEY}"
     first, *_, last = server.requests
-    assert first["messages"][0]["content"].startswith("Be brief.") and "lattice" in json.dumps(first)
+    assert first["messages"][0]["content"].startswith("Be brief.")
+    assert "lattice" in json.dumps(first)
     assert "3.61" in last["messages"][-1]["content"] and "max_tokens" not in last
 
     out = tmp_path / "out.jsonl"
@@ -79,6 +81,22 @@ def test_a_preset_is_not_a_run_of_the_contracts_program(server, tmp_path):
     of = task(contract=Contract(programs=["python3"]))
     played = play(tmp_path, "mini-swe-agent", server, of)
     assert (played.answer, played.score.contract[0].reason) == ("42", "python3 was never launched")
+
+
+def test_reflexion_can_wrap_a_preset(server, tmp_path):
+    wrong, right = (calls(("bash", {"command": f"{FINISH}; echo {n}"})) for n in (41, 42))
+    server.replies = [wrong, "Add one.", right]
+    found = harness.evaluate(
+        [task()],
+        "reflexion",
+        agent_args={"actor": "mini-swe-agent"},
+        model="scripted",
+        api_base=server.url,
+        trials=2,
+        sandbox="embedded",
+        out=tmp_path / "run",
+    )
+    assert found.total_score == 0.5 and "Add one." in server.requests[2]["messages"][0]["content"]
 
 
 def test_an_install_is_whole_or_absent_and_happens_once(tmp_path, monkeypatch):

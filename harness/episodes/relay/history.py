@@ -83,7 +83,7 @@ class History:
         if not reply:  # the program wrote it, or has dropped some of its calls
             reply = {"role": "assistant", "content": text}
             for call in calls:
-                own = {"id": self._ids.get(call["id"], call["id"])}
+                own: Json = {"id": self._ids.get(call["id"], call["id"])}
                 own["function"] = _mended(call["function"])
                 reply.setdefault("tool_calls", []).append(call | own)
         return reply if calls or reply["content"] else reply | {"content": "(empty)"}
