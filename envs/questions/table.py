@@ -12,7 +12,7 @@ from harness import Env, Judged, Secret, Task
 from harness.messages import suggest
 from harness.tasks.tables.rows import BadRow, Layout, Row
 
-from ..common.inside import notation
+from ..common.inside import notation, texts
 from . import parameters
 from .criteria import JUDGE, asked_in
 from .inside.rows import grade
@@ -27,20 +27,21 @@ _NUMBER = re.compile(
     r"(?: +(?P<unit>\S.*)|(?P<close>%|°[CF]?|[^\W\d]{2}\S*|Å))?"
 )
 _GROUPED = r"[1-9]\d{{0,2}}(?:\{0}\d{{3}})+(?:\{1}\d+)?"  # with {0} between thousands
+_NO_VALUE = re.compile(r"#(N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)|nan")
 _MOST_ROUNDING = 0.05  # of the answer, or 0.1 would accept 0.149
 
 
 def maker(rows: Sequence[Row], layout: Layout, semicolons: bool) -> Callable[[Row], Task]:
     """How to make each of these rows a task. That raises BadRow for one that cannot be."""
-    texts = [one for row in rows for one in (row.answer, row.tolerance) if isinstance(one, str)]
-    mark = {"point": ".", "comma": ","}.get(layout.decimal or "") or _mark(texts, semicolons)
+    cells = [one for row in rows for one in (row.answer, row.tolerance) if isinstance(one, str)]
+    mark = {"point": ".", "comma": ","}.get(layout.decimal or "") or _mark(cells, semicolons)
     first = _first_choice(rows) if layout.first_choice is None else int(layout.first_choice)
     return functools.partial(_task, mark=mark, first=first, image=layout.image)
 
 
-def _mark(texts: list[str], semicolons: bool) -> str | None:
+def _mark(cells: list[str], semicolons: bool) -> str | None:
     """The decimal mark, by the numbers that can be read in only one way. None if they disagree."""
-    numbers = [found["digits"] for text in texts if (found := _NUMBER.fullmatch(text))]
+    numbers = [found["digits"] for text in cells if (found := _NUMBER.fullmatch(text))]
     marks = {marks[0] for one in numbers if len(marks := _marks_for(one)) == 1}
     return marks.pop() if len(marks) == 1 else None if marks or semicolons else "."
 
@@ -163,12 +164,20 @@ def _checks(answer: Any, row: Row, verify: str | None, mark: str | None) -> list
         items = answer if isinstance(answer, list) else str(answer).split(",")
         return [(verify, {"value": [text for one in items if (text := str(one).strip())]})]
     said = _said(answer)
+    if _NO_VALUE.fullmatch(said):
+        raise BadRow(f"its answer is {said}, which is how a program marks a missing value")
+    if isinstance(answer, str):  # as in $1,200, $5$ and \boxed{5}
+        answer = re.sub("^[$€£]", "", texts.bare(answer))
     if verify not in _TEXTUAL and (found := _number(answer, mark, bool(verify))):
         return [_numeric(*found, row, verify or "answer_number", mark)]
     if verify in _NUMERIC:
         raise BadRow(f"{verify} needs a number, and its answer is {said[:60]!r}")
     words = [said, {"true": "yes", "false": "no"}.get(said.lower())]
-    return [(verify or "answer_equals", {"value": one}) for one in words if one]
+    checks: list[Check] = [(verify or "answer_equals", {"value": one}) for one in words if one]
+    if not verify and (parts := re.fullmatch(r"(-?\d{1,9})/([1-9]\d{0,8})", notation.plain(said))):
+        value = int(parts[1]) / int(parts[2])
+        checks.append(("answer_number", {"value": value, "tolerance": 1e-3 * abs(value)}))
+    return checks
 
 
 def _number(value: Any, mark: str | None, asked: bool = True) -> tuple[Decimal, str] | None:
