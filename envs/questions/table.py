@@ -122,16 +122,14 @@ def _answers(row: Row, verify: Any) -> list[Any]:
         or verify in ("contains_all", "answer_json")
     ):
         return [answer]
-    if row.any_of or verify or len(answer) == 1:
-        return answer or _refuse("its answer is empty")
-    return _refuse(
-        "its answer is a list: set verify to answer_equals if any item is right, to contains_all "
-        "if all are needed, or to answer_json"
-    )
-
-
-def _refuse(problem: str) -> Any:
-    raise BadRow(problem)
+    if not answer:
+        raise BadRow("its answer is empty")
+    if not (row.any_of or verify or len(answer) == 1):
+        raise BadRow(
+            "its answer is a list: set verify to answer_equals if any item is right, to "
+            "contains_all if all are needed, or to answer_json"
+        )
+    return answer
 
 
 def _letter(row: Row, first: int | None) -> str:
@@ -143,7 +141,7 @@ def _letter(row: Row, first: int | None) -> str:
     if len(named) == 1 and not isinstance(row.answer, int):
         return named[0]
     if not re.fullmatch(r"\d\d?", given):
-        return named[0] if len(named) == 1 else str(_refuse("its answer is none of its choices"))
+        raise BadRow("its answer does not name one of its choices")
     if first is None:
         raise BadRow(f"choice {given} may be counted from 0 or 1: set first_choice to either")
     if not 0 <= int(given) - first < len(labels):

@@ -34,7 +34,7 @@ def decompressing(path: Path) -> IO[bytes]:
     with open(path, "rb") as file:
         start = file.read(5)
     opener = next((one for magic, one in _OPENERS.items() if start.startswith(magic)), open)
-    return opener(path, "rb")  # type: ignore[no-any-return]
+    return opener(path, "rb")
 
 
 class Scratch:

@@ -52,7 +52,7 @@ class Source:
 def source_of(task: Task) -> Source | None:
     """What another machine needs in order to make this task, if a file made it."""
     path = next((one for one in task.secret.folders if one in _opened), None)
-    return path and _source(path, frozenset(_opened[path]))
+    return _source(path, frozenset(_opened[path])) if path else None
 
 
 @functools.lru_cache(maxsize=16)
@@ -89,19 +89,27 @@ def running(path: Path) -> Iterator[ModuleType]:
             raise UsageError(_describe(path, error)) from None
         finally:
             _watching.opened = None
-            for name in sys.modules.keys() - before:
-                file = vars(sys.modules[name]).get("__file__") if sys.modules[name] else None
-                own = file and Path(file).is_relative_to(_top(path))
-                if own and name.partition(".")[0] != "harness" and not origins.is_installed(name):
-                    _modules.add(name)
-                    opened.add(Path(str(file)))
-            _opened[path] = opened
+            beside = _modules_beside(path)
+            _modules.update(beside.keys() - before)
+            _opened[path] = opened | {*beside.values()}
             _source.cache_clear()
 
 
 def _top(path: Path) -> Path:
     """Its folder, or the one that holds its package."""
     return next(one for one in path.parents if not (one / "__init__.py").exists())
+
+
+def _modules_beside(path: Path) -> dict[str, Path]:
+    """The loaded modules that the file's own folder provides, with their files."""
+    found, folders = {}, {str(path.parent), str(_top(path))}
+    for name, module in list(sys.modules.items()):
+        file, top = getattr(module, "__dict__", {}).get("__file__"), name.partition(".")[0]
+        homes = tuple(one + os.sep + top + end for one in folders for end in (".py", os.sep))
+        is_own = isinstance(file, str) and (file.startswith(homes) or file == str(path))
+        if is_own and top not in ("harness", "__main__") and not origins.is_installed(name):
+            found[name] = Path(str(file))
+    return found
 
 
 def _make_room(path: Path) -> None:
