@@ -70,7 +70,7 @@ def _warn(message: str) -> None:
 def select(selectors: Iterable[str | os.PathLike[str] | Task]) -> list[Task]:
     """The tasks that the selectors name, in order, each once. They may also be a table's rows."""
     chosen: dict[str, Task] = {}
-    is_frame = hasattr(selectors, "columns") or isinstance(selectors, Mapping)
+    is_frame = hasattr(selectors, "columns")
     given: Any = selectors if is_frame else list(selectors)
     if is_frame or any(isinstance(one, Mapping) for one in given):
         return table(given)
