@@ -67,7 +67,7 @@ def _table(names: list[str], lines: list[Line]) -> None:
             row.append("-")
         rows.append(row)
     headings = [*names, "scored", "mean score [95%]", *(["over envs"] if envs else []), "cost"]
-    headings += ["less the first", "p"] if pairs else []
+    headings += ["against the first", "p"] if pairs else []
     table([*headings, *(["on fresh seeds"] if fresh else [])], rows)
 
 

@@ -38,7 +38,7 @@ def sweep(
     given.sandbox = sandbox or given.sandbox
     output.check(given.trials)
     with contextlib.redirect_stdout(sys.stderr):
-        cells = sweep_grid.cells(given, choice, file.parent)
+        cells = sweep_grid.cells(given, choice, file.absolute().parent)
     if dry_run:
         rows = [
             {"name": sweeps.cell_name(axes), "axes": axes, "episodes": plan.size()}

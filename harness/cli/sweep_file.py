@@ -20,7 +20,7 @@ MAX_BYTES = 1 << 20
 T = TypeVar("T")
 
 
-def _listed(value: object) -> object:
+def _listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
@@ -97,7 +97,7 @@ class _Loader(yaml.SafeLoader):
 
 
 # PyYAML takes a price such as 1e-6 for text.
-_Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?[0-9.]*[0-9][eE][-+]?[0-9]+$"), [*"-+.0123456789"]
 )
 _CHOICES = {
@@ -117,7 +117,8 @@ def load(path: Path) -> tuple[SweepFile, TaskOptions]:
     except pydantic.ValidationError as error:
         problems = sorted(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
         raise UsageError(f"{path}: {_explain(problems[0])}") from None
-    for settings in (file.settings, *(one.settings for one in (*file.models, *file.agents))):
+    own = [one.settings for one in file.models] + [one.settings for one in file.agents]
+    for settings in (file.settings, *own):
         for name in filter(keys.is_secret, _names(settings)):
             raise UsageError(
                 f"{path}: {name} does not belong in a file that may be committed. Set the "
@@ -132,7 +133,7 @@ def load(path: Path) -> tuple[SweepFile, TaskOptions]:
 def _names(value: object) -> Iterable[str]:
     if isinstance(value, dict):
         yield from value
-    for part in value.values() if isinstance(value, dict) else _listed(value):  # type: ignore[attr-defined]
+    for part in value.values() if isinstance(value, dict) else _listed(value):
         if isinstance(part, dict | list):
             yield from _names(part)
 
@@ -154,7 +155,8 @@ def _document(path: Path) -> dict[str, Any]:
 
 
 def _choice(path: Path, name: str, value: Any) -> Any:
-    adapter: Any = pydantic.TypeAdapter(_CHOICES[name].type)
+    kind: Any = _CHOICES[name].type
+    adapter = pydantic.TypeAdapter(kind)
     for candidate in (value, [value]):  # one value may stand for a list
         try:
             found = adapter.validate_python(candidate)

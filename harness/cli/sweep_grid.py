@@ -128,7 +128,8 @@ def _load(player: _Player, file: SweepFile, home: Path) -> tuple[agent.AgentSour
 
 def _beside(home: Path, text: str) -> str:
     """`text`, which may be a path followed by a colon and more, as seen from `home`."""
-    return str(home / text) if text and os.path.exists(home / text.partition(":")[0]) else text
+    found = text and os.path.exists(home / text.partition(":")[0])
+    return os.path.join(home, text) if found else text
 
 
 def _describe(axes: dict[str, str]) -> str:

@@ -71,6 +71,9 @@ class TaskOptions:
             help="Show a file or folder read-only in each sandbox, by default under /mnt.",
         ),
     ] = None
+    gpus: Annotated[
+        bool, Option("--gpus", help="Run potentials on a GPU, in tasks that have one.")
+    ] = False
 
     @cached_property
     def _earlier(self) -> "Earlier | None":
@@ -128,4 +131,5 @@ class TaskOptions:
             host=Host.configured(self.host_model, self.host_api_base) if named else None,
             tool_verbosity=self.tool_verbosity,
             mounts=self.mount or (),
+            gpus=self.gpus,
         )

@@ -56,7 +56,7 @@ def compare(
     weights = [1 / len(pairs) for pairs in by_task for _ in pairs]
     fresh = _test(instances, weights, family) if means and instances != units else (None, None)
     return {
-        "tasks": sum(x.mean is not None and y.mean is not None for x, y in tasks),
+        "tasks": sum(x.mean is not None and y.mean is not None for x, y in tasks) if means else 0,
         "instances": len(instances),
         "unit": "instances" if len(units) > len(tasks) else "tasks",
         "same_seed": all(_seeds(x) & _seeds(y) for x, y in tasks),

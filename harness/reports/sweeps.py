@@ -35,7 +35,8 @@ def table(folder: Path) -> Row:
     """
     manifest = sweep.read(folder)
     states = [run_cache.current(folder / cell.name) for cell in manifest.cells]
-    first, cells = states[0], []
+    first = states[0]
+    cells: list[Row] = []
     for cell, state in zip(manifest.cells, states, strict=True):
         pair = None
         if cells:

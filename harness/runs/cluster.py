@@ -66,7 +66,8 @@ class Cluster:
     def play(self, job: Job, supervisor: Supervisor) -> tuple[Trajectory, bool]:
         """Plays a job on a node. Gives its trajectory, and whether to try it again."""
         digest = self._hashes[job.task.id]
-        gpus = int(any("gpu" in one.requires for one in (job.task, *tool_tasks(job.task).values())))
+        played = self._options.instance(job.task)
+        gpus = int(any("gpu" in one.requires for one in (played, *tool_tasks(played).values())))
         options = self._options.for_task(job.task)
         if (skip := options.skip(job.task)) or (gpus and not self._has("GPU")):
             reason = skip or "It needs a GPU, and no node of the Ray cluster has one."

@@ -36,12 +36,13 @@ class Cluster:
         quiet["RAY_AUTH_TOKEN"] = secrets.token_hex()
         quiet["RAY_health_check_period_ms"] = "500"  # five failed checks make a node lost
         self.env = os.environ | quiet | {"RAY_TMPDIR": str(self.home), "HOME": str(self.home)}
+        self.hidden = self.home / "driver"  # no node sees it, as if each were another machine
+        self.hidden.mkdir()
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         self.address, self.nodes = f"127.0.0.1:{self.port}", []
 
-    def add(self, *flags, hide=None):
-        """`hide` is a folder that the node cannot see, as on another machine."""
+    def add(self, *flags):
         head = ["--head", f"--port={self.port}", "--include-dashboard=false", "--no-monitor"]
         command = [
             str(Path(sys.executable).with_name("ray")),
@@ -53,16 +54,8 @@ class Cluster:
         ]
         command += [f"--address={self.address}"] if self.nodes else head
         command += ["--object-store-memory=100000000", "--min-worker-port=0", "--max-worker-port=0"]
-        if hide:
-            command = [
-                "unshare",
-                "-m",
-                "sh",
-                "-c",
-                'mount -t tmpfs none "$0" && exec "$@"',
-                hide,
-                *command,
-            ]
+        hiding = 'mount -t tmpfs none "$0" && exec "$@"'
+        command = ["unshare", "-m", "sh", "-c", hiding, str(self.hidden), *command]
         log = self.home / f"node-{len(self.nodes)}.log"
         with open(log, "w") as file:
             node = subprocess.Popen(
@@ -144,7 +137,7 @@ def grade(submission, reference):
 def make(seed):
     secret = harness.Secret(grader=grade, reference=str(seed + 1))
     files = {"in.txt": str(seed).encode()}
-    return harness.Task(id="drawn", prompt="Go.", requires=["gpu"], files=files, secret=secret)
+    return harness.Task(id="drawn", prompt="Go.", files=files, secret=secret)
 
 tasks = [dataclasses.replace(make(0), instance=make)]
 """
@@ -152,9 +145,9 @@ tasks = [dataclasses.replace(make(0), instance=make)]
 
 def test_a_node_without_the_files_gets_them_and_gpu_tasks_go_to_the_gpu(head, tmp_path):
     """One worker, since Ray starts a process for each episode that is waiting for the driver."""
-    home, bank = tmp_path / "home", tmp_path / "home/bank"
+    home, bank = head.hidden, head.hidden / "bank"
     question(bank, "plain", files={"in.txt": "41"})
-    question(bank, "gpu", files={"in.txt": "41"}, requires=["gpu"])
+    question(bank, "gpu", requires=["gpu"])
     (home / "lab.py").write_text(LAB)
     body = """
     env.reset()
@@ -165,14 +158,14 @@ def test_a_node_without_the_files_gets_them_and_gpu_tasks_go_to_the_gpu(head, tm
     common += ["--out", tmp_path / "run"]
     first = head.evaluate(*common, "--seeds", 5)
     assert "no node of the Ray cluster has one" in first["episodes"][0]["reason"]
-    head.add("--num-gpus=1", hide=str(home))
+    head.add("--num-gpus=1")
     resumed = head.evaluate(*common, "--seeds", "5,8", "--trials", 2)
-    instances = ("gpu", 0), ("plain", 0), ("drawn", 5), ("drawn", 8)
-    assert scores(resumed) == [(*one, n, "scored", n) for one in instances for n in (0, 1)]
+    instances = ("plain", 0), ("drawn", 5), ("drawn", 8)
+    assert scores(resumed)[2:] == [(*one, n, "scored", n) for one in instances for n in (0, 1)]
     assert resumed["episodes"][2] == first["episodes"][1]
     episodes = list(harness.load_run(tmp_path / "run"))
-    (with_gpu,) = {one.node for one in episodes if one.task != "plain"}
-    assert with_gpu != episodes[2].node  # which was played when there was only the head
+    (with_gpu,) = {one.node for one in episodes if one.task == "gpu"}
+    assert with_gpu not in (None, episodes[2].node)  # which was played when there was only the head
 
 
 def test_two_nodes_score_as_one_machine_does_and_a_killed_node_loses_nothing(

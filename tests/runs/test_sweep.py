@@ -1,11 +1,14 @@
 """`harness sweep`, and choosing tasks by their outcome in an earlier run."""
 
+import shlex
+
 import pytest
 
 import harness
 from harness.reports import sweeps
 from harness.runs import outcomes
 from support.helpers import cli, question
+from support.manual import blocks
 from support.stored import write
 
 GRID = """
@@ -112,3 +115,22 @@ def test_just_those_instances_are_played_again(earlier, tmp_path):
     chosen = {"from_run": earlier, "outcome": "mixed", "out": tmp_path / "third"}
     results = harness.evaluate("samplemath", "null", sandbox="embedded", **chosen)
     assert [row["seed"] for row in results.episodes] == [2]
+
+
+def test_the_manuals_examples(tmp_path, server, monkeypatch):
+    page = "docs/reference/experiments.md"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")  # so the sandbox is embedded
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE"):
+        monkeypatch.setenv(name, server.url)
+    server.replies, server.usage = ["Final Answer: done"], {"cost": 0.01}
+    grid = blocks(page, "yaml")[0].replace("http://127.0.0.1:8000/v1", server.url)
+    (tmp_path / "sweep.yaml").write_text(grid)
+    lines = "".join(blocks(page, "bash")).splitlines()
+    results = [cli(*shlex.split(line)[1:]) for line in lines]
+    assert [one.code for one in results] == [0] * 6
+    seeds, sweep, report, again, rescored, compared = (one.out for one in results)
+    assert "Passed 6 of 6" in seeds and "Passed 0 of 6" in again
+    assert sweep == report and "cost $0.0800 of $5" in sweep
+    assert "6 are the same" in rescored and "a difference of +0.000" in compared
