@@ -175,6 +175,8 @@ def test_a_structure_turns_and_zooms(page):
     page.locator(".legend").wait_for()
     assert text(page, "dialog footer").startswith("H O H2O · 3 atoms")
     eye = "document.querySelector('.stage')._fullLayout.scene._scene.getCamera().eye"
+    page.get_by_label("Zoom in").click()
+    page.wait_for_function(f"() => {eye}.x < 1.5")
     page.mouse.move(600, 400)
     page.mouse.down()
     page.mouse.move(680, 400, steps=2)

@@ -40,12 +40,12 @@ class _Line:
 
 
 def _lines(task: str, a: Tally | None, b: Tally | None, same: bool) -> Iterator[_Line]:
-    """One for each instance. A task with one instance in each run is one line, at any seeds."""
+    """One for each instance. A task that the runs played at other seeds is a single line."""
     left, right = (
         {one.rows[0]["instance"]: one for one in side.instances} if side else {} for side in (a, b)
     )
     sides = {seed: (left.get(seed), right.get(seed)) for seed in left | right}
-    if len(left) == len(right) == 1 and left.keys() != right.keys():
+    if a and b and not left.keys() & right.keys():
         sides = {None: (a, b)}
     for seed, (x, y) in sides.items():
         before, after = (side.mean if side and same else None for side in (x, y))

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from fastapi import Request, Response
 
 from harness.errors import HarnessError
 from harness.reports import run_cache
+from harness.runs.store import FILE, Damaged
 from harness.server.ui import activity, causes, charts, instances, search
 from harness.server.ui.pages import Listed, Page, PageNumber, listed, render, router, visitor
 from harness.server.ui.selection import Chosen, Selected
 
 routes = router()
+_damaged: dict[Path, object] = {}  # what each file looked like when it was found to be so
 
 
 @routes.get("/runs")
@@ -26,11 +29,17 @@ def run_list(request: Request, page: PageNumber = 1) -> Response:
 
 
 def readable(run: Listed) -> run_cache.RunState | None:
-    """One damaged run must not take a list of them down."""
+    """One damaged run must not take a list of them down, nor slow it by being checked each time."""
     try:
-        return run_cache.current(run.folder)
-    except HarnessError:
-        return None
+        file = (run.folder / FILE).stat()
+        stamp = file.st_ino, file.st_ctime_ns, file.st_size
+        return None if _damaged.get(run.folder) == stamp else run_cache.current(run.folder)
+    except Damaged:
+        if not activity.is_writing(run.folder):  # or else the file is not all there is to it
+            _damaged[run.folder] = stamp
+    except (HarnessError, OSError):
+        pass
+    return None
 
 
 @routes.get("/runs/{run_id}")

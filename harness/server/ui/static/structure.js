@@ -108,12 +108,27 @@ async function draw(address, stage, footer) {
   footer.append(element("b", {}, title), element("span", { className: "line muted" }, cell));
 }
 
+// plotly.js takes no pinch, so a touch screen needs these.
+function zoomButtons(stage) {
+  return [["+", "Zoom in", 0.8], ["−", "Zoom out", 1.25]].map(([sign, ariaLabel, factor]) => {
+    const onclick = () => {
+      if (!stage.layout) return;
+      const { eye, center = {} } = stage.layout.scene.camera;
+      const nearer = Object.entries(eye).map(([axis, at]) => (
+        [axis, at * factor + (center[axis] ?? 0) * (1 - factor)]
+      ));
+      Plotly.relayout(stage, { "scene.camera.eye": Object.fromEntries(nearer) });
+    };
+    return element("button", { className: "quiet", ariaLabel, onclick }, sign);
+  });
+}
+
 function open(address) {
   const stage = element("div", { className: "stage" }), footer = element("footer", {}, "Loading…");
   const close = element("button", { className: "quiet", onclick: () => dialog.close() }, "Close");
-  const help = element("small", {}, "Drag to turn. Scroll or pinch to zoom.");
+  const help = element("small", {}, "Drag to turn, and scroll to zoom.");
   const dialog = element("dialog", { className: "model", ariaLabel: "The structure" });
-  dialog.append(element("header", {}, help, close), stage, footer);
+  dialog.append(element("header", {}, help, ...zoomButtons(stage), close), stage, footer);
   dialog.onclose = () => {
     window.Plotly?.purge(stage);
     dialog.remove();
