@@ -77,12 +77,19 @@ def measure(folder: Path, size: int, repeats: int) -> dict[str, float]:
             def forget_searches() -> None:
                 search._index(folder.resolve(), store.settings()["id"], True)._counts.clear()
 
+            def finish_index() -> float:
+                began = time.process_time()
+                while client.get(f"{run}/index").json()["pending"]:
+                    pass
+                return 1000 * (time.process_time() - began)
+
             return {
                 "an episode": timed(f"/episodes/{size}", run_cache._states.clear),
                 "a run, the first time": timed("", run_cache._states.clear, 1),
                 "a run, again": timed(""),
                 "a run, after one more episode": timed("", grow),
                 "the first search": timed("?text=jq", search._index.cache_clear, 1),
+                "the rest of the index": finish_index(),
                 "a search for a rare text": timed("?text=jq", forget_searches),
                 "a search for a word in every episode": timed("?text=the&words=1", forget_searches),
                 "a search again, after one more episode": timed("?text=jq", grow),

@@ -81,6 +81,13 @@ def test_a_search_counts_and_leads_to_the_step(page):
     ]
 
 
+def test_a_search_of_a_large_run_says_that_it_is_not_done_and_goes_on(page, monkeypatch):
+    monkeypatch.setattr("harness.server.ui.search.BATCH", 100)
+    assert "Still searching" in page.goto(page.runs["second"] + "?text=jq").text()
+    page.locator("#pending").wait_for(state="detached")
+    assert text(page, "#count") == "2 of 23 episodes have jq, in 2 places"
+
+
 def test_next_and_previous_keep_the_filter_and_order(page):
     page.goto(page.runs["first"] + "?outcome=partial&order=highest_score")
     follow(page, "gap-4")

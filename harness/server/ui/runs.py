@@ -74,9 +74,9 @@ def run_page(request: Request, run_id: str, chosen: Chosen) -> Response:
     )
 
 
-@routes.get("/runs/{run_id}/index", status_code=204)
-def prepare_search(request: Request, run_id: str) -> Response:
-    """Brings the run's search index up to date, while the reader is still typing."""
+@routes.get("/runs/{run_id}/index")
+def prepare_search(request: Request, run_id: str) -> dict[str, int]:
+    """Adds a batch to the run's search index, and says how many episodes are left."""
     run = listed(request, run_id)
-    search.index(run.folder, run_cache.current(run.folder), visitor(request))
-    return Response(status_code=204)
+    index = search.index(run.folder, run_cache.current(run.folder), visitor(request))
+    return {"pending": index.pending}

@@ -9,6 +9,7 @@ import functools
 import re
 import sqlite3
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from harness.server.ui.pages import Visitor, shown_events
 from harness.server.ui.reading import PageReader
 
 _KEPT_INDEXES, _KEPT_QUERIES, _CONTEXT = 8, 32, 60
+BATCH = 40_000  # passages that one request copies, so that none waits long on a large run
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 CREATE TABLE passages (attempt INTEGER, kind TEXT, event INTEGER, label TEXT, text TEXT);
@@ -64,6 +66,7 @@ class Index:
     """The passages of one run, for one kind of visitor."""
 
     def __init__(self) -> None:
+        self.pending = 0  # episodes that are still to be copied
         self._lock = threading.Lock()
         self._clear()
 
@@ -75,32 +78,33 @@ class Index:
         self._counts: dict[Query, tuple[int, dict[int, int]]] = {}  # and up to which row
 
     def update(self, folder: Path, state: RunState, visitor: Visitor) -> None:
-        """Copies the episodes that are new."""
+        """Copies a batch of the episodes that are new."""
         wanted = {row["attempt"]: row["finished"] for row in state.episodes}
         with self._lock:
             if any(self._copied.get(attempt, when) != when for attempt, when in wanted.items()):
                 self._clear()  # the run was restored from a copy, and went another way
-            if new := sorted(wanted.keys() - self._copied.keys()):
+            if new := {one: when for one, when in wanted.items() if one not in self._copied}:
                 try:
-                    with PageReader(folder) as reader, self._db:
-                        for attempt in new:
-                            self._copy(reader, attempt, visitor)
-                except BaseException as error:
+                    self._copy(folder, new, visitor)
+                except sqlite3.Error as error:
                     self._clear()
-                    if isinstance(error, sqlite3.Error):
-                        raise HarnessError(f"Cannot write the search index: {error}.") from None
-                    raise
-                self._copied |= wanted
+                    raise HarnessError(f"Cannot write the search index: {error}.") from None
+            self.pending = len(new.keys() - self._copied.keys())
 
-    def _copy(self, reader: PageReader, attempt: int, visitor: Visitor) -> None:
-        if head := reader.head(attempt):
-            events = shown_events(visitor, head, enumerate(reader.spoken(attempt)))
-            rows = [
-                (attempt, one.kind, one.event, one.label, formats.storable(one.text))
-                for one in passages.of(visitor.shown(head), events)
-                if one.text
-            ]
-            self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?)", rows)
+    def _copy(self, folder: Path, new: dict[int, float], visitor: Visitor) -> None:
+        room = BATCH
+        with PageReader(folder) as reader:
+            for attempt, finished in new.items():
+                rows = [
+                    (attempt, one.kind, one.event, one.label, formats.storable(one.text))
+                    for one in _passages(reader, attempt, visitor)
+                    if one.text
+                ]
+                self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?)", rows)
+                self._copied[attempt] = finished
+                if (room := room - len(rows)) <= 0:
+                    break
+        self._db.commit()
 
     def counts(self, query: Query) -> dict[int, int]:
         """How many passages match, by attempt. Asked again, it scans only those that are new."""
@@ -124,6 +128,12 @@ class Index:
         return [Hit(event, label, *_around(query, text)) for event, label, text in rows]
 
 
+def _passages(reader: PageReader, attempt: int, visitor: Visitor) -> Iterator[passages.Passage]:
+    if head := reader.head(attempt):
+        events = shown_events(visitor, head, enumerate(reader.spoken(attempt)))
+        yield from passages.of(visitor.shown(head), events)
+
+
 def _around(query: Query, text: str) -> tuple[str, str, str]:
     found = re.search(query.pattern, text)
     start, end = found.span() if found else (0, 0)
@@ -139,7 +149,7 @@ def _index(folder: Path, identity: object, trusted: bool) -> Index:
 
 
 def index(folder: Path, state: RunState, visitor: Visitor) -> Index:
-    """The run's index for this kind of visitor, brought up to `state`."""
+    """The run's index for this kind of visitor, brought a batch nearer to `state`."""
     found = _index(folder, state.identity, visitor.trusted)
     found.update(folder, state, visitor)
     return found

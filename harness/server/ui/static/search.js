@@ -1,6 +1,13 @@
 // Has the server index a run while its reader types, and marks the text on an episode's page.
 const box = document.querySelector("[data-index]");
-box?.addEventListener("focus", () => fetch(box.dataset.index).catch(() => {}), { once: true });
+
+async function index() {
+  const reply = await fetch(box.dataset.index).catch(() => null);
+  if (reply?.ok && (await reply.json()).pending) await index();
+}
+
+if (document.getElementById("pending")) index();
+else box?.addEventListener("focus", index, { once: true });
 
 const MOST_MARKS = 2000;
 const episode = document.querySelector("[data-found]");
