@@ -1,7 +1,9 @@
 """What the pages are made from: the cached run, the explanation, the ranking and the pictures."""
 
 import io
+import itertools
 import json
+import math
 import re
 import threading
 import time
@@ -268,6 +270,9 @@ def test_ten_elements_and_a_slab_without_a_third_vector(in_this_process):
     words, _ = drawn(browsed.STRUCTURES["alloy.json"].encode(), "json")
     formula = " ".join(f"{symbol}0.4" for symbol in browsed.ALLOY)
     assert words.startswith(f"{' '.join(browsed.ALLOY)} {formula} · 4 sites, 4 shared")
+    alloy = atoms.parse(browsed.STRUCTURES["alloy.json"].encode(), "json")
+    pairs = itertools.combinations(drawing.model(alloy)["colours"].values(), 2)
+    assert min(math.dist(*pair) for pair in pairs) >= 0.2
     words, picture = drawn(browsed.STRUCTURES["slab.xyz"].encode(), "extxyz")
     assert words.endswith("C2 · 2 atoms 2.460 \xd7 2.460 Å, 120°, periodic in 2D")
     assert [one.get("class") for one in picture].count("edge") == 4

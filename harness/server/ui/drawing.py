@@ -3,6 +3,7 @@
 import itertools
 import math
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from harness.server.ui.pages import templates
 WIDTH, HEIGHT = 400, 320
 _MARGIN, _LINE, _CAPTION_CHARACTERS = 14, 19, 44
 _KEYS_PER_ROW, _MAX_KEYS = 8, 24
+_LEAST_CONTRAST = 0.2  # between two colours, as a distance in RGB
+_SPARE_COLOURS = list(itertools.product((0.15, 0.55, 0.95), repeat=3))[1:-1]
 
 
 def picture(found: dict[str, Any], along: str = "") -> str:
@@ -30,18 +33,19 @@ def picture(found: dict[str, Any], along: str = "") -> str:
     top = HEIGHT - _LINE * (len(legend) + len(titles) + len(notes)) - 5
     shapes, scale = _shapes(found, along, np.array([WIDTH, top]))
     texts = {"legend": legend, "titles": titles, "notes": notes, "top": top, "line": _LINE}
-    return template.render(found | texts, shapes=shapes, scale=scale, width=WIDTH, height=HEIGHT)
+    marks = {"shapes": shapes, "scale": scale, "colours": _colours(found)}
+    return template.render(texts | marks, width=WIDTH, height=HEIGHT)
 
 
 def model(found: dict[str, Any]) -> dict[str, Any]:
     """For static/structure.js: the picture's scene, with x toward the viewer and z up."""
     if "problem" in found:
         return found
-    scene, turn = geometry.arrange(found), geometry.camera(found["cell"], "")[[2, 0, 1]]
+    scene, turn = geometry.arrange(found), geometry.camera(found, "")[[2, 0, 1]]
     points = (scene.points @ turn.T).round(3)
     return {
         "caption": caption(found),
-        "colours": {symbol: one["colour"] for symbol, one in found["elements"].items()},
+        "colours": _colours(found),
         "atoms": [
             {"at": point, "radius": radius, "shares": found["shares"][site]}
             for site, point, radius in zip(
@@ -63,6 +67,19 @@ def caption(found: dict[str, Any]) -> list[str]:
     return [f"{found['formula']} · {', '.join(counts)}", _lattice(found)]
 
 
+def _colours(found: dict[str, Any]) -> dict[str, Sequence[float]]:
+    """Each element's usual one, unless an earlier element looks alike, as many metals do."""
+    chosen: dict[str, Sequence[float]] = {}
+
+    def contrast(colour: Sequence[float]) -> float:
+        return min((math.dist(colour, other) for other in chosen.values()), default=1)
+
+    for symbol, element in found["elements"].items():
+        distinct = contrast(element["colour"]) >= _LEAST_CONTRAST
+        chosen[symbol] = element["colour"] if distinct else max(_SPARE_COLOURS, key=contrast)
+    return chosen
+
+
 def _lattice(found: dict[str, Any]) -> str:
     if not found["cell"]:
         return "no cell"
@@ -79,7 +96,7 @@ def _lattice(found: dict[str, Any]) -> str:
 
 def _shapes(found: dict[str, Any], along: str, room: Any) -> tuple[list[Any], float]:
     """(depth, kind, where) from back to front, and the pixels to an Å."""
-    scene, turn = geometry.arrange(found), geometry.camera(found["cell"], along)
+    scene, turn = geometry.arrange(found), geometry.camera(found, along)
     points, edges, radii = scene.points @ turn.T, scene.edges @ turn.T, scene.radii
     outline = np.vstack([points + radii[:, None], points - radii[:, None], *edges])[:, :2]
     low, high = outline.min(0), outline.max(0)

@@ -130,16 +130,17 @@ def _bonds(points: Any, reach: Any) -> list[tuple[int, int]]:
     return [(i, j) for i, j in pairs.tolist()] if len(pairs) <= 8 * len(points) else []
 
 
-def camera(cell: Any, along: str) -> Any:
+def camera(found: dict[str, Any], along: str) -> Any:
     """Seen along the vector a, b or c, or else obliquely. Rows: right, up, toward the viewer."""
 
     def unit(vector: Any) -> Any:
         return vector / np.linalg.norm(vector)
 
-    a, b, c = map(unit, np.array(cell) if cell else np.eye(3))
+    a, b, c = map(unit, np.array(found["cell"] or np.eye(3)))
     toward, up = {"a": (a, c), "b": (b, c), "c": (c, np.cross(c, a))}.get(along, (None, None))
     if toward is None:
         up = unit(np.cross(a, b))
-        toward = unit(a + 0.3 * np.cross(up, a) + 0.22 * up)
+        height = 0.22 if found["periodic"][2] else 0.9  # a sheet shows little from its edge
+        toward = unit(a + 0.3 * np.cross(up, a) + height * up)
     right = unit(np.cross(up, toward))
     return np.array([right, np.cross(toward, right), toward])
