@@ -145,16 +145,18 @@ class _Play:
 
     def __init__(self, rollouts: _Rollouts) -> None:
         self._rollouts, self.cancelled = rollouts, threading.Event()
-        self._result: concurrent.futures.Future[Trajectory] | None = None
+        self._result: asyncio.Future[Trajectory] | None = None
 
     def start(self, data: Instance, policy: Model) -> None:
-        self._result = self._rollouts.start(data, policy, self.cancelled)
+        self._result = asyncio.wrap_future(self._rollouts.start(data, policy, self.cancelled))
+        # Nobody awaits a cancelled rollout's error, which asyncio would then log.
+        self._result.add_done_callback(lambda done: done.cancelled() or done.exception())
 
     async def ended(self) -> Trajectory:
         """A fault raises, so that `verifiers` records an error in place of a reward."""
         if not self._result:
             raise HarnessError("The rollout was stopped before its episode began.")
-        episode = await asyncio.shield(asyncio.wrap_future(self._result))
+        episode = await asyncio.shield(self._result)
         if episode.reward is None:
             raise HarnessError(f"{episode.task} has no score ({episode.status}): {episode.reason}")
         return episode

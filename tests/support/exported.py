@@ -17,18 +17,21 @@ def consumer(name, *arguments):
     python = CONSUMERS / name.replace("==", "-") / "bin/python"
     if not python.exists():
         absent(f"{name} is not installed: make test-everything")
-    quiet = {
+    variables = {
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         "HARBOR_TELEMETRY": "0",
         "WANDB_MODE": "disabled",
         "HF_HUB_OFFLINE": "1",
+        # Compiling its imports is most of a consumer's time, so keep the result beside it.
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": str(python.parents[1] / "bytecode"),
         "PYTHONPATH": os.pathsep.join(
             filter(None, [str(TOP / "examples"), os.getenv("PYTHONPATH")])
         ),
     }
     command = [python, TESTS / "support/consumers.py", *arguments]
     done = subprocess.run(
-        command, env=os.environ | quiet, capture_output=True, text=True, timeout=400, cwd="/"
+        command, env=os.environ | variables, capture_output=True, text=True, timeout=400, cwd="/"
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return json.loads(done.stdout.splitlines()[-1])

@@ -21,6 +21,8 @@ from support.helpers import cli, leftovers, question
 from support.paths import TESTS
 from support.scripted import ScriptedModel, calls, ids
 
+pytestmark = pytest.mark.xdist_group("exports")  # so that its runs are played once
+
 ARTS = ["openpipe-art==0.5.18", "openpipe-art==0.5.23"]
 TOKENS = ["--agent-arg=logprobs=true", "--agent-arg=return_token_ids=true"]
 LOOK = calls(("bash", {"command": "echo 42 | tee out"}), ("bash", {"command": "true"}))

@@ -1,6 +1,7 @@
 """Which episodes an export holds, and in which groups: runs, seeds, filters and forks."""
 
 import contextlib
+import itertools
 import json
 import sqlite3
 from statistics import fmean
@@ -10,6 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import harness
+from harness.runs.store import Store
+from harness.server.recorded import Recorded
 from harness.training import forks, save_run
 from harness.training.instances import Trial
 from harness.trajectory import ForkPoint
@@ -188,6 +191,25 @@ def test_no_format_trains_what_forks_share_twice(forked):
     steps = [step for document in exported(run, "atif")[1] for step in document["steps"]]
     own = [s["message"] for s in steps if s["source"] == "agent" and "is_copied_context" not in s]
     assert sorted(choices) == sorted(own) == list("abcdez")
+
+
+def test_forks_without_model_calls_have_their_shared_steps_as_the_prompt(tmp_path):
+    task = harness.Task(id="t", prompt="?", secret=graded())
+    with (
+        harness.make(task, sandbox="embedded") as env,
+        Store(tmp_path / "run", write=True) as store,
+    ):
+        fixed = {"agent": {"name": "remote"}, "model": None, "protocol": None, "seed": 0}
+        store.plan(fixed, [], {"t": "h"}, 3)
+        trials = itertools.count()
+        parent = Recorded(env, store, lambda trajectory: next(trials))  # as the server does
+        parent.reset(0, {})
+        bash(parent, "echo shared")
+        for branch, answer in zip([parent, *parent.fork(1)], ["42", "0"], strict=True):
+            submit(branch, answer)
+    summary, (line,) = exported([tmp_path / "run"], "grpo")
+    assert [one["content"] for one in line["prompt"]] == ["?", "", "shared\n"]
+    assert (line["rewards"], line["fork"]["events"], len(summary["warnings"])) == ([1, 0], 1, 1)
 
 
 def test_a_saved_run_is_a_run(forked, runs):
