@@ -105,7 +105,7 @@ def test_grpo_leaves_errors_out_and_masks_all_but_the_policys_tokens(runs):
 
 def test_a_fresh_history_starts_a_new_sequence(runs):
     _, (group,) = export(runs, "planner", "grpo")
-    assert [one["sampled"] for one in group["rollouts"][0]["sequences"]] == [[2], [2, 4, 6], [4]]
+    assert [one["sampled"] for one in group["rollouts"][0]["sequences"]] == [[2, 4], [2, 4, 6]]
 
 
 def test_without_ids_it_says_so_by_name_and_strict_refuses(runs):
@@ -268,7 +268,7 @@ def test_art_loads_real_choices(runs, art):
         assert first["roles"] == ["system", "user", "assistant", "tool", "tool", "assistant"]
     assert tools["ours"][0]["exceptions"] == 1 and tools["ours"][0]["trajectories"][0]["tools"]
     assert nameless["ours"][0]["trajectories"][0]["choices"] == [1, 1]
-    assert planner["ours"][0]["trajectories"][0]["choices"] == [1, 3, 1]
+    assert planner["ours"][0]["trajectories"][0]["choices"] == [2, 3]
     assert [one["tokens"] for one in text["theirs"][0]["trajectories"]] == [None, None]
 
 
