@@ -35,7 +35,7 @@ def test_it_learns_the_oracles_calls(tiny, oracle, tmp_path, monkeypatch, kind, 
     data = datasets.load_dataset(kind, data_files=str(file), split="train", cache_dir=tmp_path)
     tokenizer = transformers.AutoTokenizer.from_pretrained(tiny)
     templates = Path(trl.__file__).with_name("chat_templates")
-    tokenizer.chat_template = (templates / "qwen2_5_training.jinja").read_text()
+    tokenizer.chat_template = (templates / "qwen2_5.jinja").read_text()
     config = trl.SFTConfig(
         output_dir=tmp_path,
         max_steps=1,
