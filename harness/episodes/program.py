@@ -89,7 +89,8 @@ class Relay:
         self._unheard: tuple[str, bytearray, bytes] | None = None
         # A program has a shell of its own.
         self._tools = [one for one in env.trajectory.tools if one["function"]["name"] != "bash"]
-        self.address = f"http://127.0.0.1:{sandbox.call('open_port')[0]['port']}"
+        with waiting():
+            self.address = f"http://127.0.0.1:{sandbox.call('open_port')[0]['port']}"
 
     def run(self, command: str, prompt: str, *, exempt: bool = False) -> Exit | None:
         """Run a bash script with `prompt` as its input. None if the episode ends before it does.
@@ -97,8 +98,9 @@ class Relay:
         With `exempt`, what the script itself becomes by `exec` does not count toward a contract.
         """
         exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in self._variables())
-        given = prompt.encode(errors="replace")
-        self._sandbox.call("launch", given, command=f"export {exports}\n{command}", exempt=exempt)
+        given, script = prompt.encode(errors="replace"), f"export {exports}\n{command}"
+        with waiting():
+            self._sandbox.call("launch", given, command=script, exempt=exempt)
         inbox, request, answer = wire.Inbox(), wire.Request(0), b""
         left = _SPARE_REQUESTS + _REQUESTS_FOR_A_STEP * self._episode.task.limits.steps
         ended = None
