@@ -162,7 +162,9 @@ def test_a_run_of_format_1_opens_whole(tmp_path):
         [-0.5],
     )
     (head,) = database.execute("SELECT head FROM attempts").fetchone()
-    assert json.loads(head).items() <= stored.model_dump().items()  # no field is lost
+    fields = stored.model_dump()
+    assert fields["score"]["contract"][0].pop("clause") == "file"  # which is read from its name
+    assert json.loads(head).items() <= fields.items()  # no field is lost
     assert "Passed 1 of 1" in cli("report", tmp_path).out
     database.executescript("PRAGMA user_version = 99")
     assert "upgrade mat-harness" in cli("report", tmp_path).err

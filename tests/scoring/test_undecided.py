@@ -67,7 +67,8 @@ def test_garbage_counts_as_0_in_means_and_advantages_and_is_not_played_again(tmp
     assert [one["reward"] for one in art["trajectories"]] == wanted and not art["exceptions"]
     assert [one["reward"] for one in exported("jsonl")] == wanted
     assert [one["extra"]["reward"] for one in exported("atif")] == wanted
-    assert [trl._row(one, 0)["score"] for one in harness.load_run(tmp_path)] == wanted
+    cells = [trl._cells(trl._row(one, 0), one) for one in harness.load_run(tmp_path)]
+    assert [one["score"] for one in cells] == wanted
     page = TestClient(create_app([tmp_path]), "http://127.0.0.1").get("/").text
     assert "0.475" in page and "2 errors are undecided" in page
 
