@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import zipfile
 from types import SimpleNamespace
 
 import pytest
@@ -59,6 +60,31 @@ def meaning(tasks):
 def test_however_it_is_saved_it_loads_alike(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
     assert meaning(catalog.select([tmp_path / name])) == meaning(harness.table(ROWS, name="qa"))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_workbook_with_a_title(tmp_path):
+    def cell(text):
+        return (
+            f"<c><v>{text}</v></c>"
+            if text[0].isdigit()
+            else f'<c t="inlineStr"><is><t>{text}</t></is></c>'
+        )
+
+    rows = [["My quiz"], [], ["Question", "Answer"], *(one.values() for one in ROWS)]
+    sheet = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+    links = '<Relationships><Relationship Id="a" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/{}" Target="{}"/></Relationships>'.format
+    with zipfile.ZipFile(tmp_path / "row.xlsx", "w") as book:
+        book.writestr("_rels/.rels", links("officeDocument", "xl/workbook.xml"))
+        book.writestr(
+            "xl/workbook.xml",
+            '<workbook xmlns:r="r"><sheets><sheet name="A" r:id="a"/></sheets></workbook>',
+        )
+        book.writestr("xl/_rels/workbook.xml.rels", links("worksheet", "worksheets/sheet1.xml"))
+        book.writestr(
+            "xl/worksheets/sheet1.xml", f"<worksheet><sheetData>{sheet}</sheetData></worksheet>"
+        )
+    assert meaning(catalog.select([tmp_path / "row.xlsx"])) == meaning(harness.table(ROWS))
 
 
 def test_any_iterable_of_rows(tmp_path):
