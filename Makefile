@@ -18,7 +18,7 @@ eval: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
-# With Ray, TRL, W&B, ART and Harbor too. A test that would skip fails instead.
+# With Ray, TRL, W&B, ART, verifiers and Harbor too. A test that would skip fails instead.
 test-everything: .venv/installed-extras .venv/installed-consumers
 	HARNESS_TEST_EVERYTHING=1 $(MAKE) test
 
