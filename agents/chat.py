@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from harness import Model
-from harness.errors import ModelError, Undecided
 from harness.models.provider import ContextOverflow, CutOff
+from harness.models.reading import unfiltered
 from harness.trajectory import ModelCall
 
 from .settings import checked, count, prompt
@@ -21,10 +21,6 @@ _SHORTEST_CUT = 400
 _MOST_CUT_REPLIES = 3  # in a row. They cost no step, so nothing else would end the loop.
 
 
-class Filtered(ModelError):
-    """A content filter stops the reply to the task itself, before the model has written a word."""
-
-
 def turns(limit: int | None) -> Iterable[int]:
     """Without a limit, the task's ends the loop, as every turn takes a step."""
     return range(limit) if limit else itertools.count()
@@ -33,23 +29,12 @@ def turns(limit: int | None) -> Iterable[int]:
 def speak(env: Any, model: Any, info: Message, limit: int | None, settings: Message) -> None:
     """Play under a text protocol, which has its own prompt, and its own rules for any text."""
     for turn in turns(limit):
-        call = _unfiltered(model, info["messages"], settings, first=not turn)
+        call = unfiltered(model, info["messages"], settings, first=not turn)
         if call.cut and not call.text.strip():
             raise CutOff("The reply ran out of tokens before it held any text.")
         *_, terminated, truncated, info = env.step(call.text)
         if terminated or truncated:
             return
-
-
-def _unfiltered(model: Any, messages: list[Message], settings: Message, first: bool) -> ModelCall:
-    """A reply that a content filter has cut is asked for again."""
-    for _ in range(_MOST_CUT_REPLIES):
-        call: ModelCall = model.complete(messages, **settings)
-        if call.cut != "content_filter":
-            return call
-        first = first and not call.completion_tokens
-    problem = f"The provider's content filter has cut off {_MOST_CUT_REPLIES} replies in a row."
-    raise Filtered(problem) if first else Undecided(problem)
 
 
 def said(call: ModelCall) -> Message:
@@ -99,7 +84,7 @@ class Chat:
         while True:
             messages = [*self._opening, *itertools.chain(*self._exchanges)]
             try:
-                return _unfiltered(self._model, messages, self._settings, not self._exchanges)
+                return unfiltered(self._model, messages, self._settings, not self._exchanges)
             except ContextOverflow:
                 if not self._shrink():
                     raise

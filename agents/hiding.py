@@ -15,14 +15,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
+from types import ModuleType
 
 from harness import Task
 from harness.guest import kernel
 from harness.paths import cache_dir, data_dir
 from harness.runs import store
-from harness.runs.fingerprint import is_library
+from harness.runs.fingerprint import is_library, with_imports
+from harness.tasks.scripts import read_by
 
 SWITCH = "HARNESS_CMD_HIDE"
+_SYSTEM = ("/dev/", "/etc/", "/proc/", "/sys/", "/usr/lib/", "/usr/share/")
 _EXPOSED = "The agent's program could read the reference answers: {}."
 
 
@@ -102,16 +105,31 @@ def _packages() -> list[str]:
 
 
 def _scripts(tasks: Sequence[Task]) -> Iterator[str]:
-    """The user's files that may define tasks: the running script, and the graders' own."""
-    modules = {"__main__"}
+    """The user's files that may define tasks or hold their answers: the running script, the
+    graders' own, what a task file has read, and what any of those imports."""
+    held = vars(sys.modules["__main__"]).values()  # a notebook has no file to show its imports
+    modules = {"__main__", *(one.__name__ for one in list(held) if type(one) is ModuleType)}
     for secret in (one.secret for one in tasks):
         parts = secret.grader, secret.host_grader, secret.solution
         modules |= {getattr(one, "__module__", None) or "" for one in parts}
-    for name in modules:
-        file = getattr(sys.modules.get(name), "__file__", None)
-        ours = name.partition(".")[0] == "harness" or str(file).endswith("__main__.py")
-        if file and file.endswith(".py") and not ours and not is_library(file):
-            yield from (file, importlib.util.cache_from_source(file))
+    files = {
+        name: getattr(one, "__dict__", {}).get("__file__") for name, one in [*sys.modules.items()]
+    }
+    ours = {file for name, file in files.items() if name.partition(".")[0] == "harness"}
+    named = {str(files.get(name)) for name in modules}
+    found = {file for file in named if file.endswith(".py") and not file.endswith("__main__.py")}
+    read = {path for task in tasks for path in read_by(task)}
+    found |= {str(path) for path in read if _may_hold_answers(path)}
+    found = {file for file in found - ours if not is_library(file)}
+    yield from found
+    for file in with_imports([one for one in found if one.endswith(".py")]):
+        yield from (file, importlib.util.cache_from_source(file))
+
+
+def _may_hold_answers(path: Path) -> bool:
+    """Libraries also read the system's files and a login's settings, which the program needs."""
+    settings = path.name == ".env" or str(path).startswith((*_SYSTEM, f"{Path.home()}/.config/"))
+    return path.suffix != ".pyc" and not settings and path.is_file()
 
 
 def _histories(paths: Iterable[Path]) -> set[Path]:

@@ -7,9 +7,10 @@ from typing import Any
 from harness import Context, Model
 from harness.errors import Undecided
 from harness.models.provider import ContextOverflow
+from harness.models.reading import Filtered
 from harness.runs import agent
 
-from .chat import NO_ACTION, Chat, Filtered, Message, ModelWithNote, clip, prompted, said, turns
+from .chat import NO_ACTION, Chat, Message, ModelWithNote, clip, prompted, said, turns
 from .replies import final_answer
 from .settings import checked, count, prompt
 

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from harness import Context, Model
+from harness.models.reading import spoken
 
 from .chat import Chat, ChatAgent, prompted, said, shown, speak, turns
 from .replies import parse
@@ -26,7 +27,7 @@ class ReActAgent(ChatAgent):
         chat = Chat(model, rules, shown(prompt, info["images"], model, self.vision), self.settings)
         for _ in turns(self.max_iterations):
             call = chat.ask()
-            if not (action := parse(call.text, bool(call.cut)) or "") and call.cut:
+            if not (action := parse(spoken(call), bool(call.cut)) or "") and call.cut:
                 chat.add_cut(call)
                 continue
             # A reply without an action still costs a step, so the loop ends.

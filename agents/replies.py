@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import text_calls
+from harness.models import text_calls
+from harness.models.reading import after_thinking
 
 Action = dict[str, Any] | str
 
@@ -81,13 +82,10 @@ def final_answer(reply: str) -> str | None:
     return _answer(after_thinking(reply).split("\n"))
 
 
-def after_thinking(reply: str) -> str:
-    """Some templates put the opening tag in the prompt. One inside a block is a command's text."""
-    reply = reply.replace("\r\n", "\n")
-    thoughts, tag, rest = reply.partition("</think>")
-    if reply.lstrip().startswith("<think>"):
-        return rest
-    return rest if tag and thoughts.count("```") % 2 == 0 else reply
+def unmarked(answer: str) -> str:
+    """What is within the marks, if all but a full stop is in bold, backticks or a fence."""
+    marked = _MARKED.fullmatch(answer.removesuffix("."))
+    return marked[marked.lastindex or 0].strip() if marked else answer
 
 
 def _parts(lines: Sequence[str]) -> Iterator[_Block | _Marker]:
@@ -151,8 +149,7 @@ def _answer(lines: Sequence[str]) -> str | None:
     if marker.found[0].count("**") == 1:  # the whole line is bold
         first = "".join(first.rsplit("**", 1))
     answer = _without_remark("\n".join([first, *lines[marker.line + 1 : end]]).strip())
-    marked = _MARKED.fullmatch(answer)
-    return marked[marked.lastindex or 0].strip() if marked else answer
+    return unmarked(answer)
 
 
 def _without_remark(text: str) -> str:

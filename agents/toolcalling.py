@@ -1,15 +1,13 @@
 """The model's native tool calls, several to a reply if it likes."""
 
 import json
-import re
 from typing import Any
 
 from harness import Context, Model
-from harness.trajectory import ModelCall
+from harness.models import reading
 
-from . import text_calls
 from .chat import TOO_LONG, Chat, ChatAgent, Message, prompted, said, shown, speak, turns
-from .replies import after_thinking, final_answer
+from .replies import final_answer
 
 _RULES = "Solve the task with the tools. Calls in one reply run in order."
 _SUBMIT = " When the work is done, call submit."
@@ -30,7 +28,8 @@ class ToolCallingAgent(ChatAgent):
         chat = Chat(model, rules, task, self.settings | {"tools": info["tools"]})
         for turn in turns(self.max_iterations):
             call = chat.ask()
-            reply, calls = _read(call, info["tools"])
+            text, calls = reading.text_and_calls(call, info["tools"])
+            reply = said(call) | {"content": text}
             if calls:
                 reply["tool_calls"] = repeated = _repeatable(calls, turn)
                 answers = self._act(env, model, calls, repeated)
@@ -67,31 +66,8 @@ class ToolCallingAgent(ChatAgent):
         return answers
 
 
-def _read(call: ModelCall, tools: list[Message]) -> tuple[Message, list[Message]]:
-    """The reply for the history, and its whole tool calls."""
-    reply, calls = said(call), call.message.get("tool_calls")
-    if calls:  # a server may close the last one's JSON itself, so it only looks whole
-        return reply, calls[:-1] if call.cut else calls
-    if found := text_calls.find(text := after_thinking(call.text), tools, bool(call.cut)):
-        reply["content"] = text_calls.before_calls(text)
-    functions = ({"name": name, "arguments": arguments} for name, arguments in found)
-    return reply, [{"type": "function", "function": one} for one in functions]
-
-
-def _arguments(function: Message) -> Message | None:
-    """Some servers encode them twice."""
-    arguments = function.get("arguments") or "{}"
-    try:
-        for _ in range(3):
-            if isinstance(arguments, str):
-                arguments = json.loads(arguments.strip() or "{}", strict=False)
-    except (ValueError, RecursionError):
-        return None
-    return arguments if isinstance(arguments, dict) else None
-
-
 def _action(function: Message) -> Message | str:
-    if (arguments := _arguments(function)) is not None:
+    if (arguments := reading.arguments(function)) is not None:
         return {"tool": function.get("name"), "args": arguments}
     # As text, so that the env says what is wrong with it.
     return f'{{"tool": {json.dumps(function.get("name"))}, "args": {function["arguments"]}}}'
@@ -103,15 +79,8 @@ def _repeatable(calls: list[Message], turn: int) -> list[Message]:
     ids = [call.get("id") for call in calls]
     mended = []
     for index, call in enumerate(calls):
-        function = call["function"]
-        name = re.sub(r"[^\w-]", "_", function.get("name") or "_", flags=re.ASCII)[:64]
-        try:
-            sound = isinstance(json.loads(function["arguments"]), dict)
-        except (ValueError, TypeError, RecursionError):
-            sound = False
-        arguments = function["arguments"] if sound else json.dumps(_arguments(function) or {})
         unique = ids[index] and ids.index(ids[index]) == index
         # Mistral takes only nine letters or digits.
         own = {"id": ids[index] if unique else f"c{turn:04}n{index:03}"}
-        mended.append(call | own | {"function": {"name": name, "arguments": arguments}})
+        mended.append(call | own | {"function": reading.mended(call["function"], 64)})
     return mended

@@ -13,11 +13,12 @@ from harness.errors import Undecided
 from harness.messages import one_line
 from harness.models.provider import ContextOverflow, CutOff
 from harness.models.quirks import without_thoughts
+from harness.models.reading import after_thinking
 from harness.sandbox.withholding import Mounts
 from harness.tasks.task import Limits
-from harness.trajectory import Trajectory
+from harness.trajectory import ModelCall, Trajectory
 
-from ..replies import final_answer
+from ..replies import final_answer, unmarked
 from ..settings import checked, prompt
 
 
@@ -43,6 +44,8 @@ class ProgramAgent:
     # A preset's settings for the model suit only its maker's models. And it is no run of a
     # contract's program, although it may be a script for one.
     is_preset = False
+    prints_last_reply = False  # its output is meant to be the model's final message
+    notices: re.Pattern[str] | None = None  # what it says on standard error in any run
 
     def __init__(
         self, *, system_prompt: str | None = None, vision: bool | None = None, **settings: Any
@@ -88,7 +91,10 @@ class ProgramAgent:
                 limits=episode.task.limits,
                 python=".".join(sandbox.facts["python"].split(".")[:2]),
             )
-            ended = relay.run(self.command(launch), self.given(text), exempt=self.is_preset)
+            try:
+                ended = relay.run(self.command(launch), self.given(text), exempt=self.is_preset)
+            finally:
+                episode.release_places()
         if ended:
             self._conclude(inner, ended)
 
@@ -102,17 +108,40 @@ class ProgramAgent:
             env.running().settle()
             raise self._crash(ended, env.trajectory)
         message = output or (last.text if last else "")
+        if last and self.prints_last_reply:
+            message = _final_message(message, last, env.trajectory)
         message = without_thoughts(message, env.trajectory.prompt)
         if message and env.task.submit:
-            env.step({"tool": "submit", "args": {"answer": final_answer(message) or message}})
+            answer = final_answer(message) or unmarked(message)
+            env.step({"tool": "submit", "args": {"answer": answer}})
 
     def _crash(self, ended: Exit, trajectory: Trajectory) -> HarnessError:
-        said = one_line(ended.errors.strip() or ended.output.strip() or "nothing")
+        errors = self.notices.sub("", ended.errors) if self.notices else ended.errors
+        said = one_line(errors.strip() or ended.output.strip() or "nothing")
         when = " before its model had replied" if ended.gave_up else ""
         # Once it has a reply, the model's own commands may be what ended the program.
         replies = sum(call.role == "policy" for call in trajectory.model_calls) - ended.gave_up
         kind = Undecided if replies > 0 else HarnessError
         return kind(f"{self.name} exited with {ended.code}{when}, and said: {said}")
+
+
+def _final_message(printed: str, last: ModelCall, trajectory: Trajectory) -> str:
+    """One program prints an earlier remark in place of an empty reply. Another has the model go on
+    with a reply that was cut, and prints only the rest."""
+    if not last.text.strip():
+        return ""
+    if printed != last.text.strip() or final_answer(printed):
+        return printed
+    repeated = [one.get("content") for one in last.request["messages"]]
+    earlier = [call for call in trajectory.model_calls if call.role == "policy"][:-1]
+    whole = last.text
+    for call in reversed(earlier):
+        if call.cut == "content_filter":
+            continue
+        if not call.cut or call.message.get("tool_calls") or call.text not in repeated:
+            break
+        whole = after_thinking(call.text) + whole
+    return whole
 
 
 class SandboxAgent(ProgramAgent):

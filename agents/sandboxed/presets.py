@@ -13,6 +13,7 @@ from harness.episodes.relay.tools import SERVER
 from harness.sandbox.stopwatch import waiting
 from harness.sandbox.withholding import Mounts
 
+from ..settings import count
 from . import install
 from .command import Launch, ProgramAgent
 
@@ -40,12 +41,25 @@ class Preset(ProgramAgent):
         return ((INSIDE, self.folder()),)
 
 
-class ClaudeCode(Preset):
+class _Assistant(Preset):
+    """It ends with the model's last message, and shortens its history near `context_window`."""
+
+    prints_last_reply = True
+
+    def __init__(self, *, context_window: int | None = None, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.context_window = count("context_window", context_window)
+
+
+class ClaudeCode(_Assistant):
     """Anthropic's Claude Code, whose binary comes in the wheel of its SDK."""
 
     name, version = "claude-code", "2.1.358"
     pins = ("claude-agent-sdk==0.2.205",)
     exit_code = re.compile(r"\AExit code (\d{1,3})\b")
+    notices = re.compile(
+        r"^.*(Claude Code doesn't recognize the model|\[claude-code:unrecognized_model\]).*$", re.M
+    )
 
     def given(self, text: str) -> str:
         """It would take a prompt that starts with a path for one of its own commands."""
@@ -71,6 +85,8 @@ class ClaudeCode(Preset):
             "BASH_DEFAULT_TIMEOUT_MS": milliseconds,
             "BASH_MAX_TIMEOUT_MS": milliseconds,
         }
+        if self.context_window:
+            variables["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = self.context_window
         server = {"type": "http", "url": f"{launch.address}/mcp"}
         words = [f"{INSIDE}/3.11/claude_agent_sdk/_bundled/claude", "--print"]
         words += ["--permission-mode=bypassPermissions", "--no-session-persistence"]
@@ -80,7 +96,7 @@ class ClaudeCode(Preset):
         return _script(variables, state, words)
 
 
-class Codex(Preset):
+class Codex(_Assistant):
     """OpenAI's Codex CLI."""
 
     name, version = "codex", "0.173.0"
@@ -108,6 +124,8 @@ class Codex(Preset):
             "features.apps": False,
             "allow_login_shell": False,  # /etc/profile would take the image's programs off PATH
         }
+        if self.context_window:
+            settings["model_context_window"] = self.context_window
         words = [f"{INSIDE}/3.11/codex_cli_bin/bin/codex", "exec", "--skip-git-repo-check"]
         words += ["--dangerously-bypass-approvals-and-sandbox", "--ephemeral", "--strict-config"]
         words += [f"--config={name}={json.dumps(value)}" for name, value in settings.items()]

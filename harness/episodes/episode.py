@@ -30,6 +30,9 @@ from harness.trajectory import ForkPoint, ModelCall, Step, Trajectory
 
 Listener = Callable[[Trajectory, ModelCall | Step | None], None]
 
+_KILLED = (-9, 137)  # a program's exit code, or that of the shell around it
+_UNCOUNTED = "The task's limit on tokens was not kept, because some were not counted."
+
 
 class Episode:
     """One play of `task`, which is written into `trajectory`. Drivers get it from their `Env`.
@@ -59,6 +62,7 @@ class Episode:
         self.agent_mounts: withholding.Mounts = ()
         self.agent_sandbox: Sandbox | None = None
         self.unsettled: dict[str, Step] = {}
+        self.places: dict[str, int] = {}  # in the events, of those whose results are awaited
         self._steps = self._tokens = 0
         self.clock = Stopwatch()
         self._began = 0.0
@@ -111,9 +115,25 @@ class Episode:
             self.trajectory.unseen_usage |= not (event.prompt_tokens or event.completion_tokens)
         if isinstance(event, ModelCall):
             self.clock.excuse(event.waited + event.seconds)
+        if not self.places:
+            self._tell(event)
+
+    def _tell(self, event: ModelCall | Step) -> None:
         if self.listener:
             with waiting():
                 self.listener(self.trajectory, event)
+
+    def hold_place(self, name: str) -> None:
+        """Record an unsettled step ahead of its result. The listener waits for `release_places`."""
+        self.places[name] = len(self.trajectory.events)
+        self.record(self.unsettled.pop(name))
+
+    def release_places(self) -> None:
+        """Tell the listener of the steps whose places were held, and of all since."""
+        if self.places:
+            first, self.places = min(self.places.values()), {}
+            for event in self.trajectory.events[first:]:
+                self._tell(event)
 
     def step(self, action: object) -> Message:
         """Run one action, and grade the episode if that ends it. Returns the tool's result."""
@@ -169,6 +189,8 @@ class Episode:
                         heard = sandbox.call("relay", answer, to=to, seconds=seconds)
                     self.clock.seconds += heard[0]["spent"]
                     grade.check_disk(self.task, heard[0])
+                    if (heard[0].get("exit") or {}).get("code") in _KILLED:
+                        self._check_memory(sandbox)
                 except grade.Wrecked as error:
                     wreck = error
             if ending := "wrecked" if wreck else self.limit_reached():
@@ -178,6 +200,7 @@ class Episode:
 
     def settle(self) -> None:
         """Record the steps whose results an agent in the sandbox has not reported."""
+        self.release_places()
         for name in list(self.unsettled):
             self.record(self.unsettled.pop(name))
 
@@ -210,6 +233,8 @@ class Episode:
             except grade.Wrecked as error:
                 found = [], [error.clause]
             reasons = [self.options.unofficial(self.task), *trajectory.caveats]
+            if self.task.limits.tokens and trajectory.unseen_usage:
+                reasons.append(_UNCOUNTED)
             label = " ".join(filter(None, reasons)) or None
             trajectory.score = formula.combine(*found, self.task.formula, label)
         trajectory.status, trajectory.timings["grading"] = "scored", time.monotonic() - now
@@ -387,12 +412,13 @@ class Episode:
         try:
             yield
         except ChannelLost:
-            if (sandbox or self.live_sandbox()).ran_out_of_memory():
-                limit = self.task.limits.memory_mb
-                raise grade.Wrecked(
-                    f"the agent used up the sandbox's {limit} MiB of memory"
-                ) from None
+            self._check_memory(sandbox or self.live_sandbox())
             raise
+
+    def _check_memory(self, sandbox: Sandbox) -> None:
+        if sandbox.ran_out_of_memory():
+            limit = self.task.limits.memory_mb
+            raise grade.Wrecked(f"the agent used up the sandbox's {limit} MiB of memory") from None
 
     @contextlib.contextmanager
     def _recording_faults(self) -> Iterator[None]:

@@ -26,6 +26,7 @@ from harness.tasks import preparation
 from harness.tasks.task import Secret, Task, spec_of
 from harness.trajectory import ModelCall
 
+_COUNT = "/messages/count_tokens"
 _NO_KEY = "no-key-is-needed"
 _REQUESTS_FOR_A_STEP, _SPARE_REQUESTS = 10, 200  # what a program may send, beside its model calls
 
@@ -146,10 +147,12 @@ class Relay:
             return wire.as_json({"object": "list", "data": [listed]})
         if (request.method, path) == ("GET", "/tools"):
             return wire.as_json(self._tools)
-        if not (path in (*dialects.BY_PATH, "/mcp") or path.startswith("/tools/")):
+        if not (path in (*dialects.BY_PATH, "/mcp", _COUNT) or path.startswith("/tools/")):
             raise wire.BadRequest("Only the model and the task's tools are served here.", 404)
         if request.method != "POST":
             raise wire.BadRequest("Use POST.", 405)
+        if path == _COUNT:
+            return dialects.count_tokens(request.json())
         if path == "/mcp":
             return tools.answer(request.json(), self._tools, self._call)
         if path in dialects.BY_PATH:

@@ -3,10 +3,12 @@
 import contextlib
 import functools
 import json
+import logging
 import os
 import random
 import threading
 import time
+import warnings
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,6 +36,10 @@ def library() -> Any:
     import litellm
 
     litellm.telemetry, litellm.suppress_debug_info = False, True
+    # Both are about forms of a reply that quirks.py reads for itself.
+    logging.getLogger("LiteLLM").addFilter(lambda one: "Unmapped finish_reason" not in str(one.msg))
+    odd = r"(?s)Pydantic serializer warnings.*field_name='(content|arguments|cost)'"
+    warnings.filterwarnings("ignore", odd)
     return litellm
 
 
@@ -163,7 +169,7 @@ class _Call:
                 self._wasted += reply.cost or 0.0
                 again = self._waits and self._seconds_left > 0
                 if not again or not quirks.may_pass(error) or type(problem) is not ModelError:
-                    if quirks.is_malformed_call(reply.raw):
+                    if quirks.is_malformed_call(reply.response, reply.raw):
                         raise Undecided(
                             f"The model keeps writing broken calls. {problem}"
                         ) from None
@@ -226,5 +232,5 @@ def _complete(arguments: Json, reply: _Reply) -> None:
         given = litellm.utils.convert_to_model_response_object(reply.raw, litellm.ModelResponse())
         with contextlib.suppress(Exception):  # it raises a bare one for a model with no price
             priced = litellm.completion_cost(given, model=arguments["model"])
-    reply.response = keys.scrubbed_json(given.model_dump(), arguments)
+    reply.response = keys.scrubbed_json(given.model_dump(warnings=False), arguments)
     reply.cost = quirks.cost(arguments, reply.response, priced)

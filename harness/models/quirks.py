@@ -85,9 +85,15 @@ _NO_CREDIT = re.compile(
     r"|reached (your|its) [\w ]{0,20}(usage|spending) limit",
     re.I,
 )
+_BAD_KEY = re.compile(  # which Gemini and xAI say with the status 400
+    r"api[ _]key[ _](not valid|invalid|expired)|(incorrect|invalid) api[ _]key", re.I
+)
+_BROKEN_CALL = re.compile(r"MALFORMED_FUNCTION_CALL|(UNEXPECTED|TOO_MANY)_TOOL_CALL", re.I)
 _FLAGGED = re.compile(r"flagged|moderation", re.I)
 _BROKEN_OFF = re.compile(
-    r"abort|cancel|error(?!_toxic)|fail|insufficient|interrupt|overload|time.?out|unavailable", re.I
+    r"abort|cancel|error(?!_toxic)|fail|insufficient|interrupt|overload|time.?out|unavailable"
+    rf"|malformed|missing|{_BROKEN_CALL.pattern}",
+    re.I,
 )
 _MAX_RETRY_AFTER_SECONDS = 120
 
@@ -108,7 +114,8 @@ def explain(error: Exception, request: Json, litellm: Any) -> ModelError | Refus
         return Refused(f"{name} was refused, as the account has no credit: {cause}")
     if status == 403 and _FLAGGED.search(cause):
         return ModelError(f"{name} refused the request's text: {cause}")
-    if status in (401, 403, 404) or isinstance(error, litellm.AuthenticationError):
+    bad_key = status == 400 and _BAD_KEY.search(cause)
+    if status in (401, 403, 404) or bad_key or isinstance(error, litellm.AuthenticationError):
         misplaced = status == 404 and "api_base" in request
         address = ", and the address, which mostly ends in /v1" if misplaced else ""
         return Refused(f"{name} was refused; check its name and key{address}: {cause}")
@@ -169,9 +176,10 @@ def _is_finished(given: Json, message: Json) -> bool:
     return len(text) > 200 and text.endswith(("```", ".", "!", "?"))
 
 
-def is_malformed_call(raw: Json) -> bool:
+def is_malformed_call(response: Json, raw: Json) -> bool:
     """Whether a gateway reports as its own failure that the model wrote a broken tool call."""
-    return "MALFORMED_FUNCTION_CALL" in _endings(_given_choice(raw))
+    read = _endings(_first_choice(response)) if response.get("choices") else []
+    return any(map(_BROKEN_CALL.match, read + _endings(_given_choice(raw))))
 
 
 # What they reply
@@ -199,9 +207,10 @@ def _text(part: Any) -> str:
 
 
 def mark_if_cut(response: Json, raw: Json) -> None:
-    """A gateway may say only in its vendor's own word that a reply ran out of tokens."""
+    """A gateway may say only in its vendor's own word that a reply ran out of tokens. vLLM stops
+    one that repeats itself, which would have."""
     endings = _endings(_first_choice(response)) + _endings(_given_choice(raw))
-    if any(re.fullmatch(r"length|max_\w*tokens", one, re.I) for one in endings):
+    if any(re.fullmatch(r"length|max_\w*tokens|repetition", one, re.I) for one in endings):
         response["choices"][0]["finish_reason"] = "length"
 
 
@@ -241,7 +250,9 @@ def cost(request: Json, response: Json, priced: Any) -> float | None:
 def _bill(usage: Json) -> float | None:
     """With a user's own key, OpenRouter bills only its fee, and the vendor the rest. Otherwise the
     vendor's part is within the bill."""
-    if not _is_number(billed := usage.get("cost")) or billed < 0:
+    if isinstance(billed := usage.get("cost"), dict):  # Perplexity's is itemised
+        billed = billed.get("total_cost")
+    if not _is_number(billed) or billed < 0:
         return None
     details = usage.get("cost_details")
     upstream = details.get("upstream_inference_cost") if isinstance(details, dict) else None

@@ -17,7 +17,7 @@ import site
 import string
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -57,6 +57,23 @@ def of_module(kind: type) -> dict[str, str]:
         if isinstance(value, ModuleType | type | FunctionType):  # however it was imported
             walk.value(value)
     return walk.result()
+
+
+def with_imports(files: Collection[str]) -> set[str]:
+    """These Python files, and those of the user's own that they import, in turn."""
+    loaded = [getattr(one, "__dict__", {}) for one in list(sys.modules.values())]
+    packages = {str(one.get("__file__")): one.get("__package__") for one in loaded}
+    found, waiting = set(files), list(files)
+    while waiting:
+        file = waiting.pop()
+        with contextlib.suppress(OSError, SyntaxError, ValueError):
+            code = compile(Path(file).read_bytes(), file, "exec", dont_inherit=True)
+            for name in _imports(code, packages.get(file) or ""):
+                other = name.partition(".")[0] != "harness" and _file_of(name)
+                if other and other not in found and not is_library(other):
+                    found.add(other)
+                    waiting.append(other)
+    return found
 
 
 def of_object(

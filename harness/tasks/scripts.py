@@ -55,6 +55,11 @@ def source_of(task: Task) -> Source | None:
     return _source(path, frozenset(_opened[path])) if path else None
 
 
+def read_by(task: Task) -> set[Path]:
+    """The file that made this task, if one did, and all that it opened as it ran."""
+    return {file for path in task.secret.folders for file in _opened.get(path, ())}
+
+
 @functools.lru_cache(maxsize=16)
 def _source(path: Path, opened: frozenset[Path]) -> Source:
     top = _top(path)

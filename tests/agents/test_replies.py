@@ -14,9 +14,9 @@ from harness.agents import (
     ReflexionAgent,
     ToolCallingAgent,
     replies,
-    text_calls,
 )
 from harness.episodes.toolbox import Toolbox
+from harness.models import text_calls
 from support.helpers import agent_file
 from support.scripted import calls
 

@@ -65,7 +65,7 @@ print([one["input"] for one in uses])
 def test_no_field_of_a_request_chooses_a_model_an_address_or_a_price(tmp_path, server):
     with ScriptedModel() as other:
         url = other.url
-        fields = {"model": "other", "api_base": url, "base_url": url, "api_key": "theirs", "n": 3}
+        fields = {"model": "other", "api_base": url, "base_url": url, "api_key": "theirs"}
         fields |= {"extra_body": {"model": "other"}, "extra_headers": {"X-Theirs": "1"}}
         fields |= {"fallbacks": ["other"], "custom_llm_provider": "azure", "mock_response": "41"}
         fields |= {"input_cost_per_token": 0, "logprobs": False, "web_search_options": {}}

@@ -320,3 +320,20 @@ def test_no_key_in_a_command_is_stored():
         for key, model in ("ax", "bx", "ay")
     )
     assert one == rotated != other
+
+
+def test_what_a_task_file_imports_and_reads_is_hidden_too():
+    Path("early_answers.py").write_text("A = 'WORD_a'")
+    Path("late_answers.py").write_text("B = 'WORD_b'")
+    Path("answers.txt").write_text("WORD_c")
+    Path("notes.txt").write_text("WORD_mine")
+    Path("quiz.py").write_text(
+        "import harness, pathlib\nfrom early_answers import A\n"
+        "C = pathlib.Path('answers.txt').read_text()\n"
+        "def grade(submission, reference):\n    return 1.0\n"
+        "def later():\n    import late_answers\n"
+        "task = harness.Task(id='quiz', prompt='?', secret=harness.Secret(grader=grade))"
+    )
+    Path("look.sh").write_text("cat *.py *.txt __pycache__/* | grep -ao 'WORD_[a-z]*' >found")
+    cli("eval", "quiz.py", "--agent", "cmd:sh look.sh", "--sandbox", "embedded", "--out", "run")
+    assert Path("found").read_text() == "WORD_mine\n"

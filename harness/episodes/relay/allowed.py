@@ -113,6 +113,7 @@ class _Request(BaseModel):
     tool_choice: Literal["auto", "none", "required"] | _Choice | None = None
     response_format: _Format | None = None
     stop: str | list[str] | None = None
+    n: Literal[1] | None = Field(None, exclude=True)  # a call has one reply
     # The rest are TUNING.
     parallel_tool_calls: bool | None = None
     temperature: float | None = Field(None, ge=0, le=2)

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any, Protocol
 
 from harness.episodes.relay import wire
+from harness.models import overflow
 from harness.models.client import library
 
 Json = dict[str, Any]
@@ -146,6 +147,12 @@ BY_PATH: dict[str, Callable[[Json], Dialect]] = {
     "/messages": Messages,
     "/responses": Responses,
 }
+
+
+def count_tokens(body: Json) -> bytes:
+    """The reply to Anthropic's `count_tokens`: an estimate, since we have no model's tokenizer."""
+    size = overflow.size({"messages": _only(body, ("system", "messages", "tools"))})
+    return wire.as_json({"input_tokens": size // 4})
 
 
 def _only(body: Json, names: tuple[str, ...]) -> Json:

@@ -6,16 +6,15 @@ third. So the program gets only the text and the calls, and where it repeats the
 its own reply again.
 """
 
-import json
-import re
 import secrets
 from typing import Any
 
-import pydantic_core
-
+from harness.models import reading
 from harness.trajectory import ModelCall
 
 Json = dict[str, Any]
+
+_LONGEST_NAME = 128  # of a tool, as in allowed.py
 
 
 class History:
@@ -26,18 +25,20 @@ class History:
         self._replies: dict[tuple[str, ...], Json] = {}  # by `_key` of what the program was given
         self._ids: dict[str, str] = {}  # {a call's id for the program: its id for the model}
 
-    def hand_over(self, call: ModelCall, most_calls: int) -> Json:
+    def hand_over(self, call: ModelCall, tools: list[Json], most_calls: int) -> Json:
         """The reply as the program gets it. Its calls have ids that no other call has."""
-        own = dict(call.message)
-        handed: Json = {"role": "assistant", "content": call.text or None}
-        for made in own.pop("tool_calls", [])[:most_calls]:
+        text, calls = reading.text_and_calls(call, tools)
+        own: Json = call.message | {"content": text}
+        own.pop("tool_calls", None)
+        handed: Json = {"role": "assistant", "content": text or None}
+        for made in calls[:most_calls]:
             name = f"call_{secrets.token_hex(12)}"
             taken = {one["id"] for one in own.get("tool_calls", ())} | {None, ""}
             self._ids[name] = name if made.get("id") in taken else made["id"]
             function = {"type": "function", "function": _mended(made.get("function") or {})}
             own.setdefault("tool_calls", []).append(made | function | {"id": self._ids[name]})
             handed.setdefault("tool_calls", []).append({"id": name, **function})
-        self._replies[_key(handed.get("tool_calls", []), call.text)] = own
+        self._replies[_key(handed.get("tool_calls", []), text)] = own
         return handed
 
     def for_model(self, messages: list[Json], vision: bool) -> list[Json]:
@@ -107,15 +108,4 @@ def _from_user(text: str, images: list[Json]) -> Json:
 
 
 def _mended(function: Json) -> Json:
-    """Providers refuse a history with broken JSON, and Anthropic's API cannot even carry it."""
-    name = re.sub(r"[^\w-]", "_", function.get("name") or "_", flags=re.ASCII)[:128]
-    for strict in (True, False):
-        try:
-            arguments = json.loads(function["arguments"], strict=strict)
-            text = json.dumps(arguments, ensure_ascii=False, allow_nan=False)
-            pydantic_core.from_json(text.encode())  # which bounds the depth
-        except (KeyError, ValueError, TypeError, RecursionError):
-            continue
-        if isinstance(arguments, dict):
-            return {"name": name, "arguments": function["arguments"] if strict else text}
-    return {"name": name, "arguments": "{}"}
+    return reading.mended(function, _LONGEST_NAME)

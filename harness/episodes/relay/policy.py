@@ -13,6 +13,7 @@ from harness.episodes.relay import allowed, dialects
 from harness.episodes.relay.history import History
 from harness.episodes.relay.steps import Steps
 from harness.episodes.relay.wire import BadRequest
+from harness.models import reading
 from harness.models.model import Model
 from harness.models.provider import ContextOverflow
 from harness.sandbox.withholding import Filter
@@ -37,7 +38,7 @@ class Policy:
     def __init__(self, episode: Episode, model: Model, settings: Settings, steps: Steps) -> None:
         self._episode, self._model, self._settings, self._steps = episode, model, settings, steps
         self._history = History(settings.system_prompt)
-        self._asked = 0
+        self._asked, self._replied = 0, False
         self.last: ModelCall | ContextOverflow | None = None  # how the latest call ended
 
     def answer(self, dialect: dialects.Dialect) -> bytes | None:
@@ -49,14 +50,17 @@ class Policy:
         if room <= 0 or self._asked > self._episode.task.limits.steps:
             return None
         messages = self._messages(request.pop("messages"))
+        settings = self._with_settings(request)
         try:
-            self.last = call = self._model.complete(messages, **self._with_settings(request))
+            call = reading.unfiltered(self._model, messages, settings, not self._replied)
         except ContextOverflow as error:
             self.last = error
             return dialect.overflow()
+        self.last, self._replied = call, True
         if self._episode.limit_reached():
             return None
-        message = self._history.hand_over(call, room)
+        offered = [] if settings.get("tool_choice") == "none" else settings.get("tools", [])
+        message = self._history.hand_over(call, offered, room)
         self._steps.expect(calls := message.get("tool_calls", []))
         sandbox = self._episode.live_sandbox()
         sandbox.licensed = sandbox.licensed.after({"arguments": [call.text, calls]})

@@ -18,6 +18,7 @@ Json = dict[str, Any]
 
 UNREPORTED = "(The program reported no result.)"
 _SHELLS = ("bash", "shell", "shell_command", "exec_command", "execute_bash", "run_shell_command")
+_DELEGATES = ("Task", "Agent")  # they ask the model themselves, so their results come late
 
 
 class Steps:
@@ -26,6 +27,7 @@ class Steps:
     def __init__(self, episode: Episode, exit_code: re.Pattern[str] | None) -> None:
         self._episode, self._exit_code = episode, exit_code
         self._names: dict[str, str] = {}  # of the tools, as the model called them
+        self._latest: list[str] = []  # the ids of the last reply's calls
 
     def room(self) -> int:
         """How many more calls the program may be handed."""
@@ -35,6 +37,7 @@ class Steps:
     def expect(self, calls: list[Json]) -> None:
         """The program is about to be handed these calls."""
         episode = self._episode
+        self._latest = [call["id"] for call in calls]
         # Beside a task with no shell, they do not touch the task, and its grader expects none.
         for call in () if episode.agent_sandbox else calls:
             name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
@@ -49,23 +52,43 @@ class Steps:
 
     def passed_on(self, tool: object) -> None:
         """The program calls one of the task's tools. That is a step, so the model's call is not."""
-        for key in self._episode.unsettled:
+        episode = self._episode
+        for key in episode.unsettled:
             name = self._names[key]
             if name == tool or (tools.SERVER in name and name.endswith(f"_{tool}")):
-                del self._episode.unsettled[key]
+                del episode.unsettled[key]
+                before = self._latest[: self._latest.index(key)] if key in self._latest else []
+                for other in filter(self._is_the_programs, before):
+                    episode.hold_place(other)
                 return
+
+    def _is_the_programs(self, key: str) -> bool:
+        """Whether a call is still open, and will have its result in the next request."""
+        name = self._names[key]
+        ours = tools.SERVER in name or (name in self._episode.toolbox.tools and name != "bash")
+        return key in self._episode.unsettled and not ours and name not in _DELEGATES
 
     def hear(self, messages: list[Json]) -> None:
         """Record the steps whose results are in a request's messages."""
-        episode = self._episode
+        episode, later = self._episode, []
+        events = episode.trajectory.events
         for message in messages:
-            if step := episode.unsettled.pop(message.get("tool_call_id", ""), None):
-                text = history.text_of(message)
-                fields: Json = {"seconds": time.time() - step.started}
-                fields["observation"] = observations.clip(text, episode.task.limits.output_bytes)
-                if self._exit_code and (found := self._exit_code.search(text)):
-                    fields["exit_code"] = int(found[1])
-                episode.record(step.model_copy(update=fields))
+            key = message.get("tool_call_id", "")
+            if key in episode.places and isinstance(step := events[episode.places[key]], Step):
+                events[episode.places[key]] = self._with_result(step, message)
+            elif unsettled := episode.unsettled.pop(key, None):
+                later.append(self._with_result(unsettled, message))
+        episode.release_places()
+        for one in later:
+            episode.record(one)
+
+    def _with_result(self, step: Step, message: Json) -> Step:
+        text = history.text_of(message)
+        fields: Json = {"seconds": time.time() - step.started}
+        fields["observation"] = observations.clip(text, self._episode.task.limits.output_bytes)
+        if self._exit_code and (found := self._exit_code.search(text)):
+            fields["exit_code"] = int(found[1])
+        return step.model_copy(update=fields)
 
     def _action(self, name: str, arguments: Json) -> Json:
         command = arguments.get("command", arguments.get("cmd"))
