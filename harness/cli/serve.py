@@ -37,6 +37,9 @@ class _Rules:
         bool,
         Option("--allow-bank-management/--no-bank-management", help="Let users add questions."),
     ] = True
+    public_data_files: Annotated[
+        bool, Option("--public-data-files", help="Let anyone download the questions' files.")
+    ] = False
     grading_workers: Annotated[int, Option(min=1, max=256, help="Uploads graded at once.")] = 4
     max_attempts: Annotated[int, Option(min=1, help="Uploads for a question in one run.")] = 5
     max_daily_attempts: Annotated[

@@ -10,7 +10,7 @@ from harness.trajectory import Criterion, Score, Step, Trajectory
 # Listed, so that an environment's new label is private until someone has thought about it.
 _LABELS = (
     *("capability", "capabilities", "task_type", "domain", "difficulty", "tags"),
-    *("split", "family", "level", "revision", "attempt", "run_status", "dry_run"),
+    *("split", "family", "level", "revision", "attempt", "run_status"),
 )
 UNDECIDED = "Grading failed, and the work that was handed in may be the cause, so it counts as 0."
 _SKIPPED = "It cannot run on this server. The operator can see why."

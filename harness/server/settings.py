@@ -21,6 +21,7 @@ class Settings:
     allow_token_registration: bool = False
     allow_registration: bool = False
     allow_uploads: bool = True  # of questions, by others than operators
+    public_data_files: bool = False
     grading_workers: int = 4
     max_attempts: int = 5
     max_daily_attempts: int = 100

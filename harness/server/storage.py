@@ -30,6 +30,7 @@ class Storage:
     def __init__(self, state: State, settings: Settings) -> None:
         self._state, self._runs = state, settings.store / "runs"
         self.limit = settings.max_stored_gib * 2**30
+        self._uploads = settings.allow_uploads
         self._lock = threading.Lock()
         self._growing: collections.Counter[str] = collections.Counter()
         self._sizes: dict[str, int] = {}  # of runs at rest, which need no second look
@@ -94,11 +95,12 @@ class Storage:
     def _refuse_past(self, used: int, more: int) -> None:
         if used + more >= self.limit:
             upload = ", too much for this upload" if used < self.limit else ""
+            advice = "Withdraw questions that you uploaded, or ask" if self._uploads else "Ask"
             raise Rejected(
                 413,
                 f"A user may store {_amount(self.limit)} on this server, and you have "
-                f"{_amount(used)}{upload}. Nothing was stored, and no attempt was used. Withdraw "
-                "questions that you uploaded, or ask the operator to raise --max-stored-gib.",
+                f"{_amount(used)}{upload}. Nothing was stored, and no attempt was used. "
+                f"{advice} the operator to raise --max-stored-gib.",
             )
 
 

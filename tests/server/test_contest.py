@@ -324,3 +324,41 @@ def test_what_is_public_goes_by_fields_and_not_by_wording():
     assert [one.evidence for one in shown.contract] == ["own", None]
     task = harness.Task(id="t", prompt="", skip="It needs /secret/answers.json.")
     assert "secret" not in public.skip(task, Options()) + public.reason("skipped", task.skip)
+
+
+def test_private_files_need_a_token_which_may_be_in_the_address(host, tmp_path):
+    path, token = "/bench/questions/q/data/in.txt", host.token()
+    assert host.client().get(path).status_code == 401
+    assert host.client().get(f"http://token:wrong@127.0.0.1{path}").status_code == 401
+    assert host.client().get(f"http://token:{token}@127.0.0.1{path}").text == "6"
+    assert host.client(token).get(path).text == "6"
+    assert site(tmp_path, public_data_files=True).client().get(path).text == "6"
+
+
+def test_the_shipped_banks_files_need_no_token(tmp_path):
+    tasks = catalog.select(["questions"])
+    task = next(one for one in tasks if one.files and not one.skip and not one.requires)
+    http = TestClient(create_app(Settings(store=tmp_path, tasks=[task])), "http://127.0.0.1")
+    assert http.get(f"/bench/questions/{task.id}/data/{next(iter(task.files))}").is_success
+
+
+def test_a_server_offers_nothing_that_it_has_turned_off(tmp_path):
+    question(tmp_path / "bank", "live", setup="true")
+    closed = site(tmp_path, max_episodes=0, allow_uploads=False, max_stored_gib=0)
+    http = closed.client()
+    assert "/tasks/q" in (listing := http.get("/tasks").text) and "/tasks/live" not in listing
+    assert "turned episodes off" in (page := http.get("/tasks/live").text)
+    assert "use /episodes" not in page
+    assert "Self-reported" in (board := http.get("/leaderboard").text) and "Observed" not in board
+    with pytest.raises(Rejected, match=r"used\. Ask the operator"):
+        closed.server.storage.check(1)
+
+
+def test_an_uploaded_question_is_not_said_to_count(host, monkeypatch):
+    host.server.accounts.add_login("una", PASSWORD)
+    http = logged_in(host, "una")
+    assert "counts only your first" in http.get("/tasks/q").text
+    served = dict(host.server.tasks)
+    monkeypatch.setattr(type(host.server), "tasks", served)
+    monkeypatch.setattr(host.server.banks, "official", {})
+    assert "counts only your first" not in (page := http.get("/tasks/q").text) and "dry run" in page

@@ -112,7 +112,7 @@ def test_from_a_login_to_the_leaderboard(page, host, tmp_path):
     page.reload()
     assert len(rows(page)) == 1 and secret[:6] in rows(page)[0] and secret not in page.content()
     page.goto(printed.split()[-1])
-    assert "A dry run does not count" in rows(page, "#standing")[0]
+    assert not rows(page, "#standing")
 
     page.goto("/tasks/easy")
     again = page.locator("pre.commands").last.inner_text()

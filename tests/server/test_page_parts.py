@@ -104,7 +104,8 @@ def test_a_long_run_with_trials_a_benchmarks_table_and_a_damaged_neighbour(tmp_p
     (tmp_path / "damaged/run.db").write_bytes(b"junk" * 100)
     listing = client.get("/runs").text
     long, damaged = re.findall(r'href="(/runs/\w+)"', listing)
-    assert "cannot be read" in listing and client.get(damaged).status_code == 503
+    assert "cannot be read" in listing and client.get(damaged).status_code == 422
+    assert f'value="{damaged.removeprefix("/runs/")}"' not in listing  # no tick box
     page = client.get(long, params={"page": 2, "q": "dev"}).text
     assert "pass@2</dt><dd>1.00" in page and "pass^2 0.00" in page and "AgentBench" in page
     assert page.count('<tr id="attempt-') == 20 and 'href="?q=dev&amp;page=1#list"' in page
@@ -273,6 +274,11 @@ def test_ten_elements_and_a_slab_without_a_third_vector(in_this_process):
     alloy = atoms.parse(browsed.STRUCTURES["alloy.json"].encode(), "json")
     pairs = itertools.combinations(drawing.model(alloy)["colours"].values(), 2)
     assert min(math.dist(*pair) for pair in pairs) >= 0.2
+    mixed = {"lattice": [[4, 0, 0], [0, 4, 0], [0, 0, 4]], "frac_coords": [[0, 0, 0]]}
+    mixed["species"] = [{"Ba": 0.5, "Sr": 0.5}]
+    for found in (alloy, atoms.parse(json.dumps(mixed).encode(), "json")):
+        colours = drawing.model(found)["colours"].values()
+        assert sum(green > 1.2 * max(red, blue) for red, green, blue in colours) == 1
     words, picture = drawn(browsed.STRUCTURES["slab.xyz"].encode(), "extxyz")
     assert words.endswith("C2 · 2 atoms 2.460 \xd7 2.460 Å, 120°, periodic in 2D")
     assert [one.get("class") for one in picture].count("edge") == 4

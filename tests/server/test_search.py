@@ -2,6 +2,7 @@
 
 import re
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import pytest
 from fastapi.testclient import TestClient
@@ -12,7 +13,7 @@ from harness.reports.run_cache import current
 from harness.runs.store import Store
 from harness.server.app import create_app
 from harness.server.settings import Settings
-from harness.server.ui import prose, search, viewer
+from harness.server.ui import causes, instances, prose, search, viewer
 from support import browsed
 from support.page_helpers import MARKUP
 
@@ -125,3 +126,56 @@ def test_what_is_no_formula_stays_as_it_was_typed(source):
 )
 def test_a_formula_past_the_limits_is_shown_as_its_source(formula):
     assert f"<code>{formula}</code>" in prose.markdown(f"${formula}$")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *("2*3*4", "2**3**4", "*.txt and *.log", "__init__.py", "*OH to O*", "**/a and b/**"),
+        *(r"\\host\_x \* y", "> 5 eV", "~~5 or 6~~", "$5-$10", "|a| |-| |1|2|"),
+    ],
+)
+def test_signs_in_prose_stay(source):
+    assert prose.markdown(source.replace("| |", "|\n|")).striptags() == source
+
+
+def test_lists_keep_their_numbers_and_bold_is_bold():
+    shown = prose.markdown("3. **a**: b\n7. c")
+    assert '<li value="7">' in shown and "<strong>a</strong>" in shown
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        *(r"\ce{H2O}", r"\cancel{3}x", r"1\phantom{2}", r"a \\ b", "50% x", r"\mathbf{ab}"),
+        r"\begin{foo}a\end{foo}",
+    ],
+)
+def test_a_formula_that_would_change_is_shown_as_its_source(formula):
+    assert f"<code>{formula}</code>" in prose.markdown(f"${formula}$")
+
+
+def test_common_formulas_are_set():
+    rows = prose.markdown(r"$$\begin{aligned} a &= b \\ c &= d \end{aligned}$$")
+    assert rows.count("<mtr>") == 2 and rows.striptags() == "a=bc=d"
+    assert prose.markdown(r"$3.6\,\text{\AA}$").striptags() == "3.6Å"
+    assert 'class="boxed"' in prose.markdown(r"$\boxed{42}$")
+    for formula in (r"\left(\frac{a}{\sqrt{2}}\right)^2", r"\sum_{i=1}^N \bar{x}_i \times 5\%"):
+        assert "<math" in prose.markdown(f"${formula}$")
+
+
+def test_a_cause_leads_with_its_error_and_a_criterion_has_its_message():
+    row = {"status": "error", "undecided": True, "reason": "Raised 7", "ending": None, "score": 0}
+    failed = row | {"status": "scored", "undecided": False, "reason": "project: no file"}
+    rows = [one | {"attempt": 1, "task": "t"} for one in (row, failed)]
+    visitor = SimpleNamespace(trusted=True, reason=lambda status, reason: reason)
+    found = causes._grouped(SimpleNamespace(episodes=rows), visitor)
+    assert [one.summary for one in found] == [
+        "Raised … (undecided: counts as 0)",
+        "project: no file",
+    ]
+
+
+def test_unfinished_trials_leave_a_task_equal_so_far():
+    assert instances.Instance("t", None, [{}] * 3, [0, 0]).equal_so_far
+    assert not instances.Instance("t", None, [{}] * 3, [0, 1]).equal_so_far

@@ -182,6 +182,8 @@ def test_what_an_agent_wrote_stays_text(page):
     assert page.locator(".step img").first.evaluate("one => one.naturalWidth") == 30
     assert "CsCl · 2 atoms" in drawing(page, ".step img.structure")
     assert "cannot be read in the format cif" in drawing(page, ".verdict img")
+    page.locator(".verdict img").first.scroll_into_view_if_needed()
+    page.locator(".verdict [data-model]").wait_for(state="detached")
     assert "PNG" in drawing(page, "img.image")
     says = {"page.html": MARKUP, "big": "over the limits", "raw": "not text", "empty": "is empty"}
     for link in page.locator(".files a").evaluate_all("all => all.map(one => one.href)"):

@@ -48,22 +48,27 @@ def why_unavailable(server: Server, task: Task) -> str | None:
         return reason
     live = task.tools or task.services or task.shell_setup or task.protocols or task.instance
     if live or task.root or task.after or not (task.secret.grader or task.secret.judged):
-        return "It has to be played in the server's sandbox: use /episodes."
+        return "It has to be played in the server's sandbox" + _advice(server)
     return None
 
 
-def warning(task: Task) -> str | None:
+def _advice(server: Server) -> str:
+    off = server.settings.max_episodes == 0
+    return ". This server has turned episodes off." if off else ": use /episodes."
+
+
+def warning(server: Server, task: Task) -> str | None:
     """Why it is graded only for a client that names it."""
     if task.contract.programs:
-        return "Its contract needs a launch to be observed, so an upload scores 0: use /episodes."
+        return "Its contract needs a launch to be observed, so an upload scores 0" + _advice(server)
     if task.setup:
-        return "Its setup makes inputs in the sandbox, which cannot be downloaded: use /episodes."
+        return "Its setup makes inputs in the sandbox, which cannot be downloaded" + _advice(server)
     return None
 
 
 def why_unlisted(server: Server, task: Task) -> str | None:
     """Why an upload cannot answer this task, or cannot answer it well, or None."""
-    return why_unavailable(server, task) or warning(task)
+    return why_unavailable(server, task) or warning(server, task)
 
 
 def listed(server: Server, bank_id: str | None = None) -> list[Task]:
@@ -112,7 +117,7 @@ def statement(server: Server, task: Task) -> Row:
         for path in task.files
     ]
     prompt = task.prompt + contract.describe(task.contract)
-    told = {"prompt": prompt, "data_files": files, "warning": warning(task)}
+    told = {"prompt": prompt, "data_files": files, "warning": warning(server, task)}
     return describe(server, task) | told
 
 

@@ -15,7 +15,7 @@ RIGHT_FORM = (
 )
 DRY_RUN = (
     f"A dry run, as the answer was the placeholder {meta.PLACEHOLDER}. It uses no attempt, and "
-    "the leaderboard ignores it."
+    "changes no figure. Its result is at /bench/results/QUESTION?dry_run=true."
 )
 
 

@@ -1,6 +1,8 @@
 """The routes for questions, their data files and their banks."""
 
+import base64
 import dataclasses
+import importlib.resources
 import tempfile
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
@@ -14,7 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from harness.server import banks, spelling, uploads
 from harness.server.bench import catalog, guide, ledger
 from harness.server.bench.queue import TheQueue
-from harness.server.context import Server, TheServer, TokenCaller
+from harness.server.context import Server, TheServer, TokenCaller, token_in
 from harness.server.errors import Rejected
 from harness.server.state import iso
 from harness.tasks.task import Task
@@ -74,10 +76,38 @@ def get_question(
 
 
 @router.get("/questions/{question_id}/data/{name:path}", response_class=Response)
-def get_data_file(server: TheServer, question_id: str, name: str) -> Response:
-    """A declared data file, by its path, key or name."""
+def get_data_file(server: TheServer, request: Request, question_id: str, name: str) -> Response:
+    """A declared data file, by its path, key or name. A private one needs a token."""
     task = catalog.find(server, question_id)
+    if not (_is_public(server, task) or server.accounts.by_token(_download_token(request))):
+        raise Rejected(
+            401,
+            "This question's files need a token: send X-API-Token. For a client that sends none "
+            "with a download, put it in the server's address, as in http://token:TOKEN@HOST/bench.",
+        )
     return download(task, catalog.data_file(task, name))
+
+
+def _is_public(server: Server, task: Task) -> bool:
+    """If the operator says so, if anyone can have a token, or if the files ship with us."""
+    if server.settings.public_data_files or server.settings.allow_token_registration:
+        return True
+    shipped = Path(str(importlib.resources.files("harness.question_bank"))).resolve()
+    return bool(task.files) and all(
+        isinstance(one, Path) and one.resolve().is_relative_to(shipped)
+        for one in task.files.values()
+    )
+
+
+def _download_token(request: Request) -> str:
+    """curl and httpx send an address's password as Basic authentication."""
+    scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
+    if (token := token_in(request)) or scheme.lower() != "basic":
+        return token
+    try:
+        return base64.b64decode(encoded).decode().partition(":")[2]
+    except ValueError:
+        return ""
 
 
 def download(task: Task, path: str) -> Response:

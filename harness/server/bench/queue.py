@@ -28,6 +28,7 @@ from harness.trajectory import Trajectory
 
 MANIFEST = "submission.json"  # {"meta", "files": {path: name in this folder}}
 _MAX_STARTS = 10  # in case it is this submission that brings the server down
+_INTERRUPTED = f"Its grading was interrupted {_MAX_STARTS} times."
 # A question's submissions in one run are graded in turn, so that the last one counts. The user
 # with the fewest workers goes first, so that nobody's backlog keeps the others waiting.
 _CLAIM = """
@@ -126,14 +127,18 @@ class Queue:
         """None if the server is stopping."""
         run = self._server.runs.find(row["run"])
         assert run
+        if row["dry_run"]:  # it stays out of the run's folder, from which every figure comes
+            if row["starts"] > _MAX_STARTS:
+                raise Rejected(503, _INTERRUPTED)
+            task = ledger.task_in(self._server, run, row["task"])
+            return self._grade(env, run, task, row)
         with self._server.runs.writing(run) as store:
             stored = store.trajectories(row["task"], files=False) if row["starts"] > 1 else ()
             if done := [one for one in stored if one.labels.get("attempt_id") == row["id"]]:
                 return done[0]
             if row["starts"] > _MAX_STARTS:
-                raise Rejected(503, f"Its grading was interrupted {_MAX_STARTS} times.")
+                raise Rejected(503, _INTERRUPTED)
             task = ledger.task_in(self._server, run, row["task"])
-            env.options = self._server.options(task)
             if trajectory := self._grade(env, run, task, row):
                 number = store.begin(trajectory)
                 for event in trajectory.events:
@@ -146,6 +151,7 @@ class Queue:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         files = {path: folder / name for path, name in manifest["files"].items()}
         upload = grading.Upload(Meta(**manifest["meta"]), files, row["seconds"])
+        env.options = self._server.options(task)
         env.hashes[task.id] = digest = self._server.banks.hash(task)
         for wait in (*RETRY_SECONDS, 0):
             trajectory = grading.grade(env, task, upload)
@@ -158,7 +164,6 @@ class Queue:
             AND status != 'failed' AND NOT dry_run"""
         attempt = self._state.one(sql, run.id, task.id, row["rowid"])[0]
         own = {"attempt": attempt, "attempt_id": row["id"], "run_status": upload.meta.status}
-        own |= {"dry_run": True} if row["dry_run"] else {}
         trajectory.task_hash, trajectory.labels = digest, {**task.labels, **own}
         return trajectory
 

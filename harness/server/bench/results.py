@@ -12,13 +12,13 @@ from harness.server.context import Reply, Server, TheServer, TokenCaller
 from harness.server.errors import Rejected
 from harness.server.runs import Run
 
-router = APIRouter(dependencies=[spelling.query("run_id", "session_id")])
+router = APIRouter(dependencies=[spelling.query("run_id", "session_id", "dry_run")])
 Row = dict[str, Any]
 _OPEN = ("queued", "running")
 _LAST = """
 SELECT * FROM submissions WHERE rowid IN
     (SELECT max(submissions.rowid) FROM runs JOIN session_runs ON session_runs.run = runs.id
-    JOIN submissions ON submissions.run = runs.id WHERE user = ? AND token = ? {}
+    JOIN submissions ON submissions.run = runs.id WHERE user = ? AND token = ? AND dry_run = ? {}
     GROUP BY runs.id, task)
 ORDER BY rowid
 """
@@ -29,15 +29,16 @@ def _submissions(
     caller: TokenCaller,
     run_id: str | None = None,
     session_id: str | None = None,
+    dry_run: bool = False,
 ) -> list[Any]:
-    """Of that run or session, or else all of this token's."""
+    """Of that run or session, or else all of this token's. Dry runs and attempts never mix."""
     scope = {}
     if run_id is not None:
         scope["runs.id"] = ledger.own_run(server, caller, run_id)[0].id
     if session_id is not None:
         scope["session"] = ledger.session(server, caller, session_id)["id"]
     sql = _LAST.format("".join(f" AND {column} = ?" for column in scope))
-    return server.state.query(sql, caller.user, caller.token, *scope.values())
+    return server.state.query(sql, caller.user, caller.token, dry_run, *scope.values())
 
 
 Submissions = Annotated[list[Any], Depends(_submissions)]
@@ -62,7 +63,7 @@ def get_results(server: TheServer, submissions: Submissions) -> Row:
 def of_run(server: Server, run: Run) -> Row:
     """The summary that the run's own token gets for it."""
     sql = _LAST.format("AND runs.id = ?")
-    return summary(server, server.state.query(sql, run.user, run.token, run.id))
+    return summary(server, server.state.query(sql, run.user, run.token, False, run.id))
 
 
 def summary(server: Server, submissions: list[Any]) -> Row:

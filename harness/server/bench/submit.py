@@ -25,6 +25,7 @@ router = APIRouter()
 Row = dict[str, Any]
 _DAY = 86400
 _MAX_WAITING = 1000  # of one user's
+_THEIRS = "FROM submissions JOIN runs ON runs.id = run WHERE user = ?"
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,8 @@ def _accept(server: Server, target: _Target, form: uploads.Form, folder: Path) -
             if earlier["digest"] != digest:
                 raise Rejected(409, "That Idempotency-Key was used for another submission.")
             return earlier, False
+        if work.dry_run:
+            _check_day(server, target, dry_run=True)
         server.storage.check(target.run.user, size)
         sql = """INSERT INTO submissions (id, job, run, task, key, digest, seconds, created,
             updated, bytes, dry_run, status) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')
@@ -141,17 +144,24 @@ def _earlier_or_room(server: Server, target: _Target) -> Any:
     if sum(row["status"] != "failed" and not row["dry_run"] for row in rows) >= most:
         where = "run" if target.key else "session"
         raise Rejected(409, f"The limit on submissions ({most}) to a question in a {where} is met.")
-    theirs = "FROM submissions JOIN runs ON runs.id = run WHERE user = ?"
-    sql = f"""SELECT count(*), min(submissions.created) {theirs} AND task = ?
-        AND submissions.created > ?"""
-    count, first = server.state.one(sql, run.user, task, time.time() - _DAY)
-    if count >= settings.max_daily_attempts:
-        reason = f"A user may submit to a question {settings.max_daily_attempts} times a day."
-        raise Rejected(429, reason, retry_after=max(1, int(first + _DAY - time.time())))
-    sql = f"SELECT count(*) {theirs} AND status = 'queued'"
+    _check_day(server, target, dry_run=False)
+    sql = f"SELECT count(*) {_THEIRS} AND status = 'queued'"
     if server.state.one(sql, run.user)[0] >= _MAX_WAITING:
         raise Rejected(429, f"You have {_MAX_WAITING} submissions waiting.", retry_after=60)
     return None
+
+
+def _check_day(server: Server, target: _Target, dry_run: bool) -> None:
+    """Dry runs have an allowance of their own, so that they use none of the attempts'."""
+    most = server.settings.max_daily_attempts
+    sql = f"""SELECT count(*), min(submissions.created) {_THEIRS} AND task = ? AND dry_run = ?
+        AND submissions.created > ?"""
+    values = target.run.user, target.task.id, dry_run, time.time() - _DAY
+    count, first = server.state.one(sql, *values)
+    if count >= most:
+        reason = f"A user may {'make a dry run of' if dry_run else 'submit to'} a question"
+        wait = max(1, int(first + _DAY - time.time()))
+        raise Rejected(429, f"{reason} {most} times a day.", retry_after=wait)
 
 
 @router.get("/grading-jobs/{job_id}")

@@ -18,6 +18,7 @@ _PARTICULARS = re.compile(
     r"|(?<![\w.])-?\d+(?:[.,]\d+)*(?:[eE][-+]?\d+)?"
 )
 _READ_CHARACTERS = 200
+_UNDECIDED = "Undecided, so it counts as 0."
 
 
 @dataclass
@@ -31,6 +32,13 @@ class Cause:
     messages: Counter[str] = field(default_factory=Counter)
 
     @property
+    def summary(self) -> str:
+        """The name, and for a criterion its commonest message, since an id says little."""
+        if self.kind != "criterion" or not self.messages:
+            return self.name
+        return f"{self.name}: {self.messages.most_common(1)[0][0]}"
+
+    @property
     def key(self) -> str:
         """Names it in an address."""
         named = f"{self.kind} {self.name}".encode(errors="replace")
@@ -39,9 +47,13 @@ class Cause:
 
 def reason(row: Row, visitor: Visitor) -> str:
     """Why an episode did not pass, as far as this visitor may know."""
+    said = _said(row, visitor)
+    return f"{_UNDECIDED} {said}".strip() if row["undecided"] else said
+
+
+def _said(row: Row, visitor: Visitor) -> str:
     hidden = row["undecided"] and not visitor.trusted
-    said = "" if hidden else visitor.reason(row["status"], row["reason"]) or ""
-    return f"Undecided, so it counts as 0. {said}".strip() if row["undecided"] else said
+    return "" if hidden else visitor.reason(row["status"], row["reason"]) or ""
 
 
 def grouped(state: RunState, visitor: Visitor) -> list[Cause]:
@@ -54,8 +66,10 @@ def _grouped(state: RunState, visitor: Visitor) -> list[Cause]:
     for row in state.episodes:
         if row["status"] == "scored" and row["score"] == 1:
             continue
-        said = reason(row, visitor)[:_READ_CHARACTERS]
+        said = _said(row, visitor)[:_READ_CHARACTERS]
         kind, name, message = _classified(row["status"], row["ending"], said)
+        if row["undecided"]:
+            name = f"{name} (undecided: counts as 0)" if said else _UNDECIDED
         cause = found.get((kind, name)) or found.setdefault((kind, name), Cause(kind, name))
         cause.attempts.add(row["attempt"])
         cause.tasks.add(row["task"])

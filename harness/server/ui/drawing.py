@@ -1,5 +1,6 @@
 """A structure as a picture in SVG, and as the data of a model that the browser can turn."""
 
+import colorsys
 import itertools
 import math
 import textwrap
@@ -14,8 +15,12 @@ from harness.server.ui.pages import templates
 WIDTH, HEIGHT = 400, 320
 _MARGIN, _LINE, _CAPTION_CHARACTERS = 14, 19, 44
 _KEYS_PER_ROW, _MAX_KEYS = 8, 24
-_LEAST_CONTRAST = 0.2  # between two colours, as a distance in RGB
-_SPARE_COLOURS = list(itertools.product((0.15, 0.55, 0.95), repeat=3))[1:-1]
+_LEAST_CONTRAST = 0.5
+_HUES = (0, 30, 60, 90, 150, 180, 240, 360), (0, 40, 80, 115, 135, 175, 240, 360)
+_SPARE_COLOURS = [
+    *(colorsys.hsv_to_rgb(hue / 360, 1, 0.95) for hue in (0, 30, 58, 120, 180, 215, 250, 285, 322)),
+    *((grey, grey, grey) for grey in (0.1, 0.55, 1.0)),
+]
 
 
 def picture(found: dict[str, Any], along: str = "") -> str:
@@ -72,12 +77,23 @@ def _colours(found: dict[str, Any]) -> dict[str, Sequence[float]]:
     chosen: dict[str, Sequence[float]] = {}
 
     def contrast(colour: Sequence[float]) -> float:
-        return min((math.dist(colour, other) for other in chosen.values()), default=1)
+        return min((math.dist(_look(colour), _look(one)) for one in chosen.values()), default=2)
 
     for symbol, element in found["elements"].items():
-        distinct = contrast(element["colour"]) >= _LEAST_CONTRAST
-        chosen[symbol] = element["colour"] if distinct else max(_SPARE_COLOURS, key=contrast)
-    return chosen
+        if contrast(element["colour"]) >= _LEAST_CONTRAST:
+            chosen[symbol] = element["colour"]
+    for symbol in found["elements"]:
+        if symbol not in chosen:
+            chosen[symbol] = max(_SPARE_COLOURS, key=contrast)
+    return {symbol: chosen[symbol] for symbol in found["elements"]}
+
+
+def _look(colour: Sequence[float]) -> tuple[float, float, float]:
+    """A place on a colour wheel. Shading hides how light a hue is, and all greens look close."""
+    hue, saturation, value = colorsys.rgb_to_hsv(*colour)
+    angle = math.radians(np.interp(360 * hue, *_HUES))
+    strength = min(1, 1.5 * saturation)
+    return strength * math.cos(angle), strength * math.sin(angle), 1.3 * value * (1 - strength)
 
 
 def _lattice(found: dict[str, Any]) -> str:

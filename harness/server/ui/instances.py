@@ -35,6 +35,11 @@ class Instance:
         return "equal" if len(self.scores) == len(self.rows) > 1 else ""
 
     @property
+    def equal_so_far(self) -> bool:
+        """Several trials have one score, and the others have none."""
+        return not self.gap and 1 < len(self.scores) < len(self.rows)
+
+    @property
     def extremes(self) -> tuple[Row, Row] | None:
         """The best trial and the worst, if two have a score."""
         scored = [row for row in self.rows if reward(row) is not None]

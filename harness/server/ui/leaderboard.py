@@ -24,6 +24,15 @@ def leaderboard(
     """One environment's standings on the operator's tasks, broken down `by` a label."""
     server = member.server
     observed = standings.board_tasks(server, self_reported=False)
+    closed = server.settings.max_episodes == 0
+    if closed:  # a board that is empty could never fill
+        played = [run for run in server.runs.all() if not run.self_reported]
+        by_upload = standings.board_tasks(server, self_reported=True)
+        observed = {
+            env: some
+            for env, some in observed.items()
+            if env in by_upload or any(standings.tries(server, played, some, []))
+        }
     if environment and environment not in observed:
         raise HTTPException(404, "This server has no tasks of that environment.")
     environment = environment or next(iter(observed), "")
@@ -38,6 +47,8 @@ def leaderboard(
             ("Self-reported", True, uploadable),
         )
     }
+    if closed and not boards["Observed"]["rows"]:
+        del boards["Observed"]
     return render(
         request,
         "leaderboard.html",

@@ -16,6 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from harness.errors import HarnessError
+from harness.runs.store import Damaged
 from harness.server.errors import Rejected
 from harness.server.ui import formats, prose
 from harness.trajectory import ModelCall, Step, Trajectory
@@ -179,6 +180,8 @@ def _failure(request: Request, error: Exception) -> Response:
         status, detail = error.status, str(error)
     else:  # its message names folders of this machine
         status, detail = 503, str(error) if visitor(request).trusted else "It cannot be read now."
+        if isinstance(error, Damaged):  # trying again will not help
+            status, detail = 422, detail if visitor(request).trusted else "This run is damaged."
     response = render(request, "failure.html", status, status=status, detail=detail)
     response.headers.update(getattr(error, "headers", None) or {})
     return response

@@ -45,7 +45,7 @@ def tries(
         who = entrant(run, anonymous)
         for row in state.attempts:
             task = wanted.get(row["task"])
-            if task and row["status"] != "skipped" and not row["labels"].get("dry_run"):
+            if task and row["status"] != "skipped":
                 current = state.hashes.get(task.id) == server.banks.hash(task)
                 yield ranking.Try(who, row, current, run.token in apart, run.id)
 
@@ -140,8 +140,6 @@ def _why_not(server: Server, state: run_cache.RunState, task: str, on_a_board: b
         return "Uploaded questions do not count." if task in server.tasks else "It is not served."
     if not on_a_board:
         return "This board leaves the task out. Its own page says why."
-    if state.tasks[task].finished[-1]["labels"].get("dry_run"):
-        return "A dry run does not count. Your first attempt is still to come."
     if state.hashes.get(task) != server.banks.hash(server.banks.official[task]):
         return "The task has changed since."
     return "It has no score yet, through no fault of yours. Your first attempt is still to come."

@@ -46,8 +46,18 @@ def home() -> Response:
 
 @routes.get("/tasks")
 def task_list(request: Request, member: TheMember, page: PageNumber = 1, q: str = "") -> Response:
-    """The tasks that match the filters. Only a user's search looks into prompts."""
-    tasks = [(task, facets(task)) for task in list(member.server.tasks.values())]
+    """The tasks that match the filters. Only a user's search looks into prompts.
+
+    With episodes off, those that need one are listed only for operators.
+    """
+    server = member.server
+    tasks = [
+        (task, facets(task))
+        for task in list(server.tasks.values())
+        if member.trusted
+        or server.settings.max_episodes != 0
+        or not catalog.why_unlisted(server, task)
+    ]
     chosen = {name: request.query_params.get(name, "") for name in _FACETS}
     words = q.lower().split()
     kept = [
@@ -120,6 +130,7 @@ def how_to_answer(request: Request, member: Member, task: Task | None) -> dict[s
         "issued": note | {"export": commands.export(note["secret"])} if "secret" in note else None,
         "once": secrets.token_hex(8),
         "no_upload": no_upload,
+        "counts": task is not None and task.id in server.banks.official,
         "uploading": uploading,
         "playing": playing,
         "placeholder": PLACEHOLDER,

@@ -142,3 +142,12 @@ document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-model]");
   if (button) open(button.dataset.model);
 });
+
+// The picture of a structure that cannot be read is a low strip of text.
+function offerModel(picture) {
+  const button = picture.nextElementSibling;
+  if (picture.naturalHeight < picture.naturalWidth / 4 && button?.dataset.model) button.remove();
+}
+
+document.addEventListener("load", ({ target }) => target.matches?.("img.structure") && offerModel(target), true);
+document.querySelectorAll("img.structure").forEach(offerModel);
