@@ -22,3 +22,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence to append that names the closest known word, or "" if none is close."""
     close = difflib.get_close_matches(word, list(known), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    """Such as "1 episode" and "2 episodes". `many` is for a plural that is not `one` and an s."""
+    return f"{number} {one if number == 1 else many or one + 's'}"

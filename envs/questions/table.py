@@ -90,6 +90,8 @@ def _task(row: Row, mark: str | None, first: int | None, image: str) -> Task:
         if checks[0][0] in _NUMERIC:  # as it was read, for the reader knows no decimal comma
             given = checks[0][1]
             said = f"{given['value']!r} {given.get('unit') or ''}".strip()
+            if given.get("unit") == "%" and not row.unit:  # or 0.125 would be a fair answer too
+                prompt += "\n\nGive the answer in percent."
     # A question may well hold its answer's number or word, as "What is 7 times 1?" does.
     secret = Secret(solution=functools.partial(_submit, said), answers=(), **grading)
     return Task(id=row.id, prompt=prompt, image=image, labels=row.labels, secret=secret)

@@ -4,7 +4,7 @@ from typing import Any
 
 from harness.cli.display import table
 from harness.cli.figures import bracket, cost, figure, share, span, star_of, warnings
-from harness.messages import one_line
+from harness.messages import counted, one_line
 
 Row = dict[str, Any]
 Line = tuple[list[str], Row, Row | None]  # a run's names, totals, and comparison with the first
@@ -90,10 +90,9 @@ def _notes(lines: list[Line], each: list[Row]) -> None:
     }
     if any(counts.values()):
         notes.append(
-            "{errors} errors ({undecided} undecided, which count as 0), {skipped} skipped, "
-            "{unfinished} unfinished. A range allows for any score of a missing episode.".format(
-                **counts
-            )
+            f"{counted(counts['errors'], 'error')} ({counts['undecided']} undecided, which count "
+            f"as 0), {counts['skipped']} skipped, {counts['unfinished']} unfinished. A range "
+            "allows for any score of a missing episode."
         )
     notes += [f"{run['run']}: {line}" for run in each for line in warnings(run)]
     notes += sorted({f"* Unofficial: {why}" for one in totals for why in one["unofficial"]})
@@ -113,7 +112,8 @@ def _pair(pair: Row, star: str) -> None:
     if pair["tasks"]:
         a, b = (span(pair[f"mean_{side}_range"], ".3f") + star for side in "ab")
         unit = pair["unit"]
-        shared = f"the shared {unit}" if pair["missing"] else f"{pair[unit]} paired {unit}"
+        paired = counted(pair[unit], f"paired {unit[:-1]}")
+        shared = f"the shared {unit}" if pair["missing"] else paired
         print(
             f"{b} against {a} on {shared}, a difference of {_difference(pair)} "
             f"{bracket(pair['adjusted_interval'], '+')}; "
@@ -129,13 +129,14 @@ def _pair(pair: Row, star: str) -> None:
         )
     if pair["missing"] and pair["tasks"]:
         print(
-            f"{pair['missing']} episodes have no score. The ranges and p allow for any score of "
-            f"theirs; the scored episodes alone give p = {pair['p_value']:.2g}."
+            f"{counted(pair['missing'], 'episode has', 'episodes have')} no score. The ranges, the "
+            "counts and p allow for any score there; the scored episodes alone give "
+            f"p = {pair['p_value']:.2g}."
         )
     if not pair["same_seed"]:
         print(_OTHER_SEEDS)
     if pair["unpaired"] or pair["changed"]:
         print(
-            f"Not paired: {pair['unpaired']} tasks that only one run scored, and {pair['changed']} "
-            "whose content differs."
+            f"Not paired: {counted(pair['unpaired'], 'task')} that only one run scored, and "
+            f"{pair['changed']} whose content differs."
         )

@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
-from harness.messages import one_line, say
+from harness.messages import counted, one_line, say
 
 T = TypeVar("T")
 
@@ -71,8 +71,13 @@ def cells(document: dict[str, Any]) -> None:
     """Prints the cells that a sweep would run."""
     rows = document["cells"]
     axes = [*dict.fromkeys(axis for row in rows for axis in row["axes"])]
-    table([*axes, "episodes"], ([*map(row["axes"].get, axes), row["episodes"]] for row in rows))
-    print(f"{len(rows)} cells, {sum(row['episodes'] for row in rows)} episodes.")
+    size, left, others = (sum(row[key] for row in rows) for key in ("episodes", "left", "others"))
+    keys = ["episodes", *["left"] * (left < size), *["others"] * bool(others)]
+    table([*axes, *keys], ([*map(row["axes"].get, axes), *map(row.get, keys)] for row in rows))
+    rest = f", {left} left to play" if left < size else ""
+    print(f"{counted(len(rows), 'cell')}, {counted(size, 'episode')}{rest}.")
+    if others:
+        print(f"The report also covers {counted(others, 'other episode')} that these cells hold.")
 
 
 def replays(document: dict[str, Any]) -> None:
@@ -89,9 +94,11 @@ def replays(document: dict[str, Any]) -> None:
         rows += [[episode["task"], episode["seed"], episode["trial"], note] for note in notes]
     if rows:
         table(["task", "seed", "trial", "difference"], rows)
+    sums = document["summary"]
     print(
-        "{replayed} episodes replayed: {same} the same, {changed_scores} with another score, "
-        "{unseeded} with an unseeded setup; {errors} errors.".format(**document["summary"])
+        f"{counted(sums['replayed'], 'episode')} replayed: {sums['same']} the same, "
+        f"{sums['changed_scores']} with another score, {sums['unseeded']} with an unseeded setup; "
+        f"{counted(sums['errors'], 'error')}."
     )
     for reason in document["summary"]["unofficial"]:
         print(f"Unofficial: {reason}")

@@ -8,8 +8,21 @@ import typer
 from typer import Argument, Option
 
 from harness.cli.app import Json, app, grouped_options
+from harness.messages import counted
 
 _RATE = "Keep the instances of whose trials at {} this share passed."
+_NOUNS = {
+    "lines": ["line"],
+    "scored": ["scored episode"],
+    "groups": ["group"],
+    "filtered": ["episode"],
+    "errors": ["error"],
+    "skipped": ["skip"],
+    "undecided": ["undecided error"],
+    "fork_groups": ["of the groups starts", "of the groups start"],
+    "trainable_tokens": ["token is", "tokens are"],
+    "policy_calls": ["call"],
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,25 +91,27 @@ def _draw(summary: dict[str, Any]) -> None:
     """Prints what an export holds, and what of it can be trained on."""
     from harness.training.formats import GROUPED
 
-    lines = ["Wrote {lines} lines to {out}, from {scored} scored episodes in {groups} groups."]
+    lines = ["Wrote {lines} to {out}, from {scored} in {groups}."]
     if summary["filtered"]:
-        lines.append("The filters left out {filtered} episodes.")
+        lines.append("The filters left out {filtered}.")
     if summary["errors"] or summary["skipped"]:
-        lines.append("There are also {errors} errors and {skipped} skips, which have no reward.")
+        lines.append("There is no reward for {errors} and {skipped}.")
     if summary["undecided"] and summary["format"] != "sft":
-        lines.append("The {undecided} undecided errors among them are an exception: they have 0.")
+        lines.append("The exception is {undecided} among them, with the reward 0.")
     if summary["fork_groups"]:
-        lines.append("{fork_groups} of the groups start at a fork.")
+        lines.append("{fork_groups} at a fork.")
     if summary["equal_reward_groups"] and summary["format"] in GROUPED:
-        lines.append(
-            "{equal_reward_groups} of {groups} groups have equal rewards, and so teach nothing."
-        )
+        lines.append("{equal_reward_groups} of {groups} {equal}.")
     if summary["format"] != "sft":
         lines.append(
-            "{trainable_tokens} tokens are trainable, in {trainable_calls} of the policy's "
-            "{policy_calls} calls."
+            "{trainable_tokens} trainable, in {trainable_calls} of the policy's {policy_calls}."
         )
-    print("\n".join(lines).format(**summary))
+    words = {key: counted(summary[key], *forms) for key, forms in _NOUNS.items()}
+    one = summary["equal_reward_groups"] == 1
+    words["equal"] = "{} equal rewards, and so {} nothing".format(
+        *(("has", "teaches") if one else ("have", "teach"))
+    )
+    print("\n".join(lines).format(**summary | words))
     for warning in summary["warnings"]:
         print(f"Warning: {warning}")
     for reason in summary["unofficial"]:

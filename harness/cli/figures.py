@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from harness.messages import counted
+
 Row = dict[str, Any]
 _MAX_VERSIONS = 5
 
@@ -60,7 +62,7 @@ def warnings(run: Row) -> list[str]:
     lines = []
     for change in run["agent_changes"]:
         versions = [
-            f"{one['digest']} in {one['episodes']} episodes (invocation "
+            f"{one['digest']} in {counted(one['episodes'], 'episode')} (invocation "
             f"{', '.join(map(str, one['invocations']))}; mean {one['mean_score']:.3f})"
             for one in change["versions"]
         ]

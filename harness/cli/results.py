@@ -6,10 +6,12 @@ from typing import Any
 from harness.cli import comparisons
 from harness.cli.display import table
 from harness.cli.figures import bracket, cost, figure, share, star_of, warnings
+from harness.messages import counted
 
 Row = dict[str, Any]
 _SHORT_ROWS, _MAX_ROWS = 20, 200  # of a table, without and with --detail
 _SHORT_REASONS = 3
+_RESCORED = ("raised", "lowered", "same", "newly_scored", "unscored", "flagged", "unchecked")
 _LIMITS = (
     "context",
     "cpu_seconds",
@@ -32,6 +34,10 @@ def draw(document: Row, detail: bool = False) -> None:
         comparisons.sweep(document["sweep"])
     elif not alone:
         comparisons.runs(summary, detail)
+    changes = [run["rescored"] for run in summary["runs"] if run["rescored"]]
+    if changes and not detail and ("sweep" in document or not alone):
+        sums = {key: sum(one[key] for one in changes) for key in _RESCORED}
+        print(f"Rescored: {_changes(sums)}")
 
 
 def _tables(run: Row, rows: list[Row], detail: bool) -> None:
@@ -42,7 +48,8 @@ def _tables(run: Row, rows: list[Row], detail: bool) -> None:
         headings = ["task", *["seed"] * seeded, "trial", "score", "steps", "seconds", "note"]
         table(headings, (_episode(row, seeded) for row in shown))
     if detail and len(shown) < len(rows):
-        print(f"{len(rows) - len(shown)} more episodes are not shown; --json has all.")
+        more = counted(len(rows) - len(shown), "more episode is", "more episodes are")
+        print(f"{more} not shown; --json has all.")
     _breakdown("environment", run["by_env"])
     if detail:
         _breakdown("capability", run["by_capability"])
@@ -69,11 +76,13 @@ def _run(run: Row, rows: list[Row], detail: bool) -> None:
     if run["rescored"]:
         _rescored(run["rescored"], run["rescored_from"], detail)
     if run["cut_replies"]:
-        print(f"{run['cut_replies']} replies were cut off by max_tokens or a content filter.")
+        replies = counted(run["cut_replies"], "reply was", "replies were")
+        print(f"{replies} cut off by max_tokens or a content filter.")
     for reason in run["unofficial"]:
         print(f"* Unofficial: {reason}")
     if formulas := Counter(row["formula"] for row in rows if row["formula"]):
-        print("Formula:", ", ".join(f"{name} in {n} episodes" for name, n in formulas.items()))
+        uses = (f"{name} in {counted(n, 'episode')}" for name, n in formulas.items())
+        print("Formula:", ", ".join(uses))
     for line in sorted({_sandbox(row["sandbox"]) for row in rows if row["sandbox"]}):
         print(f"Sandbox: {line}")
     judge = run["judge"]["model"] if isinstance(run.get("judge"), dict) else None
@@ -84,14 +93,29 @@ def _run(run: Row, rows: list[Row], detail: bool) -> None:
     print(f"Run: {run['run']}{more}")
     if run["unfinished"]:
         hint = "" if run.get("api") else "; the same command resumes"
-        print(f"{run['unfinished']} episodes have not finished{hint}.")
+        print(f"{counted(run['unfinished'], 'episode has', 'episodes have')} not finished{hint}.")
+
+
+def _changes(counts: Row) -> str:
+    """Every episode is in just one of the first line's counts."""
+    text = (
+        f"{counted(counts['raised'], 'score')} rose, {counts['lowered']} fell and "
+        f"{counted(counts['same'], 'is', 'are')} the same; "
+        f"{counted(counts['newly_scored'], 'episode')} got a first score, "
+        f"{counted(counts['unscored'], 'still has', 'still have')} none, and "
+        f"{counted(counts['flagged'], 'is', 'are')} flagged."
+    )
+    if counts["unchecked"]:
+        text += (
+            f"\nWarning: for {counted(counts['unchecked'], 'episode')}, the old run did not record "
+            "the input files, setup, tools and hidden state. The new scores hold only if those "
+            "are unchanged."
+        )
+    return text
 
 
 def _rescored(changes: Row, source: str, detail: bool) -> None:
-    print(
-        "\nRescored from {source}: {raised} scores rose, {lowered} fell and {same} are the same; "
-        "{newly_scored} episodes had none; {flagged} are flagged.".format(source=source, **changes)
-    )
+    print(f"\nRescored from {source}: {_changes(changes)}")
     if changes["raised"] or changes["lowered"]:
         before, after = changes["mean_before"], changes["mean_after"]
         print(f"Where both have a score, the mean went from {before:.3f} to {after:.3f}.")
@@ -106,25 +130,25 @@ def _rescored(changes: Row, source: str, detail: bool) -> None:
     if rows:
         table(["task", "seed", "trial", "was", "is", "what changed"], rows)
     if left := len(changes["episodes"]) - len(rows):
-        print(f"{left} more are not shown; --json has all.")
+        print(f"{counted(left, 'more is', 'more are')} not shown; --json has all.")
     print()
 
 
 def _headline(run: Row, star: str) -> list[str]:
     mean = "no mean score" if run["mean_score"] is None else f"mean score {figure(run, star)}"
     total = run["scored"] + run["undecided"] + run["missing"]
-    of = f"{total} scored" if total == run["scored"] else f"{total} episodes"
-    others = f"{run['errors']} errors, {run['skipped']} skipped"
+    of = f"{total} scored" if total == run["scored"] else counted(total, "episode")
+    others = f"{counted(run['errors'], 'error')}, {run['skipped']} skipped"
     lines = [f"\nPassed {run['passed']} of {of}, {mean}; {others}."]
     if run["missing"]:
         lines.append(
-            f"{run['missing']} episodes have no score, through an error or because they have not "
-            "finished. A range runs from all of them scoring 0 to all of them scoring 1."
+            f"{counted(run['missing'], 'episode has', 'episodes have')} no score, through an error "
+            "or an unfinished run. A range runs from all of them scoring 0 to all scoring 1."
         )
     if run["undecided"]:
         lines.append(
-            f"{run['undecided']} errors are undecided: the agent may have caused them, so each "
-            "counts as 0 and is not played again."
+            f"{counted(run['undecided'], 'error is', 'errors are')} undecided: the agent may be "
+            "the cause, so each counts as 0 and is not played again."
         )
     return lines
 
@@ -167,7 +191,7 @@ def _chances(run: Row, star: str) -> list[str]:
         return []
     success, count = figure(run, star, "success_rate"), run["tasks"]
     unit = run["unit"]
-    over = f"the {unit}" if run["missing"] else f"{run[unit]} {unit}"
+    over = f"the {unit}" if run["missing"] else counted(run[unit], unit[:-1])
     lines = [f"Success rate {success}. Brackets are 95% intervals over {over}."]
     if run["envs"] > 1:
         lines.append(f"Mean over {run['envs']} environments {figure(run, star, 'mean_over_envs')}.")
@@ -180,12 +204,19 @@ def _chances(run: Row, star: str) -> list[str]:
         some, every = (figure(run, star, name, k) for name in ("pass_at_k", "pass_hat_k"))
         if not tasks:
             lines.append(f"No pass@{k}: no task has {k} scored trials.")
-        elif k != "1" or not run["independent_trials"]:
-            part = f", on the {tasks} tasks with {k} scored trials" if tasks < count else ""
+        elif k != "1" or not (run["independent_trials"] or run["forked"]):
+            part = (
+                f", on the {counted(tasks, 'task')} with {k} scored trials" if tasks < count else ""
+            )
             if part and run["missing"]:
                 part = f"; {run['pass_at_k'][k]:.3f} and {run['pass_hat_k'][k]:.3f}{part[1:]}"
             lines.append(f"pass@{k} {some}, pass^{k} {every}{part}.")
-    if not run["independent_trials"]:
+    if run["forked"]:
+        lines.append(
+            f"The trials are not independent: {counted(run['forked'], 'is a fork', 'are forks')}, "
+            "with first steps in common. pass@k and pass^k are of k drawn from those stored."
+        )
+    elif not run["independent_trials"]:
         lines.append(
             "The trials are not independent: the agent saw a task's earlier ones. So pass@k and "
             "pass^k are of the first k, in order."
@@ -198,13 +229,14 @@ def _tokens(totals: Row) -> object:
 
 
 def _usage(run: Row) -> str:
-    unpriced = f" ({run['unpriced_calls']} calls have no price)" if run["unpriced_calls"] else ""
+    calls = counted(run["unpriced_calls"], "call has", "calls have")
+    unpriced = f" ({calls} no price)" if run["unpriced_calls"] else ""
     tokens = "Tokens unknown" if run["tokens"] is None else f"{run['tokens']} tokens"
     lost_cost = run["lost_cost"]
     lost = f" and ${lost_cost:.4f} for attempts that do not count" if lost_cost else ""
     return (
         f"{tokens}, cost {cost(run)}{unpriced}{lost}; {run['seconds']:.1f} s in "
-        f"episodes; {run['tool_errors']} tool errors in {run['steps']} steps."
+        f"episodes; {counted(run['tool_errors'], 'tool error')} in {counted(run['steps'], 'step')}."
     )
 
 

@@ -14,7 +14,7 @@ from typer import Argument, Option
 from harness.cli.app import Json, Sandbox, SomeSelectors, Workers, app, grouped_options
 from harness.cli.task_options import TaskOptions
 from harness.errors import UsageError
-from harness.messages import say
+from harness.messages import counted, say
 
 if TYPE_CHECKING:
     from harness.models.model import Model
@@ -165,7 +165,8 @@ def follow(run: "Run", workers: int | None, out: Path) -> bool:
     done = run.size - len(run.jobs)
     where = f"{run.options.sandbox} sandbox" + (", on Ray" if run.cluster else "")
     resumed = f", after {done} already scored" if done else ""
-    say(f"Running {len(run.jobs)} episodes ({where}){resumed}, into {run.store.folder}.")
+    size = counted(len(run.jobs), "episode")
+    say(f"Running {size} ({where}){resumed}, into {run.store.folder}.")
     try:
         with contextlib.closing(run.episodes(workers)) as episodes:
             ended = sum(1 for _ in display.progress(episodes, len(run.jobs)))
@@ -175,7 +176,8 @@ def follow(run: "Run", workers: int | None, out: Path) -> bool:
     if ended < len(run.jobs):
         say(
             f"Stopped at --max-cost, with ${run.budget.spent:.4g} spent and "
-            f"{len(run.jobs) - ended} episodes left. To resume, raise it and pass --out {out}."
+            f"{counted(len(run.jobs) - ended, 'episode')} left. To resume, raise it and pass "
+            f"--out {out}."
         )
     return ended == len(run.jobs)
 
@@ -209,7 +211,7 @@ def rescore(
         bool, Option("--skip-judged", help="Grade what needs no judge, for a partial score.")
     ] = False,
     allow_drift: Annotated[
-        bool, Option("--allow-drift", help="Also score replays whose outputs or files differ.")
+        bool, Option("--allow-drift", help="Also score replays whose outputs or tools differ.")
     ] = False,
     sandbox: Annotated[str | None, Option(help="The run's own, if unset.")] = None,
     workers: Workers = None,

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from harness.cli.app import Workers, app, grouped_options
 from harness.cli.runs import ReportOptions, follow
+from harness.errors import UsageError
 from harness.messages import say
 
 
@@ -18,7 +19,9 @@ from harness.messages import say
 def sweep(
     *,
     file: Annotated[Path, Argument(metavar="FILE.yaml")],
-    out: Annotated[Path, Option(help="The sweep's folder. An earlier sweep there resumes.")],
+    out: Annotated[
+        Path | None, Option(help="The sweep's folder. An earlier sweep there resumes.")
+    ] = None,
     sandbox: Annotated[str | None, Option(help="In place of the file's.")] = None,
     workers: Workers = None,
     max_cost: Annotated[
@@ -26,7 +29,7 @@ def sweep(
     ] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Check the file, and list its cells.")
+        bool, Option("--dry-run", help="Check the file and any --out, and list the cells.")
     ] = False,
     output: ReportOptions,
 ) -> None:
@@ -36,17 +39,17 @@ def sweep(
 
     given, choice = sweep_file.load(file)
     given.sandbox = sandbox or given.sandbox
+    limit = given.max_cost if max_cost is None else max_cost
     output.check(given.trials)
     with contextlib.redirect_stdout(sys.stderr):
         cells = sweep_grid.cells(given, choice, file.absolute().parent)
     if dry_run:
-        rows = [
-            {"name": sweeps.cell_name(axes), "axes": axes, "episodes": plan.size()}
-            for axes, plan in cells
-        ]
+        with contextlib.redirect_stdout(sys.stderr):
+            rows = sweeps.preview(cells, out, limit)
         display.show({"cells": rows}, output.as_json, display.cells)
         raise typer.Exit
-    limit = given.max_cost if max_cost is None else max_cost
+    if out is None:
+        raise UsageError("A sweep needs a folder: pass --out, or --dry-run.")
     with contextlib.redirect_stdout(sys.stderr), sweeps.opened(cells, out, limit, ray) as runs:
         for number, run in enumerate(runs, 1):
             if not run.jobs:

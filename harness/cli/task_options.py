@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from harness.errors import UsageError
+from harness.messages import say
 from harness.models.settings import Host
 
 if TYPE_CHECKING:
@@ -91,10 +92,13 @@ class TaskOptions:
             raise UsageError("Pass --seed or --seeds, not both.")
         earlier = self._earlier
         found: dict[str, Any] = {"seed": seed or 0, "seeds": seeds or ()}
-        if earlier and seed is None and seeds is None:
+        exact = seed is None and seeds is None
+        if seeds and len(seeds) == 1 and seeds[0] > 1:
+            say(f"Seeds {seeds[0]} is that one seed. For so many, write 0-{seeds[0] - 1}.")
+        if earlier and exact:
             found = {"seed": earlier.seed, "seeds": earlier.seeds}
         named = self.named(selectors)
-        return found | {"tasks": self.select(named), "selectors": named}
+        return found | {"tasks": self.select(named, exact), "selectors": named}
 
     def named(self, selectors: Sequence[str] | None) -> Sequence[str]:
         """The selectors, or else those of --from. Raises UsageError if there are none."""
@@ -102,8 +106,11 @@ class TaskOptions:
             return found
         raise UsageError("Name the tasks with a selector: `harness list` shows what there is.")
 
-    def select(self, selectors: Sequence[str]) -> "list[Task]":
-        """Without a selector, from the run of --from, or else every task whose data is here."""
+    def select(self, selectors: Sequence[str], exact: bool = False) -> "list[Task]":
+        """Without a selector, from the run of --from, or else every task whose data is here.
+
+        A task that is another problem than in that run is named, or if `exact` refused.
+        """
         from harness.tasks import catalog, chains, filters
 
         selectors = self.named(selectors) if self._earlier else selectors
@@ -113,9 +120,12 @@ class TaskOptions:
             {name: getattr(self, prefix + name) or () for name in filters.FIELDS}
             for prefix in ("", "exclude_")
         )
-        return chains.completed(
-            filters.first(filters.apply(some, include, exclude), self.limit), tasks
-        )
+        some = filters.first(filters.apply(some, include, exclude), self.limit)
+        if self._earlier:
+            self._earlier.check(some, exact)
+            if selectors == self._earlier.selectors:
+                self._earlier.name_lost(tasks)
+        return chains.completed(some, tasks)
 
     def options(self, sandbox: str = "auto", protocol: str | None = None) -> "Options":
         """The run's options, with these two that each command has flags of its own for."""

@@ -39,8 +39,9 @@ def compare(
 ) -> Row:
     """B less A, paired on the tasks that both scored and that were the same in both.
 
-    The ranges, the intervals and every p-value but `p_value` allow for any score of each missing
-    episode. The `adjusted_` and `seeds_` figures are corrected for `family` comparisons.
+    The ranges, the intervals, `better`, `worse` and every p-value but `p_value` allow for any score
+    of each missing episode. The `adjusted_` and `seeds_` figures are corrected for `family`
+    comparisons.
     """
     left, right = totals.by_task(a), totals.by_task(b)
     scored = [{t for t, one in side.items() if one.mean is not None} for side in (left, right)]
@@ -77,8 +78,8 @@ def compare(
         "adjusted_p_value": adjusted[1],
         "seeds_interval": fresh[0],
         "seeds_p_value": fresh[1],
-        "better": sum(one > 1e-12 for one in differences),
-        "worse": sum(one < -1e-12 for one in differences),
+        "better": sum(least > 1e-12 for least in _bounds(units)[0]),
+        "worse": sum(most < -1e-12 for most in _bounds(units)[1]),
     }
 
 

@@ -100,6 +100,7 @@ def evaluate(
     selected = tasks_of(selectors)
     if earlier := outcomes.choose(from_run, [outcome] if isinstance(outcome, str) else outcome):
         selected = chains.completed(earlier.among(selected), selected)
+        earlier.check(selected, exact=not (seed or chosen))
         if not (seed or chosen):
             seed, chosen = earlier.seed, earlier.seeds
     plan = Plan(

@@ -16,11 +16,7 @@ def is_sweep(folder: Path) -> bool:
 
 def report_on(folders: Sequence[Path], ks: Sequence[int] = ()) -> Row:
     """`report.report`, where a sweep stands for its cells. One alone also gives its `table`."""
-    runs = [
-        run
-        for one in folders
-        for run in ([one / cell.name for cell in sweep.read(one).cells] if is_sweep(one) else [one])
-    ]
+    runs = sweep.runs_in(folders)
     if len(folders) > 1 or not is_sweep(folders[0]):
         return report.report(runs, ks)
     return report.report(runs, ks, baseline=runs[0]) | {"sweep": table(folders[0])}

@@ -63,7 +63,12 @@ class Tally:
     @cached_property
     def dependent(self) -> bool:
         """Whether a trial read an earlier one."""
-        return any(row["dependent"] for row in self.finished)
+        return any(row["dependent"] and not row.get("forked") for row in self.finished)
+
+    @cached_property
+    def forked(self) -> int:
+        """How many of its episodes share their first steps with another. They have no order."""
+        return sum(bool(row.get("forked")) for row in self.finished)
 
     @cached_property
     def counts(self) -> Row:
@@ -199,7 +204,8 @@ def overall(tallies: Collection[Tally]) -> Row:
         **_over_envs(tallies),
         **_over_seeds(tallies),
         "cost": None if not cost and (sums["unpriced_calls"] or sums["unseen_usage"]) else cost,
-        "independent_trials": not any(one.dependent for one in tallies),
+        "independent_trials": not any(one.dependent or one.forked for one in tallies),
+        "forked": sum(one.forked for one in tallies),
         "unofficial": unofficial(tallies),
     }
 

@@ -17,7 +17,7 @@ from harness.models.settings import Judge
 from harness.runs import agent_inputs, fingerprint
 from harness.runs.agent import AgentSource
 from harness.sandbox.images import recipes
-from harness.tasks.hashing import content_hash
+from harness.tasks.hashing import content_hash, problem_hashes
 from harness.tasks.options import Options
 from harness.tasks.task import Task, tool_tasks
 
@@ -50,7 +50,7 @@ def of_tasks(
     """By task. `folder` is the run's, which a mount may hold."""
     # Many tasks share these.
     code, image = functools.cache(fingerprint.of_object), functools.cache(_image)
-    contents = functools.cache(functools.partial(_contents, folder.resolve()))
+    held = functools.cache(functools.partial(contents, folder.resolve()))
     where = functools.cache(address)
     found: dict[str, Conditions] = {}
     for task in (task for task in tasks if not options.skip(task)):
@@ -59,7 +59,7 @@ def of_tasks(
         found[task.id] = own
         own[f"tool verbosity for {task.id}"] = str(chosen.verbosity)
         own |= _models(task, chosen, where)
-        own |= _mounts(played, contents)
+        own |= _mounts(played, held)
         for one in (played, *tool_tasks(played).values()):
             own[f"build of the image {one.image}"] = image(one.image)
         if protocol := options.protocol:
@@ -71,18 +71,36 @@ def of_tasks(
 
 def instance(task: Task, seed: int) -> tuple[Task, Conditions]:
     """What is played with this seed. A task's own hash is only that of seed 0's instance."""
-    if task.instance:
-        with contextlib.suppress(Exception):  # the episode will meet that, and report it
+    played, found = task, {}
+    with contextlib.suppress(Exception):  # the episode will meet that, and report it
+        if task.instance:
             played = task.instance(seed)
-            return played, {_instance_name(task.id, seed): content_hash(played)[:12]}
-    return task, {}
+            found[_instance_name(task.id, seed)] = content_hash(played)[:12]
+        parts = (f"{name} {digest[:12]}" for name, digest in problem_hashes(played).items())
+        found[problem_name(task.id, seed if task.instance else None)] = ", ".join(parts)
+    return played, found
+
+
+def problem_name(task: str, seed: int | None) -> str:
+    """Of the condition that holds the `problem_hashes` of an instance, or of a fixed task."""
+    return f"problem in {task}" + ("" if seed is None else f", for seed {seed}")
+
+
+def mounts_name(task: str) -> str:
+    """Of the condition that lists the task's mounts, each with the digest of what it holds."""
+    return f"set of mounts for {task}"
+
+
+def is_problem(name: str) -> bool:
+    """Whether this condition says what the agent was given, and nothing of how it is graded."""
+    return name.startswith(("problem in ", mounts_name("")))
 
 
 def add_played(
     given: dict[str, Conditions], tasks: Sequence[Task], scored: Iterable[tuple[str, int, int]]
 ) -> None:
     """Adds today's instance for each (task, seed, trial) that a run has scored."""
-    known = {task.id: task for task in tasks if task.id in given}
+    known = {task.id: task for task in tasks if task.id in given and task.instance}
     for name, seed in sorted({key[:2] for key in scored if key[0] in known}):
         given[name] |= instance(known[name], seed)[1]
 
@@ -112,16 +130,17 @@ def _models(task: Task, options: Options, where: Callable[[str, str | None], str
     return found
 
 
-def _mounts(task: Task, contents: Callable[[Path], str]) -> Conditions:
+def _mounts(task: Task, digest_of: Callable[[Path], str]) -> Conditions:
     """By what they hold, so that a data folder may move."""
-    held = {inside: contents(Path(source)) for inside, source in sorted(task.mounts.items())}
+    held = {inside: digest_of(Path(source)) for inside, source in sorted(task.mounts.items())}
     listed = ", ".join(f"{inside} holding {digest}" for inside, digest in held.items())
-    return {f"set of mounts for {task.id}": listed or "none"} | {
+    return {mounts_name(task.id): listed or "none"} | {
         f"content in the mount {task.mounts[inside]}": digest for inside, digest in held.items()
     }
 
 
-def _contents(run: Path, top: Path) -> str:
+def contents(run: Path, top: Path) -> str:
+    """A digest of what a mount holds, apart from the folder of the run."""
     top = top.resolve()
     paths = [top] if top.is_file() else []
     for folder, inner, names in os.walk(top):

@@ -7,7 +7,8 @@ from os import PathLike
 from pathlib import Path
 
 from harness.errors import UsageError
-from harness.messages import suggest
+from harness.messages import say, suggest
+from harness.runs.problems import Played
 from harness.runs.rows import Row, is_missing, reward
 from harness.runs.store import Store
 from harness.tasks.task import Task
@@ -31,12 +32,49 @@ class Earlier:
     selectors: list[str]
     seed: int  # of its fixed tasks
     seeds: dict[str, list[int]]  # for each chosen task, those of its chosen instances
+    played: Played
+    begun: set[tuple[str, int]]  # the instances that have an episode
 
     def among(self, tasks: Iterable[Task]) -> list[Task]:
         """Those of `tasks` that were chosen. Raises UsageError if none was."""
         if not (found := [task for task in tasks if task.id in self.seeds]):
             raise UsageError(f"None of the selected tasks has that outcome in {self.folder}.")
         return found
+
+    def check(self, tasks: Iterable[Task], exact: bool) -> None:
+        """Names the chosen tasks that are other problems now, or if `exact` refuses them."""
+        changed, unknown = [], []
+        for task in tasks:
+            seeds = [seed for seed in self.seeds.get(task.id, ()) if (task.id, seed) in self.begun]
+            for seed in seeds:
+                change = self.played.change(task, seed)
+                name = f"{task.id} at seed {seed}" if task.instance else task.id
+                if change.parts:
+                    changed.append(f"{name} (its {' and '.join(change.parts)})")
+                elif not change.known:
+                    unknown.append(name)
+        if changed:
+            text = f"Not the problems that {self.folder} played any more: {_some(changed)}."
+            if exact:
+                raise UsageError(
+                    f"{text} Restore them, leave them out, or give a seed or seeds to play them "
+                    "as they are now."
+                )
+            say(f"Warning: {text}")
+        if unknown:
+            say(
+                f"Warning: {self.folder} did not record enough to show that these are still the "
+                f"problems that it played: {_some(unknown)}."
+            )
+
+    def name_lost(self, tasks: Iterable[Task]) -> None:
+        """Names the chosen tasks that are not among `tasks`."""
+        if lost := sorted(self.seeds.keys() - {task.id for task in tasks}):
+            say(f"Warning: chosen from {self.folder}, but no longer found: {_some(lost)}.")
+
+
+def _some(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def choose(folder: str | PathLike[str] | None, outcomes: Sequence[str]) -> Earlier | None:
@@ -53,6 +91,8 @@ def choose(folder: str | PathLike[str] | None, outcomes: Sequence[str]) -> Earli
         settings, layout, finished = store.settings(), store.layout(), defaultdict(list)
         for row in store.episodes():
             finished[row["task"]].append(row)
+        played = Played(store)
+    begun = {(task, row["seed"]) for task, rows in finished.items() for row in rows}
     instances = defaultdict(list)
     for task in layout.trials:
         for row in layout.rows(task, finished[task]):
@@ -65,7 +105,8 @@ def choose(folder: str | PathLike[str] | None, outcomes: Sequence[str]) -> Earli
         raise UsageError(
             f"No task in {folder} has the outcome {' or '.join(names) or 'asked for'}."
         )
-    return Earlier(Path(folder), settings.get("selectors", []), layout.seed or 0, dict(seeds))
+    selectors = settings.get("selectors", [])
+    return Earlier(Path(folder), selectors, layout.seed or 0, dict(seeds), played, begun)
 
 
 def _has(outcome: str, rows: list[Row]) -> bool:

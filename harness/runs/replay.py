@@ -97,7 +97,8 @@ def _row(
     assert again.score
     pairs = [("task content", stored.task_hash, content_hash(env.tasks[stored.task]))]
     for name, digest in conditions.instance(env.tasks[stored.task], stored.seed)[1].items():
-        pairs.append(("generated instance", given.get(name, digest), digest))
+        if not conditions.is_problem(name):  # the instance's hash covers it
+            pairs.append(("generated instance", given.get(name, digest), digest))
     row["differences"] = [
         {"what": what, "stored": was, "replayed": now}
         for what, was, now in (*pairs, *_pairs(stored, again))

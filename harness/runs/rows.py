@@ -11,7 +11,7 @@ Row = dict[str, Any]
 
 # What a row of the first release lacks, and that release could not have observed.
 ADDED: Row = {"undecided": False, "agent_inputs": {}, "opening": None, "invocation": 1}
-ADDED |= {"measures": {}, "unseen_usage": False, "cut_replies": 0}
+ADDED |= {"measures": {}, "unseen_usage": False, "cut_replies": 0, "forked": False}
 
 
 def reward(row: Mapping[str, Any]) -> float | None:
@@ -74,12 +74,13 @@ def summarise(trajectory: Trajectory) -> dict[str, Any]:
         "capabilities": topics(trajectory.env, trajectory.labels)["capabilities"],
         "trial": trajectory.trial,
         "dependent": trajectory.dependent,
+        "forked": any(point.events for point in trajectory.forks),
         "seed": trajectory.seed,
         "status": trajectory.status,
         "score": score.score if score else None,
         "undecided": trajectory.undecided,
         "reason": trajectory.reason
-        or (f"{failed[0].name}: {failed[0].reason}" if failed else None),
+        or (": ".join(filter(None, [failed[0].name, failed[0].reason])) if failed else None),
         "unofficial": score.unofficial if score else None,
         "formula": score.formula if score else None,
         "ending": trajectory.ending,

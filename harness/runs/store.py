@@ -20,6 +20,7 @@ from harness.runs.layout import Layout
 from harness.trajectory import ModelCall, ProducedFile, Step, Trajectory
 
 FILE = "run.db"
+SWEEP_FILE = "sweep.json"
 _REQUIRED = ("agent", "model", "protocol", "seed")
 _COUNTS = "(status = 'scored' OR (status = 'error' AND json_extract(summary, '$.undecided')))"
 # An episode is its last finished attempt. Earlier and broken-off ones stay, and are not counted.
@@ -55,14 +56,12 @@ class Store:
         self._lock = threading.RLock()
         self._exit = contextlib.ExitStack()
         if not write and not (folder / FILE).is_file():
-            raise UsageError(f"{folder} is not a run folder: it has no {FILE}.")
+            raise UsageError(_no_run(folder))
+        self._untouched = write
         try:
             self._open()
             if check:
                 self._check()
-            if write:
-                self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-                schema.extend(self._db)
         except BaseException as error:
             self._exit.close()
             if damage.is_sign(error):
@@ -155,9 +154,13 @@ class Store:
             self._exit.close()
 
     @contextlib.contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, writes: bool = True) -> Iterator[sqlite3.Connection]:
         try:
             with self._lock, self._db:
+                if writes and self._untouched:  # no sooner, so that a refusal changes no byte
+                    self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+                    schema.extend(self._db)
+                    self._untouched = False
                 yield self._db
         except (sqlite3.Error, UnicodeDecodeError) as error:
             if damage.is_sign(error):
@@ -167,7 +170,7 @@ class Store:
             ) from None
 
     def _query(self, sql: str, *values: object) -> list[Any]:
-        with self._transaction() as db:
+        with self._transaction(writes=sql.startswith(("INSERT", "REPLACE"))) as db:
             return db.execute(sql, values).fetchall()
 
     def settings(self) -> dict[str, Any]:
@@ -193,19 +196,7 @@ class Store:
         "". A task without `seeds` is played at the run's own.
         """
         stored, conditions = self.settings(), conditions or {}
-        resumed = bool(fixed and self._query(f"SELECT 1 FROM attempts WHERE {_COUNTS} LIMIT 1"))
-        if resumed and conditions and "invocations" not in stored:
-            raise UsageError(
-                f"{self.folder} was run by an earlier mat-harness, which did not record enough to "
-                "show that this is the same experiment: use another --out. The run still opens."
-            )
-        for key, value in json.loads(json.dumps(fixed if resumed else {})).items():
-            if stored.get(key) != value:
-                was, now = json.dumps(stored.get(key)), json.dumps(value)
-                raise UsageError(
-                    f"{self.folder} has the {key} {was}, not {now}: use another --out."
-                )
-        self._refuse_changes(hashes, conditions)
+        self.refuse_other(fixed, hashes, conditions)
         values = {
             **fixed,
             "id": stored.get("id") or uuid.uuid4().hex,
@@ -234,6 +225,33 @@ class Store:
                 [(task, json.dumps(one, default=str)) for task, one in (topics or {}).items()],
             )
 
+    def refuse_other(
+        self,
+        fixed: Mapping[str, Any],
+        hashes: Mapping[str, str],
+        conditions: Mapping[str, Mapping[str, str]],
+    ) -> None:
+        """Raises the UsageError that `plan` would, and writes nothing."""
+        stored = self.settings()
+        if fixed and "rescored_from" in stored.keys() - fixed.keys():
+            raise UsageError(
+                f"{self.folder} is a rescoring, and takes no new episodes: use another --out. "
+                "With --from and --outcome missing, that plays the instances that were flagged."
+            )
+        resumed = bool(fixed and self._query(f"SELECT 1 FROM attempts WHERE {_COUNTS} LIMIT 1"))
+        if resumed and conditions and "invocations" not in stored:
+            raise UsageError(
+                f"{self.folder} was run by an earlier mat-harness, which did not record enough to "
+                "show that this is the same experiment: use another --out. The run still opens."
+            )
+        for key, value in json.loads(json.dumps(fixed if resumed else {})).items():
+            if stored.get(key) != value:
+                was, now = json.dumps(stored.get(key)), json.dumps(value)
+                raise UsageError(
+                    f"{self.folder} has the {key} {was}, not {now}: use another --out."
+                )
+        self._refuse_changes(hashes, conditions if self._has_added_tables() else {})
+
     def _refuse_changes(
         self, hashes: Mapping[str, str], conditions: Mapping[str, Mapping[str, str]]
     ) -> None:
@@ -243,7 +261,8 @@ class Store:
             if self._query(changed, task, digest):
                 raise UsageError(
                     f"{task} or its grader has changed since {self.folder} ran: restore the "
-                    "variables and data that it ran with, or use another --out."
+                    "variables and data that it ran with, or use another --out. If only the "
+                    "grader has, `harness rescore` applies it to the stored episodes."
                 )
         other = f"""SELECT value FROM conditions AS this WHERE name = ? AND value != ? AND CASE
             WHEN task = '' THEN EXISTS (SELECT 1 FROM attempts WHERE {_COUNTS})
@@ -398,6 +417,13 @@ class Store:
                 events=[json.loads(body) for (body,) in events],
                 files=[ProducedFile(path=os.fsdecode(p), size=s, content=c) for p, s, c in kept],
             )
+
+
+def _no_run(folder: Path) -> str:
+    if not (folder / SWEEP_FILE).is_file():
+        return f"{folder} is not a run folder: it has no {FILE}."
+    cells = ", ".join(sorted(file.parent.name for file in folder.glob(f"*/{FILE}")))
+    return f"{folder} is a sweep, and this takes one run. Name a cell in it: {one_line(cells)}."
 
 
 @functools.cache

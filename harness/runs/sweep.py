@@ -16,9 +16,9 @@ from harness.runs.budget import Budget
 from harness.runs.cluster import Cluster
 from harness.runs.plan import Plan
 from harness.runs.run import Run, spent
-from harness.runs.store import FILE, Store
+from harness.runs.store import FILE, SWEEP_FILE, Store
 
-MANIFEST = "sweep.json"
+MANIFEST = SWEEP_FILE
 FORMAT = 1
 Cell = tuple[Mapping[str, str], Plan]  # its value on each axis, and what it runs
 
@@ -50,6 +50,42 @@ def read(folder: Path) -> Manifest:
         raise UsageError(f"{file} is absent or damaged: `harness sweep` writes it again.") from None
 
 
+def write(folder: Path, manifest: Manifest) -> None:
+    """Replaces the folder's list of cells."""
+    with files.replacing(folder / MANIFEST) as file:
+        file.write(manifest.model_dump_json(indent=2))
+
+
+def runs_in(folders: Sequence[Path]) -> list[Path]:
+    """A sweep stands for its cells. Its file, which `SWEEP/*` names beside them, is passed over."""
+    found: list[Path] = []
+    for one in folders:
+        if (one / MANIFEST).is_file():
+            found += (one / cell.name for cell in read(one).cells)
+        elif one.name != MANIFEST or not any(o.parent == one.parent and o != one for o in folders):
+            found.append(one)
+    return found
+
+
+def preview(
+    cells: Sequence[Cell], out: Path | None, max_cost: float | None
+) -> list[dict[str, object]]:
+    """Each cell's `name`, `axes` and `Plan.preview`. Nothing is written."""
+    if out:
+        _refuse_run(out)
+    found: list[dict[str, object]] = []
+    for axes, plan in cells:
+        name = cell_name(axes)
+        counts = dataclasses.replace(plan, out=out and out / name, max_cost=max_cost).preview()
+        found.append({"name": name, "axes": axes, **counts})
+    return found
+
+
+def _refuse_run(out: Path) -> None:
+    if (out / FILE).exists():
+        raise UsageError(f"{out} holds a run, and a sweep needs a folder of its own.")
+
+
 def cell_name(axes: Mapping[str, str]) -> str:
     """It depends on nothing but the cell, so that a grid can grow and still resume."""
     named = ("model", "agent", "prompt")
@@ -68,8 +104,7 @@ def opened(
 
     They share one budget, which also counts the cells that have since left the grid.
     """
-    if (out / FILE).exists():
-        raise UsageError(f"{out} holds a run, and a sweep needs a folder of its own.")
+    _refuse_run(out)
     entries = [Entry(name=cell_name(axes), axes=dict(axes)) for axes, _ in cells]
     with contextlib.ExitStack() as held:
         cluster = held.enter_context(Cluster(ray)) if ray else None
@@ -84,6 +119,5 @@ def opened(
                     budget.spent += spent(store)
         for run in runs:
             run.budget = budget
-        with files.replacing(out / MANIFEST) as file:
-            file.write(Manifest(max_cost=max_cost, cells=entries).model_dump_json(indent=2))
+        write(out, Manifest(max_cost=max_cost, cells=entries))
         yield runs

@@ -1,6 +1,7 @@
 """What of a task is sent to its sandbox, and the hash that changes whenever its score could."""
 
 import dataclasses
+import functools
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
@@ -52,31 +53,60 @@ def _digests(task: Task) -> list[str]:
     return found
 
 
-def content_hash(task: Task) -> str:
-    """Changes with anything that could change a score, and not with where the task is stored."""
+def _plain(value: Any) -> Any:
+    if isinstance(value, Path):
+        with open(value, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    if isinstance(value, bytes):
+        return hashlib.sha256(value).hexdigest()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return _not_default(value)
+    return dict(value) if isinstance(value, Mapping) else value.__qualname__
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, Path):
-            with open(value, "rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-        if isinstance(value, bytes):
-            return hashlib.sha256(value).hexdigest()
-        if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            return _not_default(value)
-        return dict(value) if isinstance(value, Mapping) else value.__qualname__
 
-    secret = task.secret
-    parts = _not_default(task) | {"secret": secret.judged, "tools": _digests(task)}
-    for name in ("labels", "skip", "judge", "host", "instance", "protocols", "mounts", "verbosity"):
-        parts.pop(name, None)
-    for name, one in {"": task, **tool_tasks(task)}.items():
-        if one.dockerfile:
-            from harness.sandbox.images.recipes import recipe
-
-            parts[f"dockerfile{name}"] = recipe(one.image, one.dockerfile).tag
+def _hash(task: Task, parts: object) -> str:
     try:
-        return hashlib.sha256(json.dumps(parts, default=plain, sort_keys=True).encode()).hexdigest()
+        text = json.dumps(parts, default=_plain, sort_keys=True)
     except (OSError, AttributeError, TypeError) as error:
         raise UsageError(
             f"{task.id} has a file that cannot be read, or data that is not JSON: {error}"
         ) from None
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _dockerfiles(task: Task) -> dict[str, str]:
+    found = {}
+    for name, one in {"": task, **tool_tasks(task)}.items():
+        if one.dockerfile:
+            from harness.sandbox.images.recipes import recipe
+
+            found[f"dockerfile{name}"] = recipe(one.image, one.dockerfile).tag
+    return found
+
+
+def content_hash(task: Task) -> str:
+    """Changes with anything that could change a score, and not with where the task is stored."""
+    parts = _not_default(task) | {"secret": task.secret.judged, "tools": _digests(task)}
+    for name in ("labels", "skip", "judge", "host", "instance", "protocols", "mounts", "verbosity"):
+        parts.pop(name, None)
+    return _hash(task, parts | _dockerfiles(task))
+
+
+def problem_hashes(task: Task) -> dict[str, str]:
+    """A hash of each part of what the agent is given. No grader or reference changes them."""
+    tools: list[object] = [task.bash, task.submit, *(one.__name__ for one in task.tools)]
+    state = []
+    inside = functools.partial(shipping.digest, for_tools=True)
+    for on_host, digest in ((False, inside), (True, shipping.host_digest)):
+        if some := [one for one in task.tools if one.host == on_host]:
+            tools.append(digest(for_tools(some, None)))
+            state.append(digest(for_tools([], task.secret.state)))
+    parts = {
+        "prompt": [task.prompt, task.after],
+        "input files": task.files,
+        "setup": [task.setup, task.shell_setup, task.services, task.root, task.workdir],
+        "hidden state": state if task.secret.state is not None else [],
+        "tools": tools,
+        "image": [task.image, task.pip, task.apt, task.requires, _dockerfiles(task)],
+    }
+    return {name: _hash(task, part) for name, part in parts.items()}

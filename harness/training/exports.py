@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UsageError
+from harness.messages import counted
+from harness.runs import sweep
 from harness.runs.store import Store
 from harness.training import forks, formats, grpo, instances, sft, writers
 from harness.training.instances import Filter, Trial, rewards
@@ -18,15 +20,22 @@ _COUNTS = (
 )
 _HINT = "Run on vLLM with --agent-arg logprobs=true --agent-arg return_token_ids=true."
 _SFT_LOSSES = {
-    "without_conversation": "{} scored episodes give no conversation.",
-    "calls_with_images": "{} replies are left out, as the model had been shown an image.",
-    "forks_left_out": "{} forks are left out, so that what they share is trained once. "
+    "without_conversation": "{} no conversation.",
+    "calls_with_images": "{} left out, as the model had been shown an image.",
+    "forks_left_out": "{} left out, so that what forks share is trained once. "
     "--prompt-completion keeps them.",
 }
 _SFT_WARNINGS = _SFT_LOSSES | {
-    "with_context": "{} conversations repeat earlier replies or open with examples, and a trainer "
+    "with_context": "{} earlier replies or examples, and a trainer "
     "learns those too. --prompt-completion makes them context.",
-    "imperfect": "{} conversations scored below 1, and would be imitated too: see --min-score.",
+    "imperfect": "{} scored below 1, and would be imitated too: see --min-score.",
+}
+_SUBJECTS = {
+    "without_conversation": ("scored episode gives", "scored episodes give"),
+    "calls_with_images": ("reply is", "replies are"),
+    "forks_left_out": ("fork is", "forks are"),
+    "with_context": ("conversation repeats", "conversations repeat"),
+    "imperfect": ("conversation", "conversations"),
 }
 
 
@@ -41,7 +50,7 @@ def export(
 ) -> dict[str, Any]:
     """Write the file, and say what is in it."""
     job = _Export(form, strict, keep or Filter(), style or sft.Style())
-    with instances.opened(folders) as stores:
+    with instances.opened(sweep.runs_in(folders)) as stores:
         writers.write(job.lines(stores), out, job.format.columns)
         runs = [
             {"folder": str(one.folder), "id": instances.settings_of(one)["id"]} for one in stores
@@ -110,21 +119,27 @@ class _Export:
     def _refuse_gaps(self, task: str) -> None:
         if self._form == "sft":
             for name in (name for name in _SFT_LOSSES if self.counts[name]):
-                raise UsageError(f"In {task}, {_SFT_LOSSES[name].format(self.counts[name])}")
+                raise UsageError(f"In {task}, {self._warning(name)}")
         elif self.counts["trainable_calls"] < self.counts["policy_calls"]:
             raise UsageError(f"A call in {task} lacks token ids or logprobs. {_HINT}")
+
+    def _warning(self, name: str) -> str:
+        return _SFT_WARNINGS[name].format(counted(self.counts[name], *_SUBJECTS[name]))
 
     def warnings(self) -> list[str]:
         counts, found = self.counts, []
         if self._form not in formats.GROUPED:
-            return [text.format(counts[n]) for n, text in _SFT_WARNINGS.items() if counts[n]]
+            return [self._warning(name) for name in _SFT_WARNINGS if counts[name]]
         if not counts["policy_calls"]:
             found.append("No scored episode called the policy, so nothing is trainable.")
         elif lacking := counts["policy_calls"] - counts["trainable_calls"]:
             without = counts["calls_without_ids"]
             causes = {"token ids": without, "a logprob for each token": lacking - without}
-            why = ", and ".join(f"{count} lack {what}" for what, count in causes.items() if count)
-            found.append(f"{lacking} calls are not trainable: {why}. {_HINT}")
+            why = ", and ".join(
+                f"{counted(n, 'lacks', 'lack')} {what}" for what, n in causes.items() if n
+            )
+            calls = counted(lacking, "call is", "calls are")
+            found.append(f"{calls} not trainable: {why}. {_HINT}")
         if counts["informed"]:
             found.append(
                 "The trials are not independent: a group's prompts differ by what it knew."

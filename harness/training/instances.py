@@ -82,7 +82,7 @@ def _keys(store: Store, run: dict[str, Any]) -> dict[tuple[str, int | None], str
         for name, value in own.items():
             if seeds := seeds_in([name]):
                 drawn[task, seeds[0]] = value
-            else:
+            elif not name.startswith("problem in "):  # the content hashes cover those
                 of_task[task][name] = value
     for task, instance in dict.fromkeys((one["task"], one["instance"]) for one in store.episodes()):
         seed = run.get("seed") if instance is None else instance  # a setup can depend on it too

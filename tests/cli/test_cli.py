@@ -63,7 +63,7 @@ def test_our_fault_is_retried_a_bounded_number_of_times(run, tmp_path, no_waits)
 def test_resume_runs_only_what_is_missing_and_refuses_another_kind_of_run(run, tmp_path):
     first = run("oracle").json["episodes"]
     second = run("oracle", "--trials", 2)
-    assert "Running 1 episodes" in second.err and second.json["episodes"][:1] == first
+    assert "Running 1 episode " in second.err and second.json["episodes"][:1] == first
     assert cli("report", tmp_path / "run", "--json").json == second.json
     assert "the agent" in run("null").err and "the seed" in run("oracle", "--seed", 1).err
     assert "the model" in run("oracle", "--model", "m", "--api-base", "http://127.0.0.1:1").err

@@ -40,11 +40,11 @@ def test_a_mended_grader_is_applied_and_another_replay_is_flagged(tmp_path, monk
     result = cli("rescore", old, "--out", new, "--json")
     rows, changes = by_task(result), result.json["summary"]["runs"][0]["rescored"]
     assert (rows["mended"]["score"], changes["raised"], changes["flagged"]) == (1, 1, 4)
-    causes = {"noisy": "step 1", "messy": "file 'it'", "reworded": "prompt", "refilled": "step 1"}
+    causes = {"noisy": "step 1", "messy": "file 'it'", "reworded": "prompt", "refilled": "input"}
     for name, cause in causes.items():
         assert rows[name]["score"] is None and cause in rows[name]["reason"]
     assert result.code == 1 and changes["criteria"] == {"it": 1}
-    assert "1 scores rose, 0 fell" in cli("report", new).out
+    assert "1 score rose, 0 fell" in cli("report", new).out
     summary = cli("report", old, new, "--json").json["summary"]
     assert (summary["comparisons"][0]["difference"], summary["mean_score"]) == (1, None)
     cli("export", new, "--format", "grpo", "--out", tmp_path / "groups")
@@ -57,7 +57,7 @@ def test_a_mended_grader_is_applied_and_another_replay_is_flagged(tmp_path, monk
     assert seen[0] == seen[1] and played.read_text() == "x" * 5
     assert "folder of its own" in cli("rescore", old, "--out", old).err
     assert "holds another run" in cli("rescore", new, "--out", old).err
-    assert (old / "run.db").read_bytes()[100:] == before[100:]  # past SQLite's own counters
+    assert (old / "run.db").read_bytes() == before
 
 
 def test_a_ruling_stands_only_for_the_criterion_that_it_was_given_on(tmp_path, server, monkeypatch):

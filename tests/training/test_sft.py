@@ -104,7 +104,7 @@ def test_conversations_that_interleave_branch_and_restart(tmp_path):
         "task a 1 retry",
         "summary reworded 4 e",
     ]
-    assert summary["warnings"][0].startswith("1 conversations repeat earlier replies")
+    assert summary["warnings"][0].startswith("1 conversation repeats earlier replies")
     summary, rows = export(tmp_path, [], "--prompt-completion")
     assert [(texts(row["prompt"]), texts(row["completion"])) for row in rows] == [
         ("task", "a 1 b 3 c"),
@@ -161,7 +161,7 @@ def test_what_must_not_be_imitated_is_left_out_or_named(tmp_path):
     ]
     summary, (row,) = export(tmp_path, episodes)
     assert texts(row["messages"]) == "? kept"
-    beginnings = ["3 scored episodes give no", "1 replies are left out", "1 conversations scored"]
+    beginnings = ["3 scored episodes give no", "1 reply is left out", "1 conversation scored"]
     assert all(map(str.startswith, summary["warnings"], beginnings))
     assert len(summary["warnings"]) == 3
     refused = cli("export", tmp_path / "run", "--format=sft", "--strict", "--out", tmp_path / "x")

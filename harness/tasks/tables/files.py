@@ -125,7 +125,7 @@ def _under_header(rows: Iterable[tuple[str, Sequence[Any] | str]]) -> Iterator[R
         texts = [str(cell).strip() for cell in cells]
         if isinstance(cells, str):
             yield Record(place, None, cells)
-        elif not any(texts) or texts == header:  # files that were joined repeat it
+        elif not any(texts) or (header and _names(texts) == _names(header)):  # of joined files
             continue
         elif not header:
             header = texts
@@ -136,6 +136,11 @@ def _under_header(rows: Iterable[tuple[str, Sequence[Any] | str]]) -> Iterator[R
         else:
             padded = [*cells, *[""] * len(header)]
             yield Record(place, {name: padded[at] for at, name in enumerate(header) if name})
+
+
+def _names(cells: list[str]) -> list[str]:
+    """As columns are matched: whatever their case, spaces and underscores, or a byte order mark."""
+    return [re.sub(r"[\s_\ufeff]", "", cell.casefold()) for cell in cells if cell]
 
 
 def _json(text: str) -> Iterator[Record]:
