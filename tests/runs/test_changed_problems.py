@@ -25,7 +25,7 @@ def make(random):
     files = {{"n.txt": str(random.random() + {shift}).encode()}}
     return harness.Task(id="n", prompt="Read it.", files=files, secret=harness.Secret(grader=grade))
 
-TASKS = [harness.generated(make, "train")]
+tasks = [harness.generated(make, "train")]
 """
 FLAGS = ["--agent", "null", "--sandbox", "embedded"]
 
