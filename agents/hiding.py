@@ -52,7 +52,8 @@ def plan(tasks: Iterable[Task], command: Sequence[str], folder: Path) -> Hiding:
     needed = Path.cwd().resolve(), folder.resolve()
     left = {path for path in paths if any(one.is_relative_to(path) for one in needed)}
     left |= scripts & {Path(os.path.realpath(word)) for word in command if "\0" not in word} - paths
-    caveat = _EXPOSED.format("it runs among the files that hold them") if left else None
+    why = "it runs among the files that hold them, or its command names one"
+    caveat = _EXPOSED.format(why) if left else None
     return Hiding(_launcher(sorted((paths | scripts) - left), folder), caveat)
 
 
