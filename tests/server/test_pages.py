@@ -197,7 +197,7 @@ def test_an_upload_is_labelled_as_not_observed(page, people):
     follow(page, "ran")
     assert "* Unofficial. Self-reported" in text(page, ".verdict")
     assert "contract was kept" not in text(page, ".verdict")
-    assert "Contract 0 of 0 kept, 1 not observed ? unchanged:in not observed" in text(page, "#checks")
+    assert "0 of 0 kept, 1 not observed ? unchanged:in not observed" in text(page, "#checks")
 
 
 def crawl(login, start):

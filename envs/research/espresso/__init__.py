@@ -58,7 +58,7 @@ family = Family(
     timed=True,
     levels=(
         _level(
-            Anchors(0.68, 0.022),
+            Anchors(0.674, 0.091),
             sizes=(2, 2, 2, 2),
             counts=(2, 14, 16, 16),  # two runs of pw.x cover the first formula
             cutoff=32,
@@ -66,7 +66,7 @@ family = Family(
             cpu_seconds=4,
         ),
         _level(
-            Anchors(0.87, 0.021),
+            Anchors(0.825, 0.052),
             sizes=(2, 2, 2, 2, 2, 3),
             counts=(16,) * 6,
             cutoff=32,

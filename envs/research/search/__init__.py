@@ -42,17 +42,17 @@ family = Family(
     levels=(
         Level(
             settings={"systems": 12, "places": (0, 15), "sizes": "40 to 90", "margin": 3.0},
-            anchors=Anchors(0.183, 0.05),
+            anchors=Anchors(0.144, 0.0378),
             limits=Limits(steps=40, seconds=3600, cpu_seconds=8),
         ),
         Level(
             settings={"systems": 18, "places": (16, 39), "sizes": "90 to 220", "margin": 2.0},
-            anchors=Anchors(0.368, 0.024),
+            anchors=Anchors(0.338, 0.0236),
             limits=Limits(steps=40, seconds=3600, cpu_seconds=12),
         ),
         Level(
             settings={"systems": 40, "places": (16, 63), "sizes": "90 to 390", "margin": 2.0},
-            anchors=Anchors(0.419, 0.0273),
+            anchors=Anchors(0.378, 0.0304),
             limits=Limits(steps=40, seconds=3600, cpu_seconds=30),
         ),
     ),
