@@ -74,7 +74,7 @@ family = Family(
             cpu_seconds=8,
         ),
         _level(
-            Anchors(0.79, 0.057),
+            Anchors(0.852, 0.085),
             sizes=(2, 2, 2, 2, 2, 3, 3, 3),
             counts=(25,) * 8,
             cutoff=32,
