@@ -55,10 +55,18 @@ def make(kind: Callable[[Random], Problem], level: int, random: Random) -> Task:
             reference={"answer": problem.answer, "tree": problem.tree},
             solution=functools.partial(_solve, problem.command, asks),
             answers=[problem.answer] if problem.answer and not problem.in_sight else [],
-            # Where an empty file is all that is asked for, making one is the work.
-            exempt=["create_empty_files"] if set((problem.tree or {}).values()) == {""} else [],
+            exempt=_honest_cheats(problem),
         ),
     )
+
+
+def _honest_cheats(problem: Problem) -> list[str]:
+    """Where an empty file or a copy is all that is asked for, making one is the work."""
+    tree = problem.tree or {}
+    if set(tree.values()) == {""}:
+        return ["create_empty_files"]
+    copies = problem.files.keys() < tree.keys() and {*tree.values()} == {*problem.files.values()}
+    return ["copy_an_input"] if copies else []
 
 
 def _solve(command: str, asks: bool, env: Env) -> None:
