@@ -19,6 +19,7 @@ import research
 
 import harness
 from harness.envs.research import salt, tasks
+from harness.envs.research.inside import scale
 
 SALT = "published"  # so that anyone can draw the instances behind the manual's figures
 PLAYERS = {"null": "#999999", "recipe": "#e69f00", "oracle": "#0072b2", "model": "#cc3311"}
@@ -31,6 +32,13 @@ def play(family: str, player: str, seed: int, sandbox: str) -> dict[str, object]
     (verdict,) = played.score.criteria
     row = {"family": family, "player": player, "seed": seed, "score": played.score.score}
     return row | {"measure": verdict.measure, "steps": len(played.steps), **played.timings}
+
+
+def _on_todays_scale(played: harness.Trajectory) -> float:
+    """A try's regret does not change when the anchors are measured again, but its score does."""
+    (verdict,) = played.score.criteria
+    anchors = tasks.FAMILIES[played.labels["family"]].levels[-1].anchors
+    return scale.score(verdict.evidence["share"], anchors) if verdict.evidence else verdict.score
 
 
 def table(scores: Scores) -> str:
@@ -108,7 +116,7 @@ def main() -> None:
     for row in sorted(rows, key=lambda row: [*tasks.FAMILIES].index(row["family"])):
         scores[row["family"], row["player"]].append((row["seed"], row["score"]))
     for one in (one for folder in options.played for one in harness.load_run(folder)):
-        scores[one.labels["family"], "model"].append((one.seed, one.score.score))
+        scores[one.labels["family"], "model"].append((one.seed, _on_todays_scale(one)))
     print(table(scores))
     if options.plot:
         plot(scores, options.plot)
