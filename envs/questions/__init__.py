@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import Environment, Task
 from harness.tasks.generators import SPLITS
 
-from . import scaffold, table
+from . import scaffold, scaffold_environment, table
 from .banks import load_path
 
 
@@ -29,5 +29,5 @@ environment = Environment(
     suites={"smoke": "smoke"},
     load_path=load_path,
     load_rows=table.maker,
-    templates={"question": scaffold.question},
+    templates={"question": scaffold.question, "environment": scaffold_environment.environment},
 )

@@ -17,11 +17,10 @@ def new(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="A new folder. Its name is the id.")],
 ) -> None:
     """Write a working example to start from."""
-    from harness.tasks import catalog, scaffold
+    from harness.tasks import catalog
 
     sources = catalog.environments().values()
     templates = {name: make for source in sources for name, make in source.templates.items()}
-    templates["environment"] = scaffold.environment
     if kind not in templates:
         raise UsageError(f"Cannot make a new {kind!r}: choose from {', '.join(sorted(templates))}.")
     files = templates[kind](os.path.basename(os.path.abspath(folder)))
