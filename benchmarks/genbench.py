@@ -1,22 +1,25 @@
 """The cost of `harness genbench`, and of batched MLIPs against ASE one by one.
 
-python benchmarks/genbench.py [--cifs FOLDER] [families] [scaling] [mlip]
+python benchmarks/genbench.py [--cifs FOLDER] [families] [scaling] [matcher] [mlip]
 """
 
 import argparse
 import contextlib
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness.tasks import data
 
 FAMILIES = ["distribution", "diversity", "uniqueness", "hhi"]
+PARTS = ["families", "scaling", "matcher", "mlip"]
 IN_THE_SANDBOX = """
 import json, time, warnings
 from ase import Atoms
@@ -103,6 +106,84 @@ def scaling(folder: Path) -> None:
             print(f"  ten times the input costs {measure(Path(larger), method) / small:.1f}x")
 
 
+def one_formula(count: int, sites: int, strain: float) -> list:
+    """Crystals of Mg2SiO2, or else MgO, with random sites in randomly strained cubes.
+
+    The less the strain, the more of their lattices match, and the harder they are to tell apart.
+    """
+    import numpy as np
+    from pymatgen.core import Structure
+
+    from harness.genbench.analysis import Cell, Crystal
+
+    draw = np.random.default_rng(0)
+    unit = ["Mg", "O"] if sites % 5 else ["Mg", "Mg", "Si", "O", "O"]
+    found = []
+    for number in range(count):
+        lattice = (12 * sites) ** (1 / 3) * (np.eye(3) + draw.normal(0, strain, (3, 3)))
+        one = Structure(lattice, unit * (sites // len(unit)), draw.random((sites, 3)))
+        counts = {str(element): int(n) for element, n in one.composition.items()}
+        found.append(Crystal({"density": float(one.density)}, str(number), Cell.of(one), counts))
+    return found
+
+
+def matcher(count: int = 150, sites: int = 20, strain: float = 0.1, sample: int = 8) -> dict:
+    """The CPU time to group structures of one formula, against fitting pair after pair.
+
+    The plain matcher does the searches of only `sample` random structures, which must end as ours
+    did, and its time is scaled by the pairs in all. With `sample=count` it does them all.
+    """
+    from harness.genbench.matching import Matcher, Pairs
+    from harness.genbench.pool import Pool
+    from harness.genbench.settings import Settings
+
+    crystals, plain = one_formula(count, sites, strain), Matcher(Settings.matcher_tolerance)
+    start = sum(os.times()[:4])  # with the pool's worker
+    found = Pairs(crystals, Settings(), Pool(1, 60)).next_match(range(count))
+    ours, start = sum(os.times()[:4]) - start, time.process_time()
+    forms = [plain.prepare(one.cell.structure()) for one in crystals]
+    preparing, densities = time.process_time() - start, [one.row["density"] for one in crystals]
+
+    def order(index: int) -> list[int]:
+        return sorted(range(index + 1, count), key=lambda i: abs(densities[i] - densities[index]))
+
+    fits = [
+        count - 1 - index if found[index] is None else order(index).index(found[index]) + 1
+        for index in range(count)
+    ]
+    chosen, start = random.Random(0).sample(range(count), min(sample, count)), time.process_time()
+    for index in chosen:
+        match = next((i for i in order(index) if plain.same(forms[index], forms[i])), None)
+        if match != found[index]:
+            sys.exit(f"Structure {index} matches {match}, and not {found[index]}.")
+    timed = sum(fits[index] for index in chosen)
+    theirs = preparing + (time.process_time() - start) * sum(fits) / timed
+    return {
+        "structures": count,
+        "sites": sites,
+        "distinct": sum(match is None for match in found.values()),
+        "pairs": sum(fits),
+        "pairs_timed": timed,
+        "cpu_seconds": round(ours, 2),
+        "plain_cpu_seconds": round(theirs, 1),
+        "ratio": round(theirs / ours, 1),
+    }
+
+
+def rows(large: bool) -> Iterator[tuple[str, str, str, float, float]]:
+    """For `make bench`: the measure, our figure, the baseline's, their ratio and its target."""
+    warnings.simplefilter("ignore")
+    for count in (150, 1500) if large else (150,):
+        found = matcher(count, sample=8 if count == 150 else 2)
+        yield (
+            f"genbench's matcher, {count:,} structures of one formula",
+            f"{found['cpu_seconds']:.1f} CPU s",
+            f"{found['plain_cpu_seconds']:.0f} CPU s, pair by pair",
+            found["ratio"],
+            10,
+        )
+
+
 def batching(folder: Path) -> None:
     from harness.genbench import mlip
     from harness.sandbox.base import Spec
@@ -124,12 +205,12 @@ def batching(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["families", "scaling", "mlip"])
+    parser.add_argument("parts", nargs="*", default=PARTS)
     parser.add_argument("--cifs", type=Path, default=data.folder("genbench") / "dev" / "cifs")
     arguments = parser.parse_args()
     if not any(arguments.cifs.glob("*.cif")):
         parser.error(f"there is no CIF file in {arguments.cifs}: give a folder with --cifs")
-    if unknown := set(arguments.parts) - {"families", "scaling", "mlip"}:
+    if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"unknown part {min(unknown)}")
     warnings.simplefilter("ignore")
     if "families" in arguments.parts:
@@ -139,6 +220,9 @@ def main() -> None:
         measure(arguments.cifs, "structure-matcher", "novelty", "--reference", "mp20")
     if "scaling" in arguments.parts:
         scaling(arguments.cifs)
+    if "matcher" in arguments.parts:
+        for case in ((150, 20, 0.1, 8), (150, 8, 0.02, 4), (1500, 20, 0.1, 2)):
+            print(json.dumps(matcher(*case)), flush=True)
     if "mlip" in arguments.parts:
         batching(arguments.cifs)
 

@@ -1,12 +1,12 @@
 """The two fingerprints that compare pairs. Only structures of one formula are ever compared."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from pymatgen.core import Structure
 
-from harness.genbench import pdd
+from harness.genbench import pdd, screen
 from harness.genbench.analysis import Cell, Crystal
 from harness.genbench.bawl import bawl, shorten
 from harness.genbench.pool import Failure, Pool
@@ -17,21 +17,43 @@ class _Comparison(Protocol):
     def prepare(self, structure: Structure) -> Any:
         """The part of the work that each structure needs only once."""
 
+    def candidates(self, first: Any, others: Sequence[Any]) -> Iterator[Sequence[int]]:
+        """The places in `others` of all that could be the same, in order, a batch at a time."""
+
     def same(self, first: Any, second: Any) -> bool: ...
 
 
-class _Matcher:
+_Reduced = tuple[Cell, screen.Shape]
+
+
+class Matcher:
+    """Takes structures for the same if pymatgen fits their primitive cells."""
+
     def __init__(self, tolerance: float) -> None:
         from pymatgen.analysis.structure_matcher import StructureMatcher
 
         self._matcher = StructureMatcher(ltol=tolerance)
 
-    def prepare(self, structure: Structure) -> Cell:
-        return Cell.of(structure.get_reduced_structure("niggli").get_primitive_structure())
+    def prepare(self, structure: Structure) -> _Reduced:
+        """The form that `same` compares, worked out once for each structure."""
+        cell = Cell.of(structure.get_reduced_structure("niggli").get_primitive_structure())
+        return cell, screen.Shape.of(cell)
 
-    def same(self, first: Cell, second: Cell) -> bool:
-        return len(first.species) == len(second.species) and bool(
-            self._matcher.fit(first.structure(), second.structure(), skip_structure_reduction=True)
+    def candidates(self, first: _Reduced, others: Sequence[_Reduced]) -> Iterator[Sequence[int]]:
+        """Those that the screen lets through. Batches start small, as a match ends the search."""
+        within = screen.Tolerances(self._matcher.ltol, self._matcher.stol, self._matcher.angle_tol)
+        start = 0
+        while start < len(others):
+            stop = start + min(4 + 8 * start, screen.batch_size(first[1]))
+            shapes = [shape for _, shape in others[start:stop]]
+            yield [start + place for place in screen.may_fit(first[1], shapes, within)]
+            start = stop
+
+    def same(self, first: _Reduced, second: _Reduced) -> bool:
+        """pymatgen's own verdict."""
+        ours, theirs = first[0], second[0]
+        return len(ours.species) == len(theirs.species) and bool(
+            self._matcher.fit(ours.structure(), theirs.structure(), skip_structure_reduction=True)
         )
 
 
@@ -44,6 +66,10 @@ class Distances:
     def prepare(self, structure: Structure) -> pdd.Distribution:
         """The form that `same` compares, worked out once for each structure."""
         return pdd.distribution(structure)
+
+    def candidates(self, first: Any, others: Sequence[Any]) -> Iterator[Sequence[int]]:
+        """All of them."""
+        yield range(len(others))
 
     def same(self, first: pdd.Distribution, second: pdd.Distribution) -> bool:
         """Whether the two are within the tolerance."""
@@ -59,7 +85,7 @@ class Pairs:
         self._method: _Comparison = (
             Distances(settings.pdd_tolerance)
             if settings.fingerprint_method == "pdd"
-            else _Matcher(settings.matcher_tolerance)
+            else Matcher(settings.matcher_tolerance)
         )
 
     def primitive_hashes(self, indices: Sequence[int]) -> list[str | Failure]:
@@ -106,11 +132,18 @@ class Pairs:
         def unlikeness(index: int) -> float:
             return float(abs(self._crystals[index].row["density"] - row["density"]))
 
-        for index in sorted(group[place + 1 :], key=unlikeness):  # any match will do
+        later = sorted(group[place + 1 :], key=unlikeness)  # any match will do
+        later = [index for index in later if not isinstance(self._form(index), Failure)]
+        found = self._first_match(form, [self._form(index) for index in later])
+        return None if found is None else later[found]
+
+    def _first_match(self, form: Any, others: Sequence[Any]) -> int | None:
+        for batch in self._method.candidates(form, others):
+            for place in batch:
+                self._pool.restart_clock()
+                if self._method.same(form, others[place]):
+                    return place
             self._pool.restart_clock()
-            other = self._form(index)
-            if not isinstance(other, Failure) and self._method.same(form, other):
-                return index
         return None
 
     def known(self, lookup: Callable[[str], Sequence[Cell]]) -> list[bool | Failure]:
@@ -121,7 +154,7 @@ class Pairs:
             for cell in lookup(crystal.formula):
                 self._pool.restart_clock()
                 form = form or self._method.prepare(crystal.cell.structure())
-                if self._method.same(form, self._method.prepare(cell.structure())):
+                if self._first_match(form, [self._method.prepare(cell.structure())]) is not None:
                     return True
             return False
 
