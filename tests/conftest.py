@@ -15,12 +15,25 @@ os.environ.setdefault("HARNESS_BASE_IMAGE", "bootstrap")
 os.environ.setdefault("HARNESS_ROOT", "host")
 os.environ["HARNESS_RESEARCH_SALT"] = "tests"
 os.environ.update(MAT_BENCH_LLM_JUDGE="", MAT_BENCH_LLM_MODEL="")  # whatever a .env says
+# The tests already fill the cores, and a library's spare threads would spin while they wait.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 if SHARED_DATA.is_dir():
     os.environ.setdefault("HARNESS_DATA", str(SHARED_DATA))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The tests of a file that share a fixture go to one worker, so that it is made only once."""
+    if not config.pluginmanager.hasplugin("xdist"):
+        return
+    for item in items:
+        scopes = {found[-1].scope for found in item._fixtureinfo.name2fixturedefs.values()}
+        if "module" in scopes and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))
 
 
 @pytest.fixture(params=["docker", "embedded"])
