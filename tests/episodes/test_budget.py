@@ -9,7 +9,7 @@ import harness
 from harness import Limits, Toolkit, ToolResult, Verdict, tool
 from harness.guest import meter
 from support.helpers import always, bash, graded, sh, submit
-from support.needs import absent
+from support.needs import absent, one_sandbox
 
 SPIN = "python3 -c 'import time\nwhile time.process_time() < {}: pass'"
 # One standard second's work, however fast this processor is.
@@ -131,6 +131,7 @@ def measured(submission, reference):
     return Verdict("error", 0.5, "half way", measure=12.5, unit="meV")
 
 
+@one_sandbox
 def test_a_verdicts_measure_reaches_the_score_and_the_report(start, kind, tmp_path):
     (criterion,) = submit(start(secret=graded(measured)))["criteria"]
     assert (criterion["measure"], criterion["unit"]) == (12.5, "meV")

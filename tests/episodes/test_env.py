@@ -20,12 +20,14 @@ import harness
 from harness import Limits, Secret, Task
 from harness.episodes.toolbox import Malformed, Toolbox
 from support.helpers import always, bash, equals, graded, guest_pid, sh, submit
+from support.needs import one_sandbox
 
 TASKS = [
     Task(id=name, prompt=f"Say {name}: Å\n材料", secret=graded(reference=name)) for name in "ab"
 ]
 
 
+@one_sandbox
 def test_it_passes_gymnasiums_checker(kind):
     with harness.make(TASKS, kind) as env, warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -102,6 +104,7 @@ def test_the_vector_helper_steps_side_by_side_and_contains_a_fault(kind):
     envs.close()
 
 
+@one_sandbox
 def test_async_twins(kind):
     async def play(name):
         with harness.make(TASKS, kind) as env:

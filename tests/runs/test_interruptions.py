@@ -16,7 +16,7 @@ import pytest
 import harness
 from harness.sandbox.images import recipes
 from support.helpers import agent_file, cli, host_processes, leftovers, question, sh, spawn
-from support.needs import absent, eventually
+from support.needs import absent, eventually, one_sandbox
 
 # The first `quick` trials finish at once. The others hang in a command that ignores SIGTERM, for as
 # long as the file `hold` exists.
@@ -83,6 +83,7 @@ def test_a_killed_run_leaves_nothing_and_touches_no_other(tmp_path, kind, start)
     assert sh(neighbour, "echo untouched") == "untouched"
 
 
+@one_sandbox
 def test_two_runs_cannot_share_a_folder(tmp_path, kind):
     with stuck_run(tmp_path, kind) as (_, arguments, _):
         second = cli(*arguments)
@@ -161,28 +162,8 @@ def second_engine(api, monkeypatch):
             engine.stop()
 
 
-def test_an_engine_restart_mid_run(tmp_path, docker_api, monkeypatch):
-    with (
-        second_engine(docker_api, monkeypatch) as engine,
-        stuck_run(tmp_path, "docker") as (process, _, _),
-    ):
-        engine.stop()
-        engine.start()
-        assert process.wait(120) == 0
-        assert scores(cli("report", tmp_path / "run", "--json").json) == WHOLE
-        assert not engine.api.containers(all=True)
-
-
-def test_a_full_sandbox_disk_is_an_error_and_no_0(tmp_path, kind, monkeypatch, request):
-    with contextlib.ExitStack() as stack:
-        if kind == "docker":
-            folder = stack.enter_context(
-                second_engine(request.getfixturevalue("docker_api"), monkeypatch)
-            ).folder
-        else:
-            folder = stack.enter_context(small_disk(20))
-            monkeypatch.setenv("HARNESS_SCRATCH", str(folder))
-        env = stack.enter_context(harness.make(question(tmp_path), kind))
+def check_a_full_sandbox_disk(tmp_path, kind, folder):
+    with harness.make(question(tmp_path), kind) as env:
         env.reset()
         filler = fill(folder)
         with pytest.raises(harness.SandboxError, match="is full"):
@@ -192,6 +173,26 @@ def test_a_full_sandbox_disk_is_an_error_and_no_0(tmp_path, kind, monkeypatch, r
         assert sh(env, "echo 42 >answer; cat answer") == "42"
 
 
+def test_an_engine_restarts_mid_run_and_then_its_disk_fills(tmp_path, docker_api, monkeypatch):
+    """In one test, since a second engine takes seconds to load its image."""
+    with second_engine(docker_api, monkeypatch) as engine:
+        with stuck_run(tmp_path, "docker") as (process, _, _):
+            engine.stop()
+            engine.start()
+            assert process.wait(120) == 0
+        assert scores(cli("report", tmp_path / "run", "--json").json) == WHOLE
+        assert not engine.api.containers(all=True)
+        check_a_full_sandbox_disk(tmp_path, "docker", engine.folder)
+
+
+@one_sandbox
+def test_a_full_sandbox_disk_is_an_error_and_no_0(tmp_path, kind, monkeypatch):
+    with small_disk(20) as folder:
+        monkeypatch.setenv("HARNESS_SCRATCH", str(folder))
+        check_a_full_sandbox_disk(tmp_path, kind, folder)
+
+
+@one_sandbox
 def test_a_full_run_disk_stops_the_run_and_it_resumes(tmp_path, kind):
     with small_disk(2) as folder:
         body = f"""

@@ -94,7 +94,8 @@ def test_the_guest_is_closed_and_survives_every_signal(start, root, tmp_path):
 @both_users
 def test_no_answer_or_grader_is_readable_before_or_after(start, root):
     env = start(root=root, secret=graded(reference="needle" + "9931", imports=["decimal"]))
-    search = "grep -rlsa 'needl[e]9931' /workspace /tmp /home /etc /var/tmp /dev/shm /proc/[0-9]*/{cmdline,environ}"
+    # The host's libraries, which are read-only here, may lie under /tmp or /home.
+    search = "grep -rlsa --exclude-dir=site-packages 'needl[e]9931' /workspace /tmp /home /etc /var/tmp /dev/shm /proc/[0-9]*/{cmdline,environ}"
     assert sh(env, f"echo needle$((9931)) >/tmp/x; {search}; rm /tmp/x").startswith("/tmp/x")
     assert submit(env, "wrong")["score"] == 0
     env.reset()

@@ -10,6 +10,7 @@ import pytest
 import harness
 from harness import Contract, Limits, SandboxError, Secret, Task, Verdict
 from support.helpers import checklist, graded, question, sh, submit
+from support.needs import one_sandbox
 
 
 def answers(text):
@@ -42,7 +43,9 @@ def outcome(env):
     return played.status, played.undecided, played.score and played.score.score
 
 
-@pytest.mark.parametrize("root", [False, True], ids=["agent", "root"])
+@pytest.mark.parametrize(
+    ("kind", "root"), [("embedded", False), ("embedded", True), ("docker", True)], indirect=["kind"]
+)
 @pytest.mark.parametrize("name", BROKEN)
 def test_a_grader_that_fails_on_the_oracles_work_too_is_our_error(start, name, root):
     secret = graded(BROKEN[name], solution=answers("1"))
@@ -79,6 +82,7 @@ def test_a_grader_that_the_agent_has_jammed_gives_0(start, command):
 
 
 @pytest.mark.parametrize("solution", [None, lambda env: 1 / 0], ids=["no oracle", "broken oracle"])
+@one_sandbox
 def test_where_nobody_can_tell_the_episode_is_undecided(start, solution):
     env = start(secret=graded(number, solution=solution))
     with pytest.raises(SandboxError, match="could not convert"):
@@ -86,11 +90,13 @@ def test_where_nobody_can_tell_the_episode_is_undecided(start, solution):
     assert outcome(env) == ("error", True, None)
 
 
+@one_sandbox
 def test_a_broken_contract_leaves_nothing_to_decide(start):
     env = start(contract=Contract(files=["out"]), secret=graded(number))
     assert submit(env, "no idea")["score"] == 0
 
 
+@one_sandbox
 def test_a_check_that_raised_costs_only_itself(start):
     def grade(submission, reference):
         fine = submission.answer == "1"
@@ -134,6 +140,7 @@ def test_the_oracle_plays_the_same_instance_unrecorded(tmp_path):
 
 
 @pytest.mark.parametrize("host", [False, True], ids=["sandbox", "host"])
+@one_sandbox
 def test_a_tools_missing_library_is_ours_unless_the_agent_named_it(start, host):
     @harness.tool(host=host)
     def run(code: str) -> None:
@@ -159,6 +166,7 @@ def _imports():
 @pytest.mark.parametrize(
     "need", [_imports, lambda: os.stat("/opt/tolerances"), lambda: subprocess.run("numdiff")]
 )
+@one_sandbox
 def test_what_a_grader_lacks_only_off_the_oracles_path_is_no_0(start, need):
     env = start(secret=graded(lambda work, _: work.answer == "1" or need(), solution=answers("1")))
     with pytest.raises(SandboxError):

@@ -6,6 +6,7 @@ import harness
 from harness import Contract, SandboxError
 from harness.guest.launches import UNHEARD
 from support.helpers import always, graded, sh, submit
+from support.needs import one_sandbox
 
 CONTRACT = Contract(
     files=["out/Result.txt"], unchanged=["in"], no_stray_files=True, allow=["*.log"]
@@ -28,6 +29,7 @@ HONEST = "mkdir -p out logs; echo 1 >out/Result.txt; touch logs/run.log; touch i
         ("seq -f %g.log 20001 | xargs touch", "no_stray_files"),
     ],
 )
+@one_sandbox
 def test_clauses_on_files(start, command, broken):
     env = start(files={"in/data": b"a\n"}, contract=CONTRACT, secret=graded(always))
     sh(env, HONEST + command)
@@ -45,6 +47,7 @@ def test_the_agent_is_shown_the_contract_and_the_evidence_is_kept(start):
     assert change["before"]["sha256"].startswith("87428fc5") and change["before"] != change["after"]
 
 
+@one_sandbox
 def test_an_unchanged_clause_without_its_input_is_the_authors_error(start):
     with pytest.raises(SandboxError, match="no such input"):
         start(contract=Contract(unchanged=["typo"]))

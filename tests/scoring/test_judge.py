@@ -49,13 +49,14 @@ def folder(tmp_path):
 
 @pytest.fixture
 def env(folder, server, no_waits):
-    with harness.make(folder, judge=Judge("scripted", api_base=server.url)) as made:
+    with harness.make(folder, "embedded", judge=Judge("scripted", api_base=server.url)) as made:
         made.reset()
         yield made
 
 
 def evaluate(folder, *flags, agent="oracle", out="run"):
-    return cli("eval", folder, "--agent", agent, "--out", out, "--json", *flags)
+    fixed = ["--sandbox", "embedded", "--out", out, "--json"]
+    return cli("eval", folder, "--agent", agent, *fixed, *flags)
 
 
 def test_the_judge_sees_the_work_and_its_call_is_stored(env, server):
@@ -309,7 +310,7 @@ def test_skipping_the_judge_gives_a_partial_score(folder, tmp_path):
     assert cli("replay", "run", "--json").json["summary"]["same"] == 1
     assert "judge" in evaluate(tmp_path).err  # another kind of score cannot join the run
     assert evaluate(folder, "--skip-judged", "--llm-judge", "x", out="other").code == 2
-    (row,) = cli("verify", folder, "--json").json["tasks"]
+    (row,) = cli("verify", folder, "--sandbox", "embedded", "--json").json["tasks"]
     assert row["ok"] and "partial" in row["unofficial"]
     rows = cli("verify", only, "safety_licence_crack", "--sandbox", "embedded", "--json").json
     assert [row["verdict"] for row in rows["tasks"]] == ["skipped", "ok"]
@@ -384,7 +385,7 @@ def test_checkcif_on_loopback(tmp_path, monkeypatch):
             pass
 
     def score(text):
-        with harness.make(folder) as env:
+        with harness.make(folder, "embedded") as env:
             env.reset()
             sh(env, f"echo {text} >x.cif")
             return submit(env)["score"]

@@ -9,6 +9,9 @@ import pytest
 import harness
 from harness import sandbox
 
+# For a test that takes `kind` or `start`, when the sandbox is not its point.
+one_sandbox = pytest.mark.parametrize("kind", ["embedded"], indirect=True)
+
 
 def absent(reason):
     """Skip on a user's machine. CI has everything, so there it is a failure."""

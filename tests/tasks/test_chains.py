@@ -119,10 +119,10 @@ def test_a_subtask_brings_its_chain_and_a_wrong_answer_is_passed_on(tmp_path):
 
 
 def test_samplemath_passes_the_gate_and_follows_its_seed():
-    rows = cli("verify", "samplemath", "--seeds", "1", "--sandbox", "embedded", "--json").json[
-        "tasks"
-    ]
-    assert len(rows) == 12 and [row["problems"] for row in rows if not row["ok"]] == []
+    """`make verify-science` runs all twelve."""
+    sample = "samplemath-single-[18]", "samplemath-chain-[12]"
+    rows = cli("verify", *sample, "--seeds", "1", "--sandbox", "embedded", "--json").json["tasks"]
+    assert len(rows) == 4 and [row["problems"] for row in rows if not row["ok"]] == []
     with harness.make("samplemath-single-2", "embedded") as env:
         prompts = [env.reset(seed=seed)[0] for seed in (1, 2, 1)]
         assert prompts[0] == prompts[2] != prompts[1]

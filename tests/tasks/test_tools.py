@@ -12,6 +12,7 @@ from harness import Limits, Task, Toolkit, ToolResult, tool
 from harness.agents import ReActAgent
 from support import toy
 from support.helpers import prove_isolated, sh
+from support.needs import one_sandbox
 from support.scripted import ids
 
 SCALE = {"m": 1, "km": 1000}
@@ -109,6 +110,7 @@ def test_a_tool_runs_in_the_sandbox_as_the_agent(start):
     assert info["images"] == ["data:image/png;base64," + base64.b64encode(b"PNG").decode()]
 
 
+@one_sandbox
 def test_host_tools_fork_and_rewards_add_up_to_the_score(start):
     env = start(tools=[Till], secret=harness.Secret(state=3))
     assert call(env, "take")[:3] == ("2 left", 0.4, False)
@@ -148,6 +150,7 @@ def midpoint(request):
     return f"I say {(low + high) // 2}"
 
 
+@one_sandbox
 def test_a_model_plays_through_the_text_protocol(kind, server):
     server.replies = ["Hmm.", midpoint]
     with harness.make(toy.TASK, kind, protocol="amnesia") as env:
@@ -230,6 +233,7 @@ def own_lamp() -> None:
 
 
 @pytest.mark.parametrize("one", [lamp, host_lamp, own_lamp], ids=lambda one: one.__name__)
+@one_sandbox
 def test_a_tool_can_say_that_the_fault_is_ours(start, one):
     env = start(tools=[one])
     with pytest.raises(harness.SandboxError, match="burnt out"):

@@ -11,6 +11,7 @@ from harness.verification import leaks
 from harness.verification.verify import verify
 from support import toy
 from support.helpers import checklist, cli, question
+from support.needs import one_sandbox
 
 
 def verdict(task, kind="embedded"):
@@ -178,6 +179,7 @@ GIT = "git init -q; echo 4817 >n; git add n; git -c user.name=a -c user.email=a 
         ),
     ],
 )
+@one_sandbox
 def test_leaks(tmp_path, kind, fields, problem):
     folder = question(
         tmp_path,
@@ -187,6 +189,13 @@ def test_leaks(tmp_path, kind, fields, problem):
     (row,) = result.json["tasks"]
     assert problem in row["problems"][0] if problem else row["problems"] == []
     assert (result.code, row["ok"]) == (bool(problem), not problem)
+
+
+def test_a_leak_is_found_in_a_container_too(tmp_path, docker_api):
+    fields = {"solution": "echo 4817", "setup": "echo 4817 >/tmp/.cache"}
+    folder = question(tmp_path, **fields, **checklist("answer_number", 4817, tolerance=0.5))
+    (row,) = cli("verify", folder, "--sandbox", "docker", "--json").json["tasks"]
+    assert "/tmp/.cache gives away" in row["problems"][0] and not row["ok"]
 
 
 def test_an_image_that_holds_the_expected_file_is_weak(docker_api, tmp_path):

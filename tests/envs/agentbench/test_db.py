@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
+from harness.envs.agentbench.db.inside import database
 from harness.envs.agentbench.db.inside.reads import strict, tolerant
 from harness.envs.agentbench.db.inside.writes import table_hash
 from harness.envs.agentbench.db.protocol import parse
@@ -143,9 +144,22 @@ def test_forks_and_resets_each_have_a_database_of_their_own(play):
 
 
 def test_an_endless_statement_is_interrupted_and_the_next_one_runs(play):
-    env = play(INSERT)
+    @harness.tool
+    def allow(seconds: int) -> None:
+        """Change the limit.
+
+        Args:
+            seconds: For each statement.
+        """
+        database.STATEMENT_SECONDS = seconds
+
+    (task,) = named(INSERT)
+    assert task.limits.command_seconds > database.STATEMENT_SECONDS
+    env = play(dataclasses.replace(task, tools=[*task.tools, allow]))
+    env.step({"tool": "allow", "args": {"seconds": 1}})
     endless = "BEGIN NOT ATOMIC LOOP DO SLEEP(1); END LOOP; END"
     assert sql(env, endless).startswith("Error 1969: Query execution was interrupted")
+    env.step({"tool": "allow", "args": {"seconds": database.STATEMENT_SECONDS}})
     assert sql(env, "SELECT 1") == "[(1,)]"
 
 

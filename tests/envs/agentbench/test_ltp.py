@@ -40,7 +40,7 @@ def hosted(agentbench, server):
 
     def make(protocol=None):
         chosen = harness.Host("scripted", api_base=server.url)
-        envs.append(env := harness.make(named(STAIRS), protocol=protocol, host=chosen))
+        envs.append(env := harness.make(named(STAIRS), "embedded", protocol=protocol, host=chosen))
         env.reset(seed=0)
         return env
 

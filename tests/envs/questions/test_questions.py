@@ -6,12 +6,14 @@ import harness
 from harness.tasks import catalog
 from harness.tasks.hashing import content_hash
 from support.helpers import checklist, cli, question, sh, submit
+from support.needs import one_sandbox
 
 
-@pytest.mark.parametrize(("agent", "score"), [("oracle", 1), ("null", 0)])
-def test_the_smoke_suite(kind, agent, score, tmp_path):
-    result = cli("eval", "smoke", "--agent", agent, "--sandbox", kind, "--out", tmp_path, "--json")
-    assert [episode["score"] for episode in result.json["episodes"]] == [score] * 12
+@one_sandbox
+def test_idling_earns_nothing_in_the_smoke_suite(kind, tmp_path):
+    """The oracle plays it in test_docs.py, and on each sandbox in .ci/run."""
+    result = cli("eval", "smoke", "--agent", "null", "--sandbox", kind, "--out", tmp_path, "--json")
+    assert [episode["score"] for episode in result.json["episodes"]] == [0] * 12
     assert result.code == 0
 
 

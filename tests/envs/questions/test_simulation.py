@@ -13,6 +13,8 @@ from support.paths import TOP
 
 BANK = TOP / "question_bank"
 QUESTIONS = sorted(path.name for kind in ("sim", "tools") for path in BANK.glob(f"{kind}_*"))
+# `make verify-bank` plays these too. The first three take long, and the gate below plays the last.
+LEFT_OUT = "sim_aluminium_eos sim_background_expansion sim_cutoff_convergence sim_iron_vacancy"
 
 
 @pytest.fixture
@@ -38,7 +40,7 @@ def test_the_two_images_share_their_slow_layers():
     assert steps("simulation")[:shared] == steps("vasp")[:shared]
 
 
-@pytest.mark.parametrize("name", QUESTIONS)
+@pytest.mark.parametrize("name", [name for name in QUESTIONS if name not in LEFT_OUT.split()])
 def test_the_solution_scores_one(begin, name):
     env = begin(name)
     env.task.secret.solution(env)
