@@ -86,7 +86,7 @@ def _notes(trial: Trajectory) -> list[str]:
         call.text
         for call in trial.model_calls
         if call.role == "policy"
-        and str(call.request["messages"][0].get("content")).endswith(_REFLECT)
+        and str(call.peek("request")["messages"][0].get("content")).endswith(_REFLECT)
     ]
 
 

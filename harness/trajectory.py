@@ -1,8 +1,22 @@
 """The trajectory: a list of model calls and steps, with everything needed to trust its score."""
 
-from typing import Annotated, Any, Literal, get_args
+import contextlib
+import json
+from collections.abc import Generator, Iterator
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    computed_field,
+    field_serializer,
+    field_validator,
+)
+
+from harness import pieces
+from harness.pieces import Packed
 
 Status = Literal["scored", "error", "skipped"]
 # A control repeats a request, to show why the provider refused another.
@@ -11,6 +25,7 @@ Axis = Literal["correctness", "grounding", "efficiency"]
 Clause = Literal["file", "unchanged", "ran", "no_stray_files"]
 # The fields of a message in which providers give a model's reasoning, and want it back.
 REASONING = ("reasoning_content", "reasoning_details", "reasoning_items", "thinking_blocks")
+BULKY = ("request", "response", "prompt_token_ids")  # a call's fields that repeat the whole chat
 
 
 class _Record(BaseModel):
@@ -18,7 +33,12 @@ class _Record(BaseModel):
 
 
 class ModelCall(_Record):
-    """One request to a model, and its reply."""
+    """One request to a model, and its reply.
+
+    In a trajectory it is packed: its BULKY fields share what they repeat with other calls. Reading
+    one as an attribute unpacks it for good, into plain data that is this call's own. Code that goes
+    through many calls should `peek`.
+    """
 
     kind: Literal["model"] = "model"
     role: Role  # only the policy's calls are trainable
@@ -38,7 +58,7 @@ class ModelCall(_Record):
     @property
     def message(self) -> dict[str, Any]:
         """The reply, as the next request would repeat it. Some providers demand its reasoning."""
-        reply = (self.response.get("choices") or [{}])[0].get("message") or {}
+        reply = self.choice.get("message") or {}
         extras = reply.get("provider_specific_fields") or {}
         given = extras | {key: value for key, value in reply.items() if value}
         kept = {key: given[key] for key in ("tool_calls", *REASONING) if given.get(key)}
@@ -47,8 +67,100 @@ class ModelCall(_Record):
     @property
     def cut(self) -> str | None:
         """What cut the reply short, if anything did: "length" or "content_filter"."""
-        reason = (self.response.get("choices") or [{}])[0].get("finish_reason")
+        reason = self.choice.get("finish_reason")
         return reason if reason in ("length", "content_filter") else None
+
+    @property
+    def choice(self) -> dict[str, Any]:
+        """The response's first choice, or {}. It may lack the prompt's token ids."""
+        return (self._outline("response").get("choices") or [{}])[0]  # type: ignore[no-any-return]
+
+    @property
+    def model(self) -> Any:
+        """The model's name in the request, or None."""
+        return self._outline("request").get("model")
+
+    def peek(self, field: str) -> Any:
+        """A field's value, for reading only. The call stays packed."""
+        return pieces.opened(self.held(field))
+
+    def held(self, field: str) -> Any:
+        """A field as it is held, which may be packed: for `pieces.streamed`."""
+        return vars(self)[field]
+
+    def _outline(self, field: str) -> Any:
+        value = self.held(field)
+        return json.loads(value.outline) if isinstance(value, Packed) else value
+
+    def packed(self) -> Self:
+        """An equal call, which no later change to this one's data can reach."""
+        own = {name: vars(self)[name] and [*vars(self)[name]] for name in ("token_ids", "logprobs")}
+        request, response, ids = map(self.held, BULKY)
+        with contextlib.suppress(TypeError, ValueError, RecursionError):  # not JSON: it stays
+            piece = pieces.bulk(ids) if isinstance(ids, list) else None
+            if isinstance(ids, list):
+                own["prompt_token_ids"] = Packed.of(ids, [((), piece)]) if piece else [*ids]
+            if not isinstance(request, Packed):
+                nested = (key for key in request if _is_nested(key, request[key]))
+                holes = (((key,), pieces.bulk(request[key])) for key in nested)
+                own["request"] = Packed.of(request, holes)
+            if not isinstance(response, Packed):
+                own["response"] = Packed.of(response, _echoes(response, ids, piece))
+        twin = self.__copy__()
+        vars(twin).update(own)
+        return twin
+
+    def dump_packed(self) -> dict[str, Any]:
+        """As `model_dump`, but a packed field stays packed."""
+        kept = {name: one for name in BULKY if isinstance(one := self.held(name), Packed)}
+        fields = self.model_dump(exclude=set(kept)) | kept
+        return {name: fields[name] for name in type(self).model_fields}
+
+    @field_serializer(*BULKY, mode="wrap")
+    def _unpacked(self, value: Any, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        return dump(pieces.opened(value))
+
+    def __iter__(self) -> Generator[tuple[str, Any], None, None]:
+        return ((name, getattr(self, name)) for name in type(self).model_fields)
+
+
+class _Unpacking:
+    """The attribute of a field that may be packed."""
+
+    def __init__(self, field: str) -> None:
+        self._field = field
+
+    def __get__(self, call: ModelCall | None, owner: type) -> Any:
+        if call is None:  # or pydantic would take this for the field's default
+            raise AttributeError(self._field)
+        value = vars(call)[self._field] = call.peek(self._field)
+        return value
+
+    def __set__(self, call: ModelCall, value: Any) -> None:
+        vars(call)[self._field] = value
+
+
+for _field in BULKY:
+    setattr(ModelCall, _field, _Unpacking(_field))
+
+
+def _is_nested(key: object, value: object) -> bool:
+    return isinstance(key, str) and isinstance(value, list | dict)
+
+
+def _echoes(
+    part: Any, ids: Any, piece: pieces.Piece | None, path: pieces.Path = ()
+) -> Iterator[tuple[pieces.Path, pieces.Piece | None]]:
+    """Where a response has the prompt's token ids, with their bulk. `piece` is that of `ids`."""
+    if not isinstance(part, dict):
+        return
+    if isinstance(own := part.get("prompt_token_ids"), list):
+        same = own == ids and set(map(type, own)) == {int}
+        yield (*path, "prompt_token_ids"), piece if same else pieces.bulk(own)
+    extras = "provider_specific_fields"
+    yield from _echoes(part.get(extras), ids, piece, (*path, extras))
+    for number, choice in enumerate(part["choices"] if type(part.get("choices")) is list else ()):
+        yield from _echoes(choice, ids, piece, (*path, "choices", number))
 
 
 class Step(_Record):

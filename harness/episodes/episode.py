@@ -107,6 +107,9 @@ class Episode:
 
     def record(self, event: ModelCall | Step) -> None:
         """Add an event to the trajectory, count it toward the limits, and tell the listener."""
+        if isinstance(event, ModelCall):
+            with waiting():
+                event = event.packed()
         self.trajectory.events.append(event)
         if isinstance(event, Step):
             self._steps += 1

@@ -16,9 +16,9 @@ class StoredReplies:
 
     def ask(self, request: Request) -> ModelCall:
         """Raises ModelError if no such call is left."""
-        wanted = request.role, request.body["messages"]
+        wanted = request.body["messages"]
         for place, call in enumerate(self._calls):
-            if (call.role, call.request.get("messages")) == wanted:
+            if call.role == request.role and call.peek("request").get("messages") == wanted:
                 return self._calls.pop(place)
         raise ModelError("The stored episode has no reply to this request.")
 

@@ -3,17 +3,14 @@
 import json
 import os
 
-from pydantic import TypeAdapter
-
 from harness.runs.rows import Row
 from harness.runs.store import Store
-from harness.trajectory import Event, ModelCall, ProducedFile, Step, Trajectory
+from harness.trajectory import ModelCall, ProducedFile, Step, Trajectory
 
-_EVENT: TypeAdapter[ModelCall | Step] = TypeAdapter(Event)
-# Each request repeats the whole chat, so a page of calls is read without them.
+# In format 1 each call repeats the whole chat, so a page of calls is read without their bulk.
 _LEAN = """CASE WHEN body LIKE '{"kind": "model"%' AND json_valid(body) THEN json_remove(
-    json_set(body, '$.request', json('{}')), '$.prompt_token_ids', '$.token_ids', '$.logprobs')
-    ELSE body END"""
+    json_set(body, '$.request', json('{}')), '$.prompt_token_ids', '$.token_ids', '$.logprobs',
+    '$.response.prompt_token_ids', '$.response.choices[0].logprobs') ELSE body END"""
 
 
 class Reader(Store):
@@ -56,9 +53,7 @@ class Reader(Store):
         """Up to `limit` events from `offset`. Unless `whole`, their bulk is left out."""
         sql = f"""SELECT {"body" if whole else _LEAN} FROM events WHERE attempt = ?
             ORDER BY rowid LIMIT ? OFFSET ?"""
-        bodies = self._query(sql, attempt, limit, offset)
-        with self._parsing():
-            return [_EVENT.validate_python(json.loads(body)) for (body,) in bodies]
+        return self._events(sql, [attempt, limit, offset], whole)
 
     def files(
         self, attempt: int, offset: int = 0, limit: int = -1, first_bytes: int = 1 << 30

@@ -53,7 +53,8 @@ def _opening(trajectory: Trajectory) -> list[str] | None:
     first = trajectory.events[0] if trajectory.events else None
     if not first or first.kind != "model" or first.role != "policy" or trajectory.dependent:
         return None
-    request, prompt = json.dumps(first.request, default=str), json.dumps(trajectory.prompt)[1:-1]
+    request = json.dumps(first.peek("request"), default=str)
+    prompt = json.dumps(trajectory.prompt)[1:-1]
     given = [trajectory.tools, None if prompt in request else [trajectory.task, prompt]]
     texts = json.dumps(given, default=str), request.replace(prompt, "")
     return [hashlib.sha256(text.encode()).hexdigest()[:12] for text in texts]

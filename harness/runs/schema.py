@@ -5,8 +5,8 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-# A run has the second only once it plays a task at several seeds, which older readers would mix up.
-PLAIN, WITH_SEEDS = 1, 2
+# A file of format 1 is read as it is, and becomes one of format 2 only when it is written to.
+FORMAT = 2
 
 _FIRST = """
 CREATE TABLE run (key TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -22,10 +22,13 @@ CREATE TABLE files (
 CREATE INDEX files_by_attempt ON files (attempt);
 """
 # The first release wrote format 1 without what follows, and without the setting `invocations`.
-_ADDED = """
+_ADDED = f"""
 CREATE TABLE IF NOT EXISTS topics (task TEXT PRIMARY KEY, body TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS conditions (
     name TEXT NOT NULL, task TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (name, task));
+CREATE TABLE IF NOT EXISTS pieces (
+    id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, text TEXT, parts BLOB);
+PRAGMA user_version = {FORMAT};
 """
 _INSTANCES = """TABLE instances (
     task TEXT NOT NULL, seed INTEGER NOT NULL, trials INTEGER NOT NULL, PRIMARY KEY (task, seed))"""
@@ -42,8 +45,7 @@ def create(file: Path) -> None:
     for suffix in (".new", ".new-journal", "-wal", "-journal"):
         Path(f"{file}{suffix}").unlink(missing_ok=True)
     with contextlib.closing(sqlite3.connect(new := Path(f"{file}.new"))) as db:
-        script = f"{_FIRST} {_ADDED} {_SEEDS} PRAGMA user_version = {PLAIN};"
-        db.executescript(f"BEGIN; {script} COMMIT;")
+        db.executescript(f"BEGIN; {_FIRST} {_ADDED} {_SEEDS} COMMIT;")
     new.replace(file)
 
 
@@ -80,5 +82,3 @@ def add_instances(db: sqlite3.Connection, seeds: Mapping[str, Sequence[int]], tr
             " SET trials = max(trials, excluded.trials)",
             [(task, seed, trials) for seed in chosen],
         )
-    if seeds:
-        db.execute(f"PRAGMA user_version = {WITH_SEEDS}")

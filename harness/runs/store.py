@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from harness.errors import HarnessError, UsageError
 from harness.messages import one_line
-from harness.runs import damage, rows, schema
+from harness.runs import damage, events, rows, schema
 from harness.runs.layout import Layout
 from harness.trajectory import ModelCall, ProducedFile, Step, Trajectory
 
@@ -89,18 +89,21 @@ class Store:
         self._db = sqlite3.connect(address, uri=True, timeout=30, check_same_thread=False)
         self._exit.callback(self._db.close)
         version = self._db.execute("PRAGMA user_version").fetchone()[0]
-        if version > schema.WITH_SEEDS:
+        if version > schema.FORMAT:
             raise UsageError(
                 f"{self.folder / FILE} has run format {version}: upgrade mat-harness to read it."
             )
-        if version < schema.PLAIN:
+        if version < 1:
             raise self._damaged("it is empty, or is not a run of mat-harness")
-        if version == schema.PLAIN:
+        if version == 1:
             schema.adapt(self._db)
 
     def _check(self) -> None:
         if fault := damage.find(self._db, self.folder / FILE):
             raise self._damaged(fault)
+        with self._parsing():
+            if fault := events.damage(self._db):
+                raise self._damaged(fault)
         planned, settings = self.hashes(), self.settings()
         named = settings.get("fixed", _REQUIRED if settings.keys() & _REQUIRED else ())
         if planned and (lacking := {"selectors", *named} - settings.keys()):
@@ -118,8 +121,8 @@ class Store:
         *columns, seed, text = self._query(sql, attempt)[0]
         summary = json.loads(text)
         if "checksum" in summary:
-            events, checksum = summary.pop("checksum")
-            sound = checksum == damage.checksum(self._db, attempt, json.dumps(summary), events)
+            count, checksum = summary.pop("checksum")
+            sound = checksum == damage.checksum(self._db, attempt, json.dumps(summary), count)
         else:  # of the first release: its summary can only be compared with its trajectory
             again = rows.summarise(self._load(attempt, files=True))
             sound = all(summary[key] == again[key] for key in ("score", "steps", "tokens"))
@@ -338,7 +341,9 @@ class Store:
 
     def append(self, attempt: int, event: ModelCall | Step) -> None:
         """Stores an event at once, so that a crash does not lose it."""
-        self._query("INSERT INTO events VALUES (?, ?)", attempt, json.dumps(event.model_dump()))
+        row = events.as_row(event)
+        with self._transaction() as db:
+            events.insert(db, attempt, row)
 
     def finish(self, attempt: int, trajectory: Trajectory) -> None:
         """Stores the attempt's result, files and checksum in one transaction."""
@@ -348,11 +353,8 @@ class Store:
             db.executemany("INSERT INTO files VALUES (?, ?, ?, ?)", files)
             db.execute("UPDATE attempts SET head = ? WHERE id = ?", (_head(trajectory), attempt))
             sql = "SELECT count(*) FROM events WHERE attempt = ?"
-            (events,), fields = db.execute(sql, [attempt]).fetchone(), json.loads(summary)
-            fields["checksum"] = (
-                events,
-                damage.checksum(self._db, attempt, json.dumps(fields), events),
-            )
+            (count,), fields = db.execute(sql, [attempt]).fetchone(), json.loads(summary)
+            fields["checksum"] = count, damage.checksum(db, attempt, json.dumps(fields), count)
             row = trajectory.status, json.dumps(fields), attempt
             db.execute("UPDATE attempts SET status = ?, summary = ? WHERE id = ?", row)
 
@@ -406,15 +408,20 @@ class Store:
         for attempts in found.values():
             yield [self._load(attempt, files) for attempt in attempts]
 
+    def _events(self, sql: str, values: list[int], whole: bool = True) -> list[ModelCall | Step]:
+        """One body at a time, as each of format 1 holds the whole chat."""
+        with self._transaction(writes=False) as db, self._parsing():
+            return [events.parse(db, body, whole) for (body,) in db.execute(sql, values)]
+
     def _load(self, attempt: int, files: bool = False) -> Trajectory:
         head = self._query("SELECT head FROM attempts WHERE id = ?", attempt)[0][0]
-        events = self._query("SELECT body FROM events WHERE attempt = ? ORDER BY rowid", attempt)
+        found = self._events("SELECT body FROM events WHERE attempt = ? ORDER BY rowid", [attempt])
         sql = "SELECT path, size, content FROM files WHERE attempt = ? ORDER BY rowid"
         kept = self._query(sql, attempt) if files else []
         with self._parsing():
             return Trajectory(
                 **json.loads(head),
-                events=[json.loads(body) for (body,) in events],
+                events=found,
                 files=[ProducedFile(path=os.fsdecode(p), size=s, content=c) for p, s, c in kept],
             )
 

@@ -8,12 +8,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from harness import pieces
 from harness.errors import HarnessError, UsageError
 from harness.models.client import LiteLLM
 from harness.models.model import Connection, Model
 from harness.models.provider import Request
+from harness.training import sequences
 from harness.training.live import Rollouts
-from harness.training.sequences import has_ids, is_trainable, sequences
+from harness.training.sequences import has_ids, is_trainable
 from harness.trajectory import ModelCall, Trajectory
 
 Entry = dict[str, Any]
@@ -37,18 +39,9 @@ def group(trials: Sequence[Trajectory], model: str | None) -> Entry:
 
 
 def trajectory(episode: Trajectory, model: str | None) -> Entry:
-    """An episode as ART's JSON. Sequences after the first are additional histories."""
+    """As ART's JSON, for `pieces.streamed`. Sequences after the first are additional histories."""
     score, axes = episode.score, {"correctness", "grounding", "efficiency"}
-    first, *others = (
-        {
-            "messages_and_choices": [
-                _choice(one.calls[place]) if place in one.calls else message
-                for place, message in enumerate(one.messages)
-            ],
-            "tools": one.tools,
-        }
-        for one in sequences(episode, model)
-    )
+    first, *others = map(_history, sequences.sequences(episode, model))
     return first | {
         "additional_histories": others,
         "reward": episode.reward,
@@ -61,8 +54,16 @@ def trajectory(episode: Trajectory, model: str | None) -> Entry:
     }
 
 
+def _history(chain: sequences.Sequence) -> Entry:
+    def items() -> Iterator[Entry]:
+        for place, message in enumerate(chain.messages):
+            yield _choice(chain.calls[place]) if place in chain.calls else message
+
+    return {"messages_and_choices": items, "tools": chain.tools}
+
+
 def _choice(call: ModelCall) -> Entry:
-    given = call.response["choices"][0]
+    given = call.choice
     reason = given.get("finish_reason")
     choice = {
         "index": 0,
@@ -81,7 +82,7 @@ def _choice(call: ModelCall) -> Entry:
             token["token"] = f"token_id:{number}"
         choice["logprobs"] = {"content": tokens}
     if has_ids(call):
-        choice |= {"prompt_token_ids": call.prompt_token_ids, "token_ids": call.token_ids}
+        choice |= {"prompt_token_ids": call.held("prompt_token_ids"), "token_ids": call.token_ids}
     return choice
 
 
@@ -157,7 +158,7 @@ class ArtRollouts(Rollouts):
             cancelled.set()
         if episode.reward is None:
             raise HarnessError(f"{task} has no score ({episode.status}): {episode.reason}")
-        return _as_object(trajectory(episode, policy.name))
+        return _as_object(pieces.plain(trajectory(episode, policy.name)))
 
 
 class _AsArtAsks(LiteLLM):

@@ -1,6 +1,7 @@
 """An episode in Harbor's Agent Trajectory Interchange Format."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,9 +14,19 @@ COLUMNS: Entry = {"schema_version": str, "session_id": str, "trajectory_id": str
 COLUMNS |= {"steps": [object], "final_metrics": object, "extra": object}
 
 
+@dataclass(frozen=True)
+class _Context:
+    """The steps that open a sequence. They are made late, as each may hold the whole chat."""
+
+    chain: Sequence
+    copied: bool
+    marks: Entry
+
+
 def document(trajectory: Trajectory, run: Mapping[str, Any], shared: int = 0) -> Entry:
-    """The episode's ATIF document. `run` has the run's settings. The first `shared` events are in
-    another fork's document too, so here they are marked as not to be trained on."""
+    """The episode's ATIF document, for `pieces.streamed`. `run` has the run's settings. The first
+    `shared` events are in another fork's document too, so here they are marked as not to be trained
+    on."""
     steps = _steps(trajectory, shared)
     instance = f"{trajectory.task}@{trajectory.seed}" if trajectory.seed else trajectory.task
     policy = [call for call in trajectory.model_calls if call.role == "policy"]
@@ -31,12 +42,14 @@ def document(trajectory: Trajectory, run: Mapping[str, Any], shared: int = 0) ->
             "model_name": run["model"],
             "tool_definitions": trajectory.tools,
         },
-        "steps": [{"step_id": number, **step} for number, step in enumerate(steps, 1)],
+        "steps": lambda: ({"step_id": n, **step} for n, step in enumerate(_each(steps), 1)),
         "final_metrics": {
             "total_prompt_tokens": sum(call.prompt_tokens for call in policy),
             "total_completion_tokens": sum(call.completion_tokens for call in policy),
             "total_cost_usd": None if None in costs else sum(filter(None, costs)),
-            "total_steps": len(steps),
+            "total_steps": sum(
+                min(one.chain.calls) if isinstance(one, _Context) else 1 for one in steps
+            ),
         },
         "extra": {  # the format has no field for a reward
             "reward": trajectory.reward,
@@ -49,25 +62,33 @@ def document(trajectory: Trajectory, run: Mapping[str, Any], shared: int = 0) ->
     }
 
 
-def _steps(trajectory: Trajectory, shared: int) -> list[Entry]:
+def _each(steps: list[Entry | _Context]) -> Iterator[Entry]:
+    for one in steps:
+        if isinstance(one, _Context):
+            yield from (step | one.marks for step in _context(one.chain, one.copied))
+        else:
+            yield one
+
+
+def _steps(trajectory: Trajectory, shared: int) -> list[Entry | _Context]:
     """An agent's step is a call with the actions that it led to, or an action alone."""
     chains = sequences(trajectory, None)
     owners = {id(call): n for n, chain in enumerate(chains) for call in chain.calls.values()}
-    steps: list[Entry] = []
+    steps: list[Entry | _Context] = []
     turns: list[tuple[float, Entry]] = []  # with the time at which each was asked
     for number, event in enumerate(trajectory.events, 1):
         marks: Entry = {"is_copied_context": True} if number <= shared else {}
         if isinstance(event, Step):
             steps = steps or [{"source": "user", "message": trajectory.prompt}]
-            if not turns:
+            if not (asker := _asker(turns, event, trajectory)):
                 alone = {"source": "agent", "message": "", "llm_call_count": 0}
-                steps.append(alone | _time(event) | marks)
-            _add_action(_asker(turns, event, trajectory) or steps[-1], event, f"step_{number}")
+                steps.append(asker := alone | _time(event) | marks)
+            _add_action(asker, event, f"step_{number}")
         elif event.role == "policy":
             chain = chains[owner := owners[id(event)]]
             marks |= {"extra": {"conversation": owner + 1}} if len(chains) > 1 else {}
             if event is chain.calls[min(chain.calls)]:
-                steps += (one | marks for one in _context(chain, copied=bool(steps)))
+                steps.append(_Context(chain, bool(steps), marks))
             steps.append(turn := _turn(event) | marks)
             turns.append((event.started, turn))
     return steps or [{"source": "user", "message": trajectory.prompt}]
@@ -92,18 +113,18 @@ def _context(chain: Sequence, copied: bool) -> list[Entry]:
 
 
 def _turn(call: ModelCall) -> Entry:
-    reply = (call.response.get("choices") or [{}])[0].get("message") or {}
+    reply = call.choice.get("message") or {}
     return _time(call) | {
         "source": "agent",
         "message": call.text,
-        "model_name": call.request.get("model"),
+        "model_name": call.model,
         "reasoning_content": reply.get("reasoning_content"),
         "llm_call_count": 1,
         "metrics": {
             "prompt_tokens": call.prompt_tokens,
             "completion_tokens": call.completion_tokens,
             "cost_usd": call.cost,
-            "prompt_token_ids": call.prompt_token_ids,
+            "prompt_token_ids": call.held("prompt_token_ids"),
             "completion_token_ids": call.token_ids,
             "logprobs": call.logprobs,
         },

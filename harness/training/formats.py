@@ -10,7 +10,7 @@ from harness.training import art, atif, grpo, sft
 from harness.training.forks import Group, shared_events
 from harness.training.instances import rewards
 from harness.training.writers import Columns, Row
-from harness.trajectory import ForkPoint, Trajectory
+from harness.trajectory import ForkPoint, ModelCall, Trajectory
 
 VERSION = 1  # of `grpo`, `jsonl` and `sft`, whose layouts are ours
 NAMES = ("art", "grpo", "sft", "atif", "jsonl")
@@ -75,7 +75,12 @@ def _jsonl(group: Group) -> Iterator[Row]:
             for file in episode.files
         ]
         more = {"reward": episode.reward, "files": kept, "run": run["id"]}
-        yield {"version": VERSION, **episode.model_dump(exclude={"files"}), **more}
+        fields = episode.model_copy(update={"events": []}).model_dump(exclude={"files"})
+        fields["events"] = [
+            one.dump_packed if isinstance(one, ModelCall) else one.model_dump
+            for one in episode.events
+        ]
+        yield {"version": VERSION, **fields, **more}
 
 
 def _trajectory_columns() -> Columns:

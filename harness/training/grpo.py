@@ -4,9 +4,9 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
+from harness.training import sequences
 from harness.training.forks import Group
 from harness.training.instances import Trial, rewards
-from harness.training.sequences import Message, sequences
 
 _EPSILON = 1e-4  # as in TRL
 
@@ -38,16 +38,18 @@ def equal(rewards: Sequence[float]) -> bool:
 
 
 def line(group: Group) -> dict[str, Any]:
-    """An undecided episode is a rollout with the reward 0, so that causing one gains nothing."""
+    """The group, for `pieces.streamed`. An undecided episode is a rollout with the reward 0, so
+    that causing one gains nothing."""
     scored = [trial for trial in group.trials if trial.episode.reward is not None]
     earned = rewards(scored)
-    rollouts = [_rollout(*pair) for pair in zip(scored, advantages(earned), strict=True)]
+    chains = [sequences.sequences(episode, run["model"]) for episode, run in scored]
+    rollouts = [_rollout(*own) for own in zip(scored, advantages(earned), chains, strict=True)]
     first, run = scored[0]
     return {
         **{name: getattr(first, name) for name in ("task", "env", "seed", "task_hash")},
         "model": run["model"],
         "fork": group.fork.model_dump() if group.fork else None,
-        "prompt": _prompt([one["sequences"][0] for one in rollouts], group),
+        "prompt": _prompt([own[0] for own in chains], group),
         "rewards": earned,
         "advantages": [one["advantage"] for one in rollouts],
         "equal_rewards": equal(earned),
@@ -60,7 +62,7 @@ def line(group: Group) -> dict[str, Any]:
     }
 
 
-def _rollout(trial: Trial, advantage: float) -> dict[str, Any]:
+def _rollout(trial: Trial, advantage: float, chains: list[sequences.Sequence]) -> dict[str, Any]:
     episode, run = trial
     return {
         "trial": episode.trial,
@@ -71,16 +73,16 @@ def _rollout(trial: Trial, advantage: float) -> dict[str, Any]:
         "unofficial": episode.score.unofficial if episode.score else None,
         "ending": episode.ending,
         "dependent": episode.dependent,
-        "sequences": [
-            {name: getattr(one, name) for name in _SEQUENCE if name != "sampled"}
-            | {"sampled": list(one.calls)}
-            for one in sequences(episode, run["model"])
-        ],
+        "sequences": lambda: map(_sequence, chains),
     }
 
 
-def _prompt(openings: Sequence[dict[str, Any]], group: Group) -> list[Message]:
+def _sequence(chain: sequences.Sequence) -> dict[str, Any]:
+    lists = {name: chain.lazily(name) for name in ("token_ids", "loss_mask", "logprobs")}
+    return {"messages": chain.messages, "tools": chain.tools, **lists, "sampled": list(chain.calls)}
+
+
+def _prompt(openings: list[sequences.Sequence], group: Group) -> list[sequences.Message]:
     """The first request. If no model was asked, the task and the steps that all share."""
-    opening = next((one for one in openings if one["sampled"]), openings[0])
-    length = min(opening["sampled"], default=1 + 2 * group.shared_steps)
-    return list(opening["messages"][:length])
+    opening = next((one for one in openings if one.calls), openings[0])
+    return opening.messages[: min(opening.calls, default=1 + 2 * group.shared_steps)]

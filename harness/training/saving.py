@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from harness import pieces
 from harness.errors import UsageError
 from harness.runs import conditions, rows
 from harness.runs.store import Store
 from harness.tasks import catalog
 from harness.tasks.hashing import content_hash
 from harness.tasks.task import Task
-from harness.trajectory import Trajectory
+from harness.trajectory import BULKY, ModelCall, Step, Trajectory
 
 Selector = str | os.PathLike[str] | Task
 
@@ -73,9 +74,21 @@ def save_run(
 def _identity(episode: Trajectory) -> bytes:
     """Its clock readings tell it from another episode that did just the same."""
     fields = {"task", "env", "task_hash", "seed", "started", "timings", "events", "answer", "score"}
-    text = json.dumps(episode.model_dump(include=fields), default=str)
+    light = episode.model_copy(update={"events": [*map(_light, episode.events)]})
+    text = json.dumps(light.model_dump(include=fields), default=str)
     as_stored = Trajectory(**json.loads(text)).model_dump(include=fields)
     return hashlib.sha256(json.dumps(as_stored, sort_keys=True).encode()).digest()
+
+
+def _light(event: ModelCall | Step) -> ModelCall | Step:
+    """With a digest in place of a call's bulk."""
+    if isinstance(event, Step):
+        return event
+    digest, fields = hashlib.sha256(), event.dump_packed()
+    for text in pieces.streamed([fields[name] for name in BULKY]):
+        digest.update(text.encode())
+    bulk = {"request": {"digest": digest.hexdigest()}, "response": {}, "prompt_token_ids": None}
+    return event.model_copy(update=bulk)
 
 
 def _conditions(tasks: list[Task], episodes: list[Trajectory]) -> dict[str, conditions.Conditions]:

@@ -94,8 +94,12 @@ def _conversations(calls: Iterable[ModelCall], exact: bool) -> list[_Conversatio
     Token ids play no part, as a trainer tokenises these itself.
     """
     found: list[_Conversation] = []
+    texts: dict[str, str] = {}  # held once, though every call may start a conversation
     for call in filter(_is_whole, calls):
-        request, tools = [*map(_plain, call.request["messages"])], call.request.get("tools") or []
+        asked = call.peek("request")
+        request, tools = [*map(_plain, asked["messages"])], asked.get("tools") or []
+        for message in request:
+            message["content"] = texts.setdefault(message["content"], message["content"])
         messages, gists = [*request, _plain(call.message)], [*map(_gist, request)]
         fits = {n: _fit(one.messages, gists) for n, one in enumerate(found) if one.tools == tools}
         usable = [n for n, fit in fits.items() if fit >= (_REPEATS if exact else _REWORDS)]
@@ -127,7 +131,7 @@ def _is_whole(call: ModelCall) -> bool:
 
 
 def _has_media(call: ModelCall) -> bool:
-    contents = (message.get("content") for message in call.request["messages"])
+    contents = (message.get("content") for message in call.peek("request")["messages"])
     return any(part.get("type") in _MEDIA for c in contents if isinstance(c, list) for part in c)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.training.sequences import Sequence
+from harness.training.sequences import Prompt, Sequence
 from harness.trajectory import ModelCall
 
 _SCORER = "_get_per_token_logps_and_entropies"  # every forward pass of the trainer's
@@ -30,10 +30,10 @@ class Row:
     def of(cls, calls: Iterable[ModelCall]) -> "Row":
         """The calls must have their token ids, and those alone decide which share a sequence."""
         chains: list[Sequence] = []
-        for call in calls:
-            if not (chain := next((one for one in chains if one.leads_to(call)), None)):
+        for prompt in map(Prompt, calls):
+            if not (chain := next((one for one in chains if one.leads_to(prompt)), None)):
                 chains.append(chain := Sequence())
-            chain.add(call)
+            chain.add(prompt)
         row = cls()
         for chain in chains:
             assert chain.token_ids and chain.loss_mask and chain.logprobs

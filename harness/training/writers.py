@@ -1,14 +1,13 @@
 """An export's rows as JSON Lines or as Parquet, written as they come."""
 
-import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from harness import files
+from harness import files, pieces
 from harness.errors import UsageError
 
-Row = dict[str, Any]
+Row = dict[str, Any]  # for `pieces.streamed`, and fit to be streamed more than once
 # A column's kind is str, int, float or bool; `object` for any JSON; [kind]; or {name: kind}.
 Columns = dict[str, Any]
 
@@ -26,7 +25,9 @@ def write(rows: Iterable[Row], out: Path, columns: Columns) -> None:
         if is_parquet(out):
             _write_parquet(rows, file.buffer, columns)
         else:
-            file.writelines(json.dumps(row) + "\n" for row in rows)
+            for row in rows:
+                file.writelines(pieces.streamed(row))
+                file.write("\n")
 
 
 def _write_parquet(rows: Iterable[Row], file: BinaryIO, columns: Columns) -> None:
@@ -56,7 +57,7 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
     batch, size = [], 0
     for row in rows:
         batch.append(row)
-        if (size := size + len(json.dumps(row))) >= _ROW_GROUP_BYTES:
+        if (size := size + sum(map(len, pieces.streamed(row)))) >= _ROW_GROUP_BYTES:
             yield batch
             batch, size = [], 0
     if batch:
@@ -64,10 +65,14 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 def _encoded(value: Any, kind: Any) -> Any:
+    while callable(value):
+        value = value()
     if value is None or kind in (int, float, bool, [int], [float]):
-        return value
+        return pieces.plain(value) if isinstance(value, pieces.Runs) else value
     if isinstance(kind, dict):
         return {name: _encoded(value.get(name), inner) for name, inner in kind.items()}
     if isinstance(kind, list):
         return [_encoded(one, kind[0]) for one in value]
-    return value.encode(errors="replace").decode() if kind is str else json.dumps(value)
+    if kind is str:
+        return value.encode(errors="replace").decode()
+    return "".join(pieces.streamed(value))

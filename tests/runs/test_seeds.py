@@ -48,7 +48,7 @@ def test_a_run_grows_seed_by_seed_and_plays_nothing_twice(tmp_path):
             return db.execute(sql).fetchone()
 
     evaluate()
-    assert format_and_attempts() == (1, 2) and len(current(tmp_path).episodes) == 2
+    assert format_and_attempts() == (2, 2) and len(current(tmp_path).episodes) == 2
     evaluate(seeds=[1])
     results = evaluate(seeds="0-2", trials=2)
     wanted = [("count", seed, trial) for seed in range(3) for trial in range(2)]

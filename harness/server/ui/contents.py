@@ -1,13 +1,15 @@
 """What an episode holds, each at an address of its own: records, whole texts, files, pictures."""
 
+import itertools
 import json
 from pathlib import PurePosixPath
 from typing import Literal
 from urllib.parse import quote
 
 from fastapi import HTTPException, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 
+from harness import pieces
 from harness.server.ui import assets, drawing, passages, structures
 from harness.server.ui.opened import EPISODE, Number, opened
 from harness.server.ui.pages import router
@@ -26,7 +28,12 @@ def event_record(request: Request, run_id: str, attempt: Number, number: Number)
     """One event's whole record, as JSON in plain text."""
     with opened(request, run_id, attempt) as it:
         event = it.event(number, whole=True)
-    return _plain(json.dumps(event.model_dump(), indent=2, ensure_ascii=False))
+    fields = event.model_dump() if isinstance(event, Step) else event.dump_packed()
+    # A late call of a long episode has megabytes, so each field is unpacked only in its turn.
+    encoder = json.JSONEncoder(indent=2, ensure_ascii=False, default=pieces.opened)
+    texts = encoder.iterencode(fields)
+    batches = iter(lambda: "".join(itertools.islice(texts, 4096)).encode(errors="replace"), b"")
+    return StreamingResponse(batches, media_type="text/plain", headers=_INERT)
 
 
 @routes.get(EPISODE + "/events/{number}/text")

@@ -42,7 +42,7 @@ def of(head: Trajectory, events: Mapping[int, ModelCall | Step]) -> Iterator[Pas
 
 def reasoning(call: ModelCall) -> str:
     """What the model thought before its reply, if the provider gave it."""
-    message = (call.response.get("choices") or [{}])[0].get("message") or {}
+    message = call.choice.get("message") or {}
     return str(message.get("reasoning_content") or "")
 
 

@@ -15,7 +15,7 @@ class PageReader(Reader):
     """Opens a run for reading."""
 
     def spoken(self, attempt: int) -> list[ModelCall | Step]:
-        """All of an attempt's events. Of a model call, only its role and its words are kept."""
+        """An attempt's events. Steps lack their images, and calls all but role and words."""
         bodies = self._query(_SPOKEN, attempt)
         with self._parsing():
             return [_event(json.loads(body)) for (body,) in bodies]
@@ -33,4 +33,6 @@ def _event(stored: list[object] | dict[str, object]) -> ModelCall | Step:
         response = {"choices": [{"message": {"reasoning_content": thought}}]}
         stored = {"kind": "model", "role": role, "text": text, "response": response}
         stored |= {"request": {}, "started": 0, "seconds": 0}
-    return (Step if stored["kind"] == "step" else ModelCall).model_validate(stored)
+    if stored["kind"] == "step":
+        return Step.model_validate(stored | {"images": []})
+    return ModelCall.model_validate(stored)
