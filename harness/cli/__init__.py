@@ -12,6 +12,7 @@ def main() -> None:
     # Each adds commands.
     from harness.cli import (  # noqa: F401
         commands,
+        convert,
         export,
         genbench,
         mcp,

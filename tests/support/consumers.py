@@ -109,6 +109,13 @@ def atif_files(*paths):
     return found
 
 
+def harbor_task(folder):
+    from harbor.models.task.task import Task
+
+    task = Task(folder)
+    return {"instruction": task.instruction, "config": task.config.model_dump(mode="json")}
+
+
 def verifiers_evals(url, folder, plans):
     """Runs the real `vf-eval` with each list of flags, and reads its traces back."""
     from verifiers.v1.cli.eval.main import main
