@@ -30,6 +30,8 @@ def load(name):
     layers = model.base_model.layers
     model.requires_grad_(False)
     layers[len(layers) // 2 :].requires_grad_(True)
+    # Given a slice, a frozen layer multiplies row by row, and reads all its weights for each.
+    model.lm_head.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
     return model, AutoTokenizer.from_pretrained(name)
 
 
