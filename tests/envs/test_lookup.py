@@ -66,7 +66,7 @@ def test_the_notation_does_not_matter_and_the_number_does(answer, reference, rig
 
 def test_the_grader_runs_in_a_sandbox():
     available("embedded")
-    with harness.make("lookup:test", sandbox="embedded") as env:
+    with harness.make([*environment.load("test")], sandbox="embedded") as env:
         env.reset(seed=0, options={"task": "lookup-cell_length-test"})
         answer = f"{env.task.secret.reference[0]} Å"
         assert env.step({"tool": "submit", "args": {"answer": answer}})[1] == 1
