@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import json
 import logging
 import os
@@ -18,11 +19,13 @@ from harness.errors import ModelError, Undecided, UsageError
 from harness.models import quirks
 from harness.models.provider import Endpoint, Refused, Request
 from harness.models.quirks import Json
+from harness.models.throttle import throttle_for
 from harness.trajectory import ModelCall
 
 RETRY_SECONDS: tuple[float, ...] = (1, 2, 4, 8, 16)  # each up to a quarter more, at random
 _TIMEOUT_SECONDS = 600  # for one try, from its first byte to its last
 _TIMEOUTS_IN_ALL = 3  # all the tries of a call get this many times as long
+_SHARED_REFUSALS = 20  # of one call, that use none of its retries
 _served_as: dict[Endpoint, str] = {}  # the reading of a name that its server has answered to
 
 
@@ -40,7 +43,21 @@ def library() -> Any:
     logging.getLogger("LiteLLM").addFilter(lambda one: "Unmapped finish_reason" not in str(one.msg))
     odd = r"(?s)Pydantic serializer warnings.*field_name='(content|arguments|cost)'"
     warnings.filterwarnings("ignore", odd)
+    _connect(litellm)
     return litellm
+
+
+def _connect(litellm: Any) -> None:
+    import httpx
+    from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
+
+    from harness.models import shortcut
+
+    # litellm's clients take httpx's default of 100 connections, and have no setting for it.
+    inspect.signature(httpx.Client).parameters["limits"].default.max_connections = None
+    if litellm.client_session is None:
+        verify = get_ssl_configuration()
+        litellm.client_session = shortcut.Session(verify=verify, follow_redirects=True)
 
 
 class LiteLLM:
@@ -137,6 +154,8 @@ class _Call:
         self._timeout = given if isinstance(given, int | float) and given > 0 else _TIMEOUT_SECONDS
         self._seconds_left = _TIMEOUTS_IN_ALL * self._timeout
         self._waits = list(RETRY_SECONDS)
+        self._throttle, self._shared = throttle_for(request.endpoint), _SHARED_REFUSALS
+        self._answered = self._throttle.answered
         self._wasted = 0.0  # what the replies that broke off have cost
 
     def send(self, route: Json) -> ModelCall:
@@ -158,24 +177,44 @@ class _Call:
 
     def _retried(self, arguments: Json) -> ModelCall:
         while True:
-            started, reply = time.time(), _Reply()
-            try:
-                self._try(arguments, reply)
-                quirks.check_whole(reply.response, reply.raw)
-                return self._finished(arguments, reply, started)
-            except Exception as error:
-                problem = quirks.explain(error, arguments, library())
-                problem.status = getattr(error, "status_code", None)
-                self._wasted += reply.cost or 0.0
-                again = self._waits and self._seconds_left > 0
-                if not again or not quirks.may_pass(error) or type(problem) is not ModelError:
-                    if quirks.is_malformed_call(reply.response, reply.raw):
-                        raise Undecided(
-                            f"The model keeps writing broken calls. {problem}"
-                        ) from None
-                    raise problem from None
-                wait = self._waits.pop(0) * random.uniform(1, 1.25)
-                time.sleep(max(wait, quirks.retry_after(error)))
+            with self._throttle.place():
+                started, reply = time.time(), _Reply()
+                try:
+                    self._try(arguments, reply)
+                    quirks.check_whole(reply.response, reply.raw)
+                    self._throttle.on_answer()
+                    return self._finished(arguments, reply, started)
+                except Exception as error:
+                    self._back_off(error, arguments, reply)
+
+    def _back_off(self, error: Exception, arguments: Json, reply: _Reply) -> None:
+        """Returns once it is time for the next try, or raises if there is to be none."""
+        problem = quirks.explain(error, arguments, library())
+        problem.status = getattr(error, "status_code", None)
+        self._wasted += reply.cost or 0.0
+        passing = quirks.may_pass(error) and type(problem) is ModelError
+        shared = passing and self._tell_throttle(error)
+        if not (passing and self._waits and self._seconds_left > 0):
+            if quirks.is_malformed_call(reply.response, reply.raw):
+                raise Undecided(f"The model keeps writing broken calls. {problem}") from None
+            raise problem from None
+        wait = (self._waits[0] if shared else self._waits.pop(0)) * random.uniform(1, 1.25)
+        if asked := quirks.retry_after(error):
+            with self._throttle.paused():
+                time.sleep(asked)
+        if wait > asked:
+            time.sleep(wait - asked)
+
+    def _tell_throttle(self, error: Exception) -> bool:
+        """Whether it is a rate limit that we have run into together: others got an answer."""
+        if isinstance(error, TimeoutError) or quirks.status_of(error) == 408:
+            self._throttle.on_timeout()
+        if not quirks.is_rate_limit(error):
+            return False
+        self._throttle.on_refusal()
+        before, self._answered = self._answered, self._throttle.answered
+        self._shared -= 1
+        return self._answered > before and self._shared >= 0
 
     def _try(self, arguments: Json, reply: _Reply) -> None:
         """In a thread, since a client's own timeout starts anew with each byte that arrives."""
@@ -222,6 +261,15 @@ def _vendor(name: str) -> str:
 
 def _complete(arguments: Json, reply: _Reply) -> None:
     """One request to the server, whose outcome goes into `reply`."""
+    from harness.models import shortcut
+
+    in_full = functools.partial(_through_litellm, arguments, reply)
+    reply.raw, response, priced = shortcut.complete(library(), arguments, in_full)
+    reply.response = keys.scrubbed_json(response, arguments)
+    reply.cost = quirks.cost(arguments, reply.response, priced)
+
+
+def _through_litellm(arguments: Json, reply: _Reply) -> tuple[Json, Json, Any]:
     litellm, priced = library(), None
     try:
         given = litellm.completion(**arguments | {"logger_fn": reply.hear})
@@ -232,5 +280,4 @@ def _complete(arguments: Json, reply: _Reply) -> None:
         given = litellm.utils.convert_to_model_response_object(reply.raw, litellm.ModelResponse())
         with contextlib.suppress(Exception):  # it raises a bare one for a model with no price
             priced = litellm.completion_cost(given, model=arguments["model"])
-    reply.response = keys.scrubbed_json(given.model_dump(warnings=False), arguments)
-    reply.cost = quirks.cost(arguments, reply.response, priced)
+    return reply.raw, given.model_dump(warnings=False), priced

@@ -33,6 +33,7 @@ class DiagnosingProvider:
         self._accepted: dict[Endpoint, Request] = {}  # each model's first request
         self._failed: tuple[BaseException, Request] | None = None
         self._sizes: defaultdict[Endpoint, _Sizes] = defaultdict(_Sizes)
+        self._words: dict[int, int] = {}
 
     def ask(self, request: Request) -> ModelCall:
         """As `Provider.ask`. It also finds the overflow that a server does not name."""
@@ -57,7 +58,7 @@ class DiagnosingProvider:
                 raise
             sizes.too_long = min(sizes.too_long, size)
             raise ContextOverflow(str(error)) from None
-        if not overflow.falls_short(request.body, counted := call.prompt_tokens):
+        if not overflow.falls_short(request.body, counted := call.prompt_tokens, self._words):
             sizes.counts.add(counted)
         elif overflow.is_a_window(counted, sizes.counts):
             self._record(call.model_copy(update={"role": "control"}))  # it has been paid for

@@ -51,9 +51,17 @@ def stand_in(body: Body, ending: str) -> list[Body]:
     return [{"role": "user", "content": f"{word * max(count, len(text) // len(word))}\n{ending}"}]
 
 
-def falls_short(body: Body, counted: int) -> bool:
-    """Whether a server counted far fewer tokens than the messages must have."""
-    return counted < 0.8 * sum(len(_AT_LEAST.findall(text)) for text in _texts(body))
+def falls_short(body: Body, counted: int, known: dict[int, int]) -> bool:
+    """Whether a server counted far fewer tokens than the messages must have.
+
+    `known` keeps each text's count by its hash, as every request repeats the history.
+    """
+    least = 0
+    for text in _texts(body):
+        if (key := hash(text)) not in known:
+            known[key] = len(_AT_LEAST.findall(text))
+        least += known[key]
+    return counted < 0.8 * least
 
 
 def is_a_window(counted: int, sound_counts: set[int]) -> bool:

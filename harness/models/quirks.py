@@ -140,6 +140,11 @@ def may_pass(error: Exception) -> bool:
     return status >= 500 or status in (408, 409, 429)
 
 
+def is_rate_limit(error: Exception) -> bool:
+    """Whether the provider has too many requests. Anthropic says so with 529 too."""
+    return status_of(error) in (429, 529)
+
+
 def retry_after(error: Exception) -> float:
     """The seconds that the provider asks us to wait, or 0."""
     headers = getattr(error, "litellm_response_headers", None) or {}

@@ -1,0 +1,60 @@
+"""Many calls to one provider that limits them."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import harness
+from harness.models import throttle
+from harness.models.provider import Endpoint
+from support.needs import eventually
+
+ASKED = [{"role": "user", "content": "?"}]
+
+
+def test_refused_calls_wait_for_the_places_that_the_provider_has(server, no_waits):
+    arrived, room = threading.Barrier(12, timeout=60), threading.Semaphore(2)
+    model, shared = harness.Model("m", server.url), throttle.throttle_for(Endpoint("m", server.url))
+
+    def first_wave(request):
+        admitted = room.acquire(blocking=False)
+        arrived.wait()
+        if not admitted:
+            return 429, "slow"
+        eventually(lambda: shared.places <= 2)
+        sent.append(len(server.requests))
+        released.wait()
+        return "ok"
+
+    sent, released = [], threading.Barrier(2, timeout=60)
+    server.http.socket.listen(64)
+    server.replies = [first_wave] * 12 + ["ok"]
+    with ThreadPoolExecutor(12) as threads:
+        assert {call.text for call in threads.map(model.complete, [ASKED] * 12)} == {"ok"}
+    assert sent == [12, 12] and len(server.requests) == 22
+
+
+def test_a_refusal_uses_no_retry_while_others_are_answered(server, no_waits):
+    shared = throttle.throttle_for(Endpoint("m", server.url))
+    server.replies = [lambda request: shared.on_answer() or (429, "slow")] * 6 + ["ok"]
+    assert harness.Model("m", server.url).complete(ASKED).text == "ok"
+    server.replies = [(429, "slow")] * 3 + ["ok"]
+    with pytest.raises(harness.ModelError, match="slow"):
+        harness.Model("m", server.url).complete(ASKED)
+
+
+def test_a_pause_holds_every_call_and_a_stop_drops_them(server):
+    shared, stop = throttle.throttle_for(Endpoint("m", server.url)), threading.Event()
+
+    def ask():
+        throttle.unwanted.set(stop)
+        return harness.Model("m", server.url).complete(ASKED)
+
+    with ThreadPoolExecutor(1) as threads, shared.paused():
+        call = threads.submit(ask)
+        eventually(lambda: shared._changed._waiters)
+        stop.set()
+        with shared._changed:
+            shared._changed.notify()
+        assert "stopping" in str(call.exception()) and not server.requests
