@@ -58,6 +58,12 @@ class AgentSource:
     code: Callable[[], Mapping[str, str]] = dict  # gives digests of what it is made of
     inputs: Mapping[str, str] = field(default_factory=dict)  # as `Trajectory.agent_inputs`
 
+    @property
+    def in_sandbox(self) -> bool:
+        """Whether it is a program that runs in the sandbox, or is given one to wrap."""
+        given = [self.make.func, *self.make.keywords.values()]
+        return any(hasattr(one, "sandbox_mounts") for one in given)
+
 
 def run(agent: Agent, env: Any, model: Any, context: Context) -> None:
     """An agent may be async."""

@@ -1,5 +1,7 @@
 """The env that an agent is handed."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import gymnasium
@@ -13,6 +15,7 @@ from harness.tasks.options import Options
 from harness.tasks.task import Task
 from harness.trajectory import ModelCall
 
+Turn = Callable[[], AbstractContextManager[object]]  # waits until the episode may compute
 _AGENTS_ENDINGS = ("stopped", "surrendered")  # graders read the ending, so no other may be claimed
 
 
@@ -31,10 +34,11 @@ class AgentEnv(gymnasium.Wrapper[str, Any, str, Any], Asynchronous):
         task: Task,
         seed: int,
         inputs: Inputs | None,
+        turn: Turn,
     ) -> None:
         super().__init__(env)
         self._template, self._seed, self._inputs = task, seed, inputs
-        self._options = options
+        self._options, self.turn = options, turn
         self._started = self._acted = False
         self._first: tuple[str, Info] | None = None
 
@@ -50,14 +54,16 @@ class AgentEnv(gymnasium.Wrapper[str, Any, str, Any], Asynchronous):
         if not self._first:
             self._started = True
             options = {"task": self._template.id, "inputs": self._inputs}
-            self._first = self.env.reset(seed=self._seed, options=options)
+            with self.turn():
+                self._first = self.env.reset(seed=self._seed, options=options)
         return self._first
 
     def step(self, action: Any) -> Outcome:
         """As `Env.step`, or as the text protocol's."""
         self.start()
         self._acted = True
-        return self.env.step(action)
+        with self.turn():
+            return self.env.step(action)
 
     def finish(self, ending: str = "stopped") -> Outcome:
         """Grade the episode as it stands, or with "surrendered" as 0. Returns what `step` does."""
@@ -65,7 +71,8 @@ class AgentEnv(gymnasium.Wrapper[str, Any, str, Any], Asynchronous):
             raise UsageError(f"An agent finishes as 'stopped' or 'surrendered', not {ending!r}.")
         self.start()
         self._acted = True
-        return self.env.finish(ending)
+        with self.turn():
+            return self.env.finish(ending)
 
     def record(self, call: ModelCall) -> None:
         """Add a model call to the trajectory."""

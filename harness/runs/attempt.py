@@ -64,7 +64,8 @@ def attempt(
         if not failure:
             env.start()
             if not inner.trajectory.status:
-                inner.finish(ending)
+                with env.turn():
+                    inner.finish(ending)
     except (SandboxError, ModelError, Skipped) as error:
         failure = error
     if inner.episode is earlier:  # it never started

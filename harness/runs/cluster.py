@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from harness.errors import HarnessError, UsageError
 from harness.messages import one_line
-from harness.models.client import LiteLLM
+from harness.models.provider import Provider
 from harness.runs import node
 from harness.runs.agent import AgentSource
 from harness.runs.job import Job, Supervisor
@@ -63,8 +63,13 @@ class Cluster:
         """How many episodes the cluster's processors have room for now, at least 1."""
         return max(1, min(int(self._has("CPU") / CPUS), _MAX_SLOTS))
 
-    def play(self, job: Job, supervisor: Supervisor) -> tuple[Trajectory, bool]:
-        """Plays a job on a node. Gives its trajectory, and whether to try it again."""
+    def play(
+        self, job: Job, supervisor: Supervisor, policy: Provider, environment: Provider
+    ) -> tuple[Trajectory, bool]:
+        """Plays a job on a node. Gives its trajectory, and whether to try it again.
+
+        `environment` answers the judge and the tool model.
+        """
         digest = self._hashes[job.task.id]
         played = self._options.instance(job.task)
         gpus = int(any("gpu" in one.requires for one in (played, *tool_tasks(played).values())))
@@ -74,8 +79,8 @@ class Cluster:
             return job.unplayed(digest, "skipped", reason), False
         served = {
             "supervisor": supervisor,
-            "policy": job.model.connection.provider,
-            "environment": LiteLLM(),
+            "policy": policy,
+            "environment": environment,
             "files": SimpleNamespace(pack=lambda: node.pack(job.task)),
         }
         key, errors = uuid.uuid4().hex, self._ray.exceptions

@@ -1,5 +1,6 @@
 """One attempt at an episode, in a form that runs alike in a thread and on another machine."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -7,7 +8,7 @@ from typing import Protocol
 from harness.episodes.env import Env
 from harness.models.model import Model
 from harness.runs.agent import Agent, Context
-from harness.runs.agent_env import AgentEnv
+from harness.runs.agent_env import AgentEnv, Turn
 from harness.runs.attempt import attempt
 from harness.tasks import catalog
 from harness.tasks.chains import Inputs
@@ -42,7 +43,9 @@ class Job:
     model: Model
     inputs: Inputs | None = None
 
-    def play(self, env: Env, supervisor: Supervisor | None = None) -> tuple[Trajectory, bool]:
+    def play(
+        self, env: Env, supervisor: Supervisor | None = None, turn: Turn = contextlib.nullcontext
+    ) -> tuple[Trajectory, bool]:
         """The trajectory, and whether its fault, if any, is worth a retry."""
         model, dependent = self.model, False
 
@@ -63,7 +66,7 @@ class Job:
         protocol = env.options.protocol
         wrapped = catalog.protocol_of([self.task], protocol)(env) if protocol else env
         context = Context(self.task.id, self.trial, earlier)
-        own = AgentEnv(wrapped, env.options, self.task, self.seed, self.inputs)
+        own = AgentEnv(wrapped, env.options, self.task, self.seed, self.inputs, turn)
         trajectory, retry = attempt(own, self.task, self.seed, self.agent, model, context)
         trajectory.dependent = dependent
         return trajectory, retry

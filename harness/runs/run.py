@@ -4,19 +4,21 @@ import contextlib
 import itertools
 import math
 import threading
-from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from harness.episodes.env import Env
-from harness.models.model import Model
-from harness.runs import conditions
+from harness.models.client import LiteLLM
+from harness.models.model import Connection, Model
+from harness.runs import conditions, flight
 from harness.runs.agent import AgentSource
 from harness.runs.budget import Budget, OutOfBudget
+from harness.runs.flight import Flight, Seat, Seated
 from harness.runs.job import Job
 from harness.runs.runner import in_threads
 from harness.runs.store import Store
-from harness.sandbox.pool import machine_slots
+from harness.sandbox.machine import machine_slots
 from harness.tasks import chains
 from harness.tasks.hashing import content_hash
 from harness.tasks.options import Options
@@ -75,28 +77,43 @@ class Run:
         self.budget = Budget(self.max_cost, spent(self.store))
         self._unfinished = {(task.id, seed, trial) for task, seed, trial in self.jobs}
         self._noted = {(task, seed) for task, seed, _ in scored}
+        self._hashes: dict[str, str] = {}  # which the envs share
         self._progress, self._stop = threading.Condition(), threading.Event()
 
     def episodes(self, workers: int | None = None) -> Generator[Trajectory, None, None]:
         """Plays what is left, and yields each episode as it ends. Closing it stops the run."""
-        slots = workers or (self.cluster.slots() if self.cluster else machine_slots())
-        count = min(slots, len(self.jobs) or 1)
-        results = in_threads(self._place, count, self.jobs, self._episode, self._stop)
+        slots = self.cluster.slots() if self.cluster else machine_slots()
+        if self.cluster:  # each of its episodes is a process, and Ray decides which compute
+            workers = workers or slots
+        under_way = Flight(workers, slots, len(self.jobs), self.budget, self._stop)
+        seated = self._admitted(under_way)
+        results = in_threads(self._place, under_way.most, seated, self._episode, self._stop)
         with contextlib.closing(results):
             yield from filter(None, results)
 
-    def _place(self) -> "contextlib.AbstractContextManager[Env | Cluster]":
-        return (
-            contextlib.nullcontext(self.cluster) if self.cluster else Env(self.tasks, self.options)
-        )
+    def _admitted(self, under_way: Flight) -> Iterator[tuple[Task, int, int, Seat]]:
+        for task, seed, trial in self.jobs:
+            seat = under_way.admit(flight.held_mb(task, self.agent.in_sandbox), task.limits.steps)
+            yield task, seed, trial, seat
 
-    def _episode(self, place: "Env | Cluster", which: tuple[Task, int, int]) -> Trajectory | None:
-        task, seed, trial = which
+    def _place(self) -> "contextlib.AbstractContextManager[Env | Cluster]":
+        if self.cluster:
+            return contextlib.nullcontext(self.cluster)
+        env = Env(self.tasks, self.options)
+        env.hashes = self._hashes
+        return env
+
+    def _episode(
+        self, place: "Env | Cluster", which: tuple[Task, int, int, Seat]
+    ) -> Trajectory | None:
+        task, seed, trial, seat = which
         trajectory = None
         try:
             with contextlib.suppress(OutOfBudget):
                 self.budget.permit()
-                trajectory = self._play(place, task, seed, trial)
+                trajectory = self._play(place, seat, task, seed, trial)
+            if trajectory and trajectory.status == "scored":
+                self.budget.note_episode(trajectory.cost)
             return trajectory
         finally:
             with self._progress:
@@ -105,8 +122,11 @@ class Run:
                     self._links[task.id, seed, trial] = ended
                 self._unfinished.discard((task.id, seed, trial))
                 self._progress.notify_all()
+            seat.leave()
 
-    def _play(self, place: "Env | Cluster", task: Task, seed: int, trial: int) -> Trajectory | None:
+    def _play(
+        self, place: "Env | Cluster", seat: Seat, task: Task, seed: int, trial: int
+    ) -> Trajectory | None:
         before = [(name, seed if name in self.seeds else self.seed, trial) for name in task.after]
         self._await(before)
         links = {key[0]: self._links.get(key, (None, None)) for key in before}
@@ -122,7 +142,7 @@ class Run:
                 return unplayed
         self._note_instance(task, seed)
         for wait in (*RETRY_SECONDS, None):
-            trajectory, retry = self._attempt(place, job)
+            trajectory, retry = self._attempt(place, seat, job)
             if not retry or wait is None or self._stop.wait(wait):
                 break
         return trajectory
@@ -134,12 +154,16 @@ class Run:
             if not self.options.skip(task):
                 self.store.note(task.id, conditions.instance(task, seed)[1])
 
-    def _attempt(self, place: "Env | Cluster", job: Job) -> tuple[Trajectory, bool]:
+    def _attempt(self, place: "Env | Cluster", seat: Seat, job: Job) -> tuple[Trajectory, bool]:
         supervisor = _StoreSupervisor(self, job)
         supervisor.permit()
-        trajectory, retry = (
-            job.play(place, supervisor) if isinstance(place, Env) else place.play(job, supervisor)
-        )
+        policy, others = Seated(job.model.connection.provider, seat), Seated(LiteLLM(), seat)
+        if isinstance(place, Env):
+            place.connection = Connection(others)
+            model = job.model.through(replace(job.model.connection, provider=policy))
+            trajectory, retry = replace(job, model=model).play(place, supervisor, seat.turn)
+        else:
+            trajectory, retry = place.play(job, supervisor, policy, others)
         trajectory.invocation = self._invocation
         trajectory.agent_inputs = {**self.agent.inputs, **trajectory.agent_inputs}
         if trajectory.status == "scored" or not self._stop.is_set():  # else we broke it off

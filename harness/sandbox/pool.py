@@ -8,17 +8,12 @@ from dataclasses import dataclass, field
 
 from harness.errors import HarnessError, SandboxError
 from harness.sandbox.base import Backend, Sandbox, Spec
+from harness.sandbox.machine import machine_slots, make_room
+
+__all__ = ["Pool", "machine_slots", "pool_for"]
 
 # A program that opens an env for one quick episode should not pay for a spare that it never uses.
 _FIRST_SPARE_DELAY_SECONDS = 0.25
-_SANDBOX_MB = 512  # what we reckon that one uses; its limit is higher
-
-
-def machine_slots() -> int:
-    """How many episodes this machine can run at once: two a core, as memory allows."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
-    return max(1, min(2 * (cores or 1), memory_mb // (2 * _SANDBOX_MB), 64))
 
 
 @dataclass(eq=False)
@@ -42,11 +37,14 @@ class Pool:
         self._users = 0
         self._lock = threading.RLock()  # an env's finaliser may run while its thread holds this
         self._closers: set[threading.Thread] = set()
+        # Hundreds that start side by side would all be late, and the last would time out.
+        self._starting = threading.Semaphore(max(4, machine_slots()))
 
     def join(self) -> None:
         """Adds a user, who must call `leave`."""
         with self._lock:
             self._users += 1
+            make_room(self._users + self.size)
 
     def leave(self, wait: bool = True) -> None:
         """Drops a user. The last one destroys the spares, and with `wait` sees them gone."""
@@ -74,7 +72,8 @@ class Pool:
                 return sandbox
             except SandboxError:
                 self.discard(sandbox)
-        return self.backend.start(spec)
+        with self._starting:
+            return self.backend.start(spec)
 
     def order(self, spec: Spec) -> None:
         """Start a spare. Call it after a reset, which then does not have to share the CPU."""
