@@ -15,6 +15,8 @@ import signal
 import struct
 import time
 
+from harness.guest import kernel
+
 _SHORTEST, _LONGEST, _AT_REST = 0.01, 0.25, 1.0  # seconds between two looks at the processes
 _SLOWEST = 1 / 500  # of the wall clock, so that every limit is reached in the end
 _MAX_CARRY = 1.0
@@ -112,21 +114,17 @@ class Census:
         return living * _JIFFY, ended * _JIFFY
 
 
-class Clock:
-    """Never runs ahead of the wall clock. Only the guest advances it; its forks can read it."""
+class Dial:
+    """Reads a sandbox's clock. Until it is shown one, it reads the wall clock."""
 
     def __init__(self) -> None:
-        self.cpus = len(os.sched_getaffinity(0))
-        self.census = Census()
-        self.serving = 0.0  # processor seconds that the guest has spent on the others' behalf
-        self.processor = 0.0  # those that the others had used at the last look
         self._wall = time.monotonic
-        self._shared = mmap.mmap(-1, _READING.size)
-        self._time = self._looked = self._began = self._began_at = self._shown = self._wall()
-        self._rate, self._period = 1.0, _SHORTEST
-        self._carry = self._unaccounted = 0.0
-        self._working = self._stale = False
-        self._publish()
+        self._shared: bytearray | mmap.mmap = bytearray(_READING.pack(0, 0, float("inf"), 1))
+        self._shown = 0.0
+
+    def show(self, fd: int) -> None:
+        """From now on, reads the clock that publishes its time in this file."""
+        self._shared, self._shown = mmap.mmap(fd, _READING.size), 0.0
 
     def now(self) -> float:
         """Seconds since some moment. Between two looks, it keeps the pace of the last one."""
@@ -137,6 +135,25 @@ class Clock:
         """As `now`, but it stands still where a look has put the estimate back."""
         self._shown = max(self._shown, self.now())
         return self._shown
+
+
+class Clock(Dial):
+    """Never runs ahead of the wall clock. Only the guest advances it; its workers can read it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cpus = len(os.sched_getaffinity(0))
+        self.census = Census()
+        self.serving = 0.0  # processor seconds that the guest has spent on the others' behalf
+        self.processor = 0.0  # those that the others had used at the last look
+        self.fd = kernel.memory_file(b"clock")
+        os.ftruncate(self.fd, _READING.size)
+        self.show(self.fd)
+        self._time = self._looked = self._began = self._began_at = self._shown = self._wall()
+        self._rate, self._period = 1.0, _SHORTEST
+        self._carry = self._unaccounted = 0.0
+        self._working = self._stale = False
+        self._publish()
 
     def counted(self) -> float:
         """Its time at the last look."""

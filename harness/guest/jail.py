@@ -3,29 +3,36 @@
 This runs on the host, in an interpreter of its own that forks a jail for each request: only a
 single-threaded process can enter a new user namespace. A jail stays outside as the guest's parent
 and removes the sandbox's files when the guest ends, so even a harness that was killed leaves none.
+
+A jail can also start a template (template.py), which from then on forks jails of its own.
 """
 
 from __future__ import annotations
 
+import _socket
 import fcntl
 import marshal
 import os
 import signal
-import socket
 import struct
 
 from harness.guest import kernel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Callable
+    from typing import Any, NoReturn
 
     Plan = dict[str, Any]
 
 OUT_OF_MEMORY = "The kernel killed a process for memory."
 
-_USER, _PID = 0x10000000, 0x20000000
-_MOUNT_CGROUP_UTS_IPC_NET = 0x00020000 | 0x02000000 | 0x04000000 | 0x08000000 | 0x40000000
+READY, UNFIT = b"+", b"-"  # what a template says once it has started
+# Descriptors: a request's fourth, and a template's two roots and the namespace of the second.
+EXTRA, HOST, VIEW, LAST = 3, 40, 41, 42
+
+_MOUNTS = 0x00020000
+OTHER_NAMESPACES = _MOUNTS | 0x02000000 | 0x04000000 | 0x08000000  # and cgroup, UTS and IPC
 _READ_ONLY, _NOSUID, _NODEV, _NOEXEC, _PRIVATE_TREE = 1, 2, 4, 8, (1 << 18) | (1 << 14)
 _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
 _HERE, _EMPTY_PATH, _RECURSIVE = -100, 0x1000, 0x8000
@@ -35,48 +42,124 @@ _PROC_MASKED = ("kcore", "keys", "timer_list", "sched_debug", "cmdline")
 
 
 def main() -> None:
-    """Each request brings a jail's three standard streams. Its plan comes on the first."""
+    """The launcher, whose requests come on its standard input."""
+    serve(0, _jail)
+
+
+def serve(
+    fd: int, work: Callable[[Plan], None], prepare: Callable[[list[int]], None] | None = None
+) -> None:
+    """Forks for each request on the socket `fd`, until that closes.
+
+    A request brings the fork's first descriptors. The fork reads its plan from the first of them.
+    """
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    requests = socket.socket(fileno=0)
-    while streams := socket.recv_fds(requests, 1, 3)[1]:
-        if not os.fork():
-            try:
-                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                for number, fd in enumerate(streams):
-                    os.dup2(fd, number)
-                os.closerange(3, max(streams) + 1)
-                _jail(marshal.loads(_read(int(_read(10)))))
-            except OSError as error:
-                os.write(2, f"{error}\n".encode())
-            finally:
-                os._exit(1)
-        for fd in streams:
+    requests = _socket.socket(fileno=fd)
+    while rights := _receive(requests):
+        streams = list(memoryview(rights).cast("i"))
+        try:
+            if prepare:
+                prepare(streams)
+            if not os.fork():
+                requests.close()
+                _work(work, streams)
+        except OSError:  # the host sees the streams close
+            pass
+        for one in streams:
+            os.close(one)
+
+
+def _receive(requests: _socket.socket) -> bytes:
+    try:
+        extras = requests.recvmsg(1, _socket.CMSG_SPACE(16))[1]
+    except ConnectionResetError:  # closed with READY unread
+        return b""
+    return extras[0][2] if extras else b""
+
+
+def _work(work: Callable[[Plan], None], streams: list[int]) -> NoReturn:
+    try:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        for number, fd in enumerate(streams):  # each lies above its place
+            os.dup2(fd, number)
             os.close(fd)
+        work(marshal.loads(read(int(read(10)))))
+    except BaseException as error:
+        os.write(2, f"{error if isinstance(error, OSError) else repr(error)}\n".encode())
+    finally:
+        os._exit(1)
 
 
 def _jail(plan: Plan) -> None:
     if plan["user_namespace"]:
-        kernel.call("unshare", _USER)
+        kernel.call("unshare", kernel.USER)
     os.write(1, b"%10d" % os.getpid())
-    _read(1)  # the host has mapped our ids
+    read(1)  # the host has mapped our ids
     if plan["command"]:
         os.write(1, b"%d" % os.spawnvp(os.P_WAIT, plan["command"][0], plan["command"]))
         return
-    kernel.call("unshare", _PID)
-    if guest := os.fork():
-        _supervise(guest, plan)
-    _enter(plan)
+    if plan["view"]:
+        _open_view(plan)
+    else:
+        kernel.call("unshare", kernel.PID)
+        if guest := os.fork():
+            supervise(guest, plan, lambda: None)
+        enter(plan, new_network=True)
+    os.execvpe(plan["guest"][0], plan["guest"], plan["env"])
 
 
-def _read(size: int) -> bytes:
+def _open_view(plan: Plan) -> None:
+    """Changes root to a read-only copy of a sandbox's, but stays among the host's mounts."""
+    ours, theirs = _socket.socketpair()
+    if not (builder := os.fork()):
+        ours.close()
+        kernel.call("unshare", _MOUNTS)
+        _build_root(plan)
+        theirs.send(READY)
+        theirs.recv(1)
+        os._exit(0)
+    theirs.close()
+    if not ours.recv(1):
+        os._exit(1)  # the builder has said why
+    os.dup2(os.open("/", os.O_PATH), HOST)
+    os.dup2(os.open(f"/proc/{builder}/root", os.O_PATH), VIEW)
+    os.dup2(os.open(f"/proc/{builder}/ns/mnt", os.O_RDONLY), LAST)  # which keeps the view mounted
+    ours.close()
+    os.waitpid(builder, 0)
+    change_root(VIEW)
+
+
+def change_root(fd: int) -> None:
+    """Makes that open folder the root, and the current folder."""
+    os.fchdir(fd)
+    os.chroot(".")
+
+
+def read(size: int) -> bytes:
+    """That many bytes of the standard input. It exits if the input ends first."""
     data = b""
     while len(data) < size:
         data += os.read(0, size - len(data)) or os._exit(0)
     return data
 
 
-def _supervise(guest: int, plan: Plan) -> None:
+def write(path: str, data: bytes) -> None:
+    """Writes to one of the kernel's files."""
+    fd = os.open(path, os.O_WRONLY)
+    try:
+        os.write(fd, data)
+    finally:
+        os.close(fd)
+
+
+def supervise(guest: int, plan: Plan, announce: Callable[[], None]) -> NoReturn:
+    """Calls `announce` once SIGTERM would end the guest, waits for that end, and cleans up."""
     signal.signal(signal.SIGTERM, lambda number, frame: os.kill(guest, signal.SIGKILL))
+    try:
+        announce()
+    except OSError:
+        os.kill(guest, signal.SIGKILL)
+        raise
     os.close(0)
     os.close(1)
     os.waitpid(guest, 0)
@@ -92,18 +175,45 @@ def _supervise(guest: int, plan: Plan) -> None:
         for folder in plan["cgroups"]:
             os.rmdir(folder)
     finally:
-        os.execvp("rm", ["rm", "-rf", "--one-file-system", "--", plan["folder"]])
+        os.execve(plan["rm"], ["rm", "-rf", "--one-file-system", "--", plan["folder"]], {})
 
 
-def _enter(plan: Plan) -> None:
+def join_cgroups(plan: Plan) -> None:
+    """Puts this process under the sandbox's limits."""
     for path in plan["join"]:
-        with open(path, "wb") as file:
-            file.write(b"0")
-    kernel.call("unshare", _MOUNT_CGROUP_UTS_IPC_NET)
+        write(path, b"0")
+
+
+def enter(plan: Plan, new_network: bool) -> None:
+    """Makes the sandbox around this process, and leaves it only the guest's rights."""
+    join_cgroups(plan)
+    kernel.call("unshare", OTHER_NAMESPACES | (kernel.NETWORK if new_network else 0))
+    _build_root(plan)
+    kernel.call("sethostname", b"sandbox", 7)
+    fcntl.ioctl(
+        kernel.call("socket", 2, 2 | os.O_CLOEXEC, 0), 0x8914, struct.pack("16sH22x", b"lo", 1)
+    )
+    confine(plan["many_ids"])
+
+
+def confine(many_ids: bool) -> None:
+    """Gives up the rights that only making a sandbox takes."""
+    if many_ids:
+        os.setgroups([])
+    kernel.filter_syscalls()
+    kernel.bound_capabilities(kernel.GUEST_CAPS)
+    kernel.hold_capabilities(kernel.GUEST_CAPS)
+
+
+def _build_root(plan: Plan) -> None:
     kernel.call("mount", None, b"/", None, _PRIVATE_TREE, None)
     os.umask(0o022)
+    if plan["view"]:  # so that it leaves nothing on the disk
+        _mount("tmpfs", plan["folder"], _NOSUID | _NODEV, "mode=755")
     os.chdir(plan["folder"])
     trees = {"/": _overlay("root", plan["overlays"]["root"])}
+    if plan["view"]:
+        trees["/proc"] = _clone("/proc", read_only=True)
     for kind, path, source in plan["mounts"]:
         if kind == "overlay":
             try:
@@ -123,22 +233,11 @@ def _enter(plan: Plan) -> None:
     os.chroot("root")
     os.chdir("/")
     _mount_inside(plan, trees)
-    os.fchdir(host)
-    os.chroot(".")
+    change_root(host)
     os.chdir(plan["folder"] + "/root")
     kernel.call("syscall", kernel.number(kernel.PIVOT_ROOT), b".", b".")
     kernel.call("umount2", b".", 2)
     os.chdir("/")
-    kernel.call("sethostname", b"sandbox", 7)
-    fcntl.ioctl(
-        kernel.call("socket", 2, 2 | os.O_CLOEXEC, 0), 0x8914, struct.pack("16sH22x", b"lo", 1)
-    )
-    if plan["many_ids"]:
-        os.setgroups([])
-    kernel.filter_syscalls()
-    kernel.bound_capabilities(kernel.GUEST_CAPS)
-    kernel.hold_capabilities(kernel.GUEST_CAPS)
-    os.execvpe(plan["guest"][0], plan["guest"], plan["env"])
 
 
 def _mount_inside(plan: Plan, trees: dict[str, int]) -> None:
@@ -162,7 +261,11 @@ def _mount_inside(plan: Plan, trees: dict[str, int]) -> None:
         if kind == "pin":
             sealed.append(path)
     _mount_dev(trees, plan["shm_mb"])
-    _mount_proc()
+    if plan["view"]:  # it has no processes of its own
+        os.makedirs("/proc", exist_ok=True)
+        _attach(trees["/proc"], "/proc")
+    else:
+        _mount_proc()
     for path in sealed:
         _make_read_only(_HERE, path, 0)
 

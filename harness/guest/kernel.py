@@ -25,7 +25,7 @@ _SET_DUMPABLE, _SET_SECCOMP, _CAPBSET_DROP, _SET_NO_NEW_PRIVS = 4, 22, 24, 38
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 _CLONE, _UNSHARE, _PRLIMIT, PIVOT_ROOT = (56, 220), (272, 97), (302, 261), (155, 41)
 # Python has these only if it was built on a recent system, which conda's and uv's were not.
-MEMFD_CREATE, PIDFD_OPEN, PIDFD_SIGNAL = (319, 279), 434, 424
+_MEMFD_CREATE, PIDFD_OPEN, PIDFD_SIGNAL = (319, 279), 434, 424
 _REFUSED = {
     "add_key": ((248, 217), errno.EPERM),
     "request_key": ((249, 218), errno.EPERM),
@@ -38,7 +38,7 @@ _REFUSED = {
     "clone3": ((435, 435), errno.ENOSYS),  # its flags cannot be read; libc falls back to clone
     "fallocate": ((285, 47), errno.EOPNOTSUPP),  # it fills a disk faster than we can watch
 }
-_NEW_USER_NAMESPACE = 0x10000000
+USER, PID, NETWORK = 0x10000000, 0x20000000, 0x40000000  # namespaces
 
 
 def call(name: str, *args: object) -> int:
@@ -86,6 +86,24 @@ def hold_capabilities(keep: frozenset[int]) -> None:
     call("capset", header, struct.pack("6I", mask, mask, 0, 0, 0, 0))
 
 
+def harden(root: bool, many_ids: bool, filtered: bool) -> None:
+    """Puts the guest out of the agent's reach, and bounds the rights of all that it starts."""
+    bound_capabilities(AGENT_CAPS)
+    hold_capabilities(GUEST_CAPS)
+    if many_ids:
+        os.setresgid(0, 0, 1)  # with unequal ids, not even root may change our limits
+    if not root:
+        forbid_new_privileges()
+        if not filtered:
+            filter_syscalls()
+    close_memory()
+
+
+def memory_file(name: bytes) -> int:
+    """A new file that has no path, and is closed on exec."""
+    return call("syscall", number(_MEMFD_CREATE), name, 1)
+
+
 def filter_syscalls() -> None:
     """Refuse the calls above, new user namespaces, and changing the limits of PID 1."""
     load, equals, at_least, has_bits, give = 0x20, 0x15, 0x35, 0x45, 0x06
@@ -101,8 +119,8 @@ def filter_syscalls() -> None:
     for syscall, error in _REFUSED.values():
         program += [(equals, 0, 1, number(syscall)), (give, 0, 0, fail | error)]
     for syscall, test, value in (
-        (_CLONE, has_bits, _NEW_USER_NAMESPACE),
-        (_UNSHARE, has_bits, _NEW_USER_NAMESPACE),
+        (_CLONE, has_bits, USER),
+        (_UNSHARE, has_bits, USER),
         (_PRLIMIT, equals, 1),
     ):
         program += [

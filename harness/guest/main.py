@@ -32,13 +32,14 @@ _COARSE_CLOCK = 5  # the one that stamps files
 class Guest:
     """The host calls hello; write, run and serve; begin; bash and tool; then finish and grade."""
 
-    def __init__(self) -> None:
+    def __init__(self, inner: int | None) -> None:
         self.loop = Loop()
-        self.procs = Processes(self.loop)
+        self.procs = Processes(self.loop, inner)
         self.born_ns = time.clock_gettime_ns(_COARSE_CLOCK)
         self.guard: tamper.Guard | None = None
         self.tools: worker.Worker | None = None
         self.grader: worker.Worker | None = None
+        self.expected: worker.Worker | None = None
         self.tool_state = b""
         self.meter: Meter | None = None
         self.program: Program | None = None
@@ -50,7 +51,7 @@ class Guest:
         self.can_allocate = self.root and not request["filtered"]
         clock = self.loop.clock
         clock.cpus = min(clock.cpus, request["cpus"] or clock.cpus)
-        _harden(self.root, request["many_ids"], request["filtered"])
+        kernel.harden(self.root, request["many_ids"], request["filtered"])
         bash = which("bash", "/")
         if not bash:
             raise RuntimeError("the image has no bash")
@@ -159,8 +160,19 @@ class Guest:
         """Let the grader's process import its libraries while the agent works."""
         if self.root:  # the agent could change them halfway
             return {}, b""
-        self.grader = worker.Worker(self.procs, self.admin, request["imports"])
+        self.grader = worker.Worker(self.procs).start(self.admin, request["imports"])
         self.procs.protect([self.grader.pid])
+        return {}, b""
+
+    def expect_grader(self, request: Message, blob: bytes) -> Reply:
+        """In place of `warm`: what a process from outside needs in order to become the grader."""
+        self.expected = self.expected or worker.Worker(self.procs)
+        return self.expected.opening() | {"env": self.admin.env}, b""
+
+    def adopt_grader(self, request: Message, blob: bytes) -> Reply:
+        """That process has come, and has the id `pid`."""
+        assert self.expected
+        self.grader = self.expected.adopt(request["pid"])
         return {}, b""
 
     def bash(self, request: Message, blob: bytes) -> Reply:
@@ -199,7 +211,7 @@ class Guest:
         if self.tools:
             self.tools.close()
         user = tamper.ToolUser(self.agent, self.guard) if self.guard else self.agent
-        self.tools = worker.Worker(self.procs, user, [])
+        self.tools = worker.Worker(self.procs).start(user, [])
         self.launches.follow(self.tools.pid)
         return self._ask_tools(self.tools, request, code + self.tool_state)
 
@@ -318,7 +330,7 @@ class Guest:
             # An agent with the grader's uid could have lamed the warm process; a new one is safe.
             if "failure" not in reply or self.agent.uid:
                 return reply, b""
-        return worker.Worker(self.procs, self.admin, []).ask(*arguments)
+        return worker.Worker(self.procs).start(self.admin, []).ask(*arguments)
 
     def describe(self, request: Message, blob: bytes) -> Reply:
         """The entry at each path, for a copy into another sandbox."""
@@ -350,18 +362,6 @@ class Guest:
         return {"over_disk": self.disk.exceeded, "no_room": self.disk.failure()}
 
 
-def _harden(root: bool, many_ids: bool, filtered: bool) -> None:
-    kernel.bound_capabilities(kernel.AGENT_CAPS)
-    kernel.hold_capabilities(kernel.GUEST_CAPS)
-    if many_ids:
-        os.setresgid(0, 0, 1)  # with unequal ids, not even root may change our limits
-    if not root:
-        kernel.forbid_new_privileges()
-        if not filtered:
-            kernel.filter_syscalls()
-    kernel.close_memory()
-
-
 def _add_user(uid: int) -> None:
     os.makedirs("/home/agent", exist_ok=True)
     os.chown("/home/agent", uid, uid)
@@ -385,11 +385,14 @@ def _present(need: str) -> bool:
     return any(finder.find_spec(need[7:], None) for finder in sys.meta_path)
 
 
-def main() -> None:
-    """Answers requests one at a time, for ever. An exception becomes a `guest_error`."""
+def main(inner: int | None = None) -> None:
+    """Answers requests one at a time, for ever. An exception becomes a `guest_error`.
+
+    `inner` is an open user namespace, into which all that the guest starts is to go.
+    """
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles
     os.umask(0o022)
-    guest = Guest()
+    guest = Guest(inner)
     while True:
         guest.loop.wait(guest.loop.inbox.ready, float("inf"))
         request, blob = guest.loop.inbox.pop()

@@ -69,11 +69,38 @@ def send(pid: int, number: int) -> None:
         pass
 
 
+def settle(
+    user: User, fds: dict[int, int], cwd: str, rlimits: dict[str, int], inner: int | None
+) -> None:
+    """Makes a new process one of the sandbox's, in the user namespace `inner` if there is one."""
+    if inner:
+        kernel.call("setns", inner, kernel.USER)
+        kernel.bound_capabilities(kernel.AGENT_CAPS)  # a new namespace gives all of them back
+    os.setsid()
+    _arrange(fds)
+    with open("/proc/self/oom_score_adj", "wb", buffering=0) as file:
+        file.write(b"1000")  # short of memory, the kernel takes anything before the guest
+    for name, value in rlimits.items():
+        hard = resource.getrlimit(getattr(resource, name))[1]
+        value = value if hard == resource.RLIM_INFINITY else min(value, hard)
+        resource.setrlimit(getattr(resource, name), (value, value))
+    user.become()
+    os.chdir(cwd if os.access(cwd + "/.", os.X_OK) else "/")
+
+
+def _arrange(fds: dict[int, int]) -> None:
+    high = {number: fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 300) for number, fd in fds.items()}
+    os.closerange(0, 300)
+    for number, fd in high.items():
+        os.dup2(fd, number)
+    os.closerange(300, 400)
+
+
 class Processes:
     """The guest's children, and which of the sandbox's processes are not the agent's."""
 
-    def __init__(self, loop: Loop) -> None:
-        self.loop = loop
+    def __init__(self, loop: Loop, inner: int | None) -> None:
+        self.loop, self.inner = loop, inner
         self.rlimits: dict[str, int] = {}
         self.protected: dict[int, int] = {}  # pid: start time; these outlive the agent's turn
         self.null = os.open("/dev/null", os.O_RDWR)  # held open: a root agent can delete the node
@@ -90,29 +117,13 @@ class Processes:
             signal.signal(signal.SIGPROF, signal.SIG_DFL)
             # So the timeouts that a grader or a tool sets, as on subprocess.run, ignore load too.
             time.monotonic = self.loop.clock.monotonic
-            os.setsid()
-            self._arrange({0: self.null, 1: self.null, 2: self.null, **fds})
-            with open("/proc/self/oom_score_adj", "w") as file:
-                file.write("1000")  # short of memory, the kernel takes anything before the guest
-            for name, value in self.rlimits.items():
-                hard = resource.getrlimit(getattr(resource, name))[1]
-                value = value if hard == resource.RLIM_INFINITY else min(value, hard)
-                resource.setrlimit(getattr(resource, name), (value, value))
-            user.become()
-            os.chdir(cwd if os.access(cwd + "/.", os.X_OK) else "/")
+            fds = {0: self.null, 1: self.null, 2: self.null, **fds}
+            settle(user, fds, cwd, self.rlimits, self.inner)
             body()
         except BaseException as error:
             os.write(2, f"{error}\n".encode())
         finally:
             os._exit(127)
-
-    @staticmethod
-    def _arrange(fds: dict[int, int]) -> None:
-        high = {number: fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 300) for number, fd in fds.items()}
-        os.closerange(0, 300)
-        for number, fd in high.items():
-            os.dup2(fd, number)
-        os.closerange(300, 400)
 
     def spawn(self, argv: list[str], user: User, fds: dict[int, int], cwd: str) -> int:
         """Starts a program as `user`, and gives its pid. `argv[0]` is a path."""

@@ -42,7 +42,7 @@ class Program:
 
     def start(self, shell: Shell, command: str, given: bytes) -> None:
         """Run `command` as the agent's shell would, with `given` on its standard input."""
-        stdin = kernel.call("syscall", kernel.number(kernel.MEMFD_CREATE), b"prompt", 1)
+        stdin = kernel.memory_file(b"prompt")
         frames.write(stdin, given)
         os.lseek(stdin, 0, os.SEEK_SET)
         (output, stdout), (errors, stderr) = os.pipe(), os.pipe()

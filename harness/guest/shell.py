@@ -59,7 +59,7 @@ class Shell:
         self._bash, self._user, self._cwd = bash, user, cwd
         self._output = Output(4000)
         self._state = ""  # variables, functions, umask and folder after the last whole step
-        self._state_fd = kernel.call("syscall", kernel.number(kernel.MEMFD_CREATE), b"state", 1)
+        self._state_fd = kernel.memory_file(b"state")
         self._stdin = self._child = self.pid = 0
         self._status = bytearray()
         self.on_start: Callable[[int], None] = lambda pid: None

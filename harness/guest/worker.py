@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from harness.guest.frames import Message
 
-_REQUESTS, _REPLIES = 3, 4
+REQUESTS, REPLIES = 3, 4
 _DECLARED = {  # errors that say whose fault a failure is
     "harness.errors.SandboxError": "SandboxError",
     "harness.errors.Unloadable": "Unloadable",
@@ -53,22 +53,48 @@ class _PackagesOnDemand:
 
 
 class Worker:
-    """One worker process, as `user`. It loads `imports` before its first request."""
+    """The pipes to one worker process, which comes from `start` or `adopt`."""
 
-    def __init__(
-        self, procs: processes.Processes, user: processes.User, imports: list[str]
-    ) -> None:
-        self._loop, self._inbox = procs.loop, frames.Inbox()
+    def __init__(self, procs: processes.Processes) -> None:
+        self._procs, self._loop, self._inbox = procs, procs.loop, frames.Inbox()
         (requests, self._requests), (answers, replies) = os.pipe(), os.pipe()
         self._loop.watch(answers, self._inbox.data.extend)
-        fds = {_REQUESTS: requests, _REPLIES: replies}
+        self._theirs = {REQUESTS: requests, REPLIES: replies}
+        os.set_blocking(self._requests, False)
+        self.pid = 0
+
+    def start(self, user: processes.User, imports: list[str]) -> Worker:
+        """Forks it, as `user`. It loads `imports` before its first request."""
+
+        def body() -> None:
+            prepare(user.env)
+            load(imports)
+            answer_all()
+
         try:
             # It starts in /, because some libraries read settings from the current folder.
-            self.pid = procs.fork(user, fds, "/", lambda: _serve(user.env, imports))
+            self.pid = self._procs.fork(user, self._theirs, "/", body)
         finally:
-            os.close(requests)
-            os.close(replies)
-        os.set_blocking(self._requests, False)
+            self._hand_over()
+        return self
+
+    def opening(self) -> Message:
+        """The guest's descriptors and limits, for a process that is to be adopted."""
+        procs = self._procs
+        found: Message = {"requests": self._theirs[REQUESTS], "replies": self._theirs[REPLIES]}
+        found |= {"null": procs.null, "inner": procs.inner, "clock": self._loop.clock.fd}
+        return found | {"rlimits": procs.rlimits}
+
+    def adopt(self, pid: int) -> Worker:
+        """Takes an orphan that has opened the pipes."""
+        self.pid = pid
+        self._loop.exits[pid] = None if os.path.exists(f"/proc/{pid}") else -signal.SIGKILL
+        self._hand_over()
+        return self
+
+    def _hand_over(self) -> None:
+        for fd in self._theirs.values():
+            os.close(fd)
 
     def alive(self) -> bool:
         """False once the loop has seen it exit."""
@@ -93,25 +119,36 @@ class Worker:
         os.close(self._requests)
 
 
-def _serve(env: dict[str, str], imports: list[str]) -> None:
-    for fd in (_REQUESTS, _REPLIES):
-        os.set_inheritable(fd, False)
+def prepare(env: dict[str, str]) -> None:
+    """Gives this process a worker's variables, timers and packages."""
     os.environ.update(env)
     waits.install()
     sys.meta_path.append(_PackagesOnDemand())
+
+
+def load(imports: list[str]) -> bool:
+    """Imports as many as it can, and says whether that was all."""
+    whole = True
     gc.disable()  # an import makes many objects and no garbage
     for name in imports:
         try:
             __import__(name)
         except Exception:  # the code that needs it will say so
-            continue
+            whole = False
     gc.freeze()
     gc.enable()
+    return whole
+
+
+def answer_all() -> None:
+    """Answers the guest's requests until it closes their pipe."""
+    for fd in (REQUESTS, REPLIES):
+        os.set_inheritable(fd, False)
     inbox = frames.Inbox()
-    while data := os.read(_REQUESTS, 1 << 16):
+    while data := os.read(REQUESTS, 1 << 16):
         inbox.data += data
         if inbox.ready():
-            frames.write(_REPLIES, _answer(*inbox.pop()))
+            frames.write(REPLIES, _answer(*inbox.pop()))
 
 
 def _answer(request: Message, blob: bytes) -> bytes:
@@ -119,8 +156,8 @@ def _answer(request: Message, blob: bytes) -> bytes:
         if size := request.get("code_bytes", 0):
             importer.install(blob[:size])
         if more := request.get("values_bytes", 0):
-            load: Any = importer.resolve("harness.guest.values:load")
-            request["values"], size = load(blob[size : size + more]), size + more
+            rebuild: Any = importer.resolve("harness.guest.values:load")
+            request["values"], size = rebuild(blob[size : size + more]), size + more
         handler = importer.resolve(request["handler"])
         return frames.pack(*handler(request, blob[size:]))  # type: ignore[operator]
     except BaseException as error:

@@ -156,11 +156,14 @@ class Sandbox(ABC):
             self._inbox.data += chunk
         return self._inbox.pop()
 
-    def greet(self, *, many_ids: bool, filtered: bool, rlimits: dict[str, int]) -> None:
+    def greet(
+        self, *, many_ids: bool, filtered: bool, rlimits: dict[str, int], forked: bool = False
+    ) -> None:
         """Send the guest its code and harden it. A backend calls this once `facts` has `limits`.
 
         `many_ids` says whether the agent can have a user of its own, and `filtered` whether the
         backend filters system calls itself. `rlimits` are limits that it cannot enforce otherwise.
+        A guest that was `forked` from a template has its code already.
         """
         threads = str(self.spec.cpus)  # or numpy starts one for each of the host's cores
         env = {"OPENBLAS_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
@@ -180,7 +183,7 @@ class Sandbox(ABC):
         }
         if self.spec.mounts:
             self.facts["mounts"] = [inside for inside, _ in self.spec.mounts]
-        program = bundle.program("harness.guest.main")
+        program = b"" if forked else bundle.program("harness.guest.main")
         self.facts |= self._exchange(program + frames.pack(hello), START_SECONDS)[0]
 
     def write(self, path: str, data: bytes, mode: int = 0o644) -> None:

@@ -48,14 +48,14 @@ _OURS = tuple(
 _readings: dict[str, tuple[object, Any, str, tuple[str, ...]]] = {}
 # Python 3.11's ast.parse can raise a SystemError when two threads are in it at once.
 PARSING = threading.RLock()
-_PORTABLE = 2  # this marshal format is the same in every Python 3
+PORTABLE = 2  # this marshal format is the same in every Python 3
 
 
 @functools.cache
 def program(module: str) -> bytes:
     """What to send a fresh interpreter so that it runs `module.main()`."""
     found = sources([module, "harness.guest.importer"])
-    parts = marshal.dumps(_STARTER.format(module=module), _PORTABLE), _pack(tuple(found.items()))
+    parts = marshal.dumps(_STARTER.format(module=module), PORTABLE), _pack(tuple(found.items()))
     return b"".join(b"%10d" % len(part) + part for part in parts)
 
 
@@ -93,7 +93,7 @@ def sources(names: Iterable[str]) -> dict[str, str]:
 
 @functools.lru_cache(maxsize=256)
 def _digest(texts: tuple[str, ...]) -> str:
-    return hashlib.sha256(marshal.dumps(sorted(texts), _PORTABLE)).hexdigest()
+    return hashlib.sha256(marshal.dumps(sorted(texts), PORTABLE)).hexdigest()
 
 
 @functools.lru_cache(maxsize=256)
@@ -105,7 +105,7 @@ def _pack(texts: tuple[tuple[str, str], ...]) -> bytes:
         name: (name in packages, source, importlib.util.MAGIC_NUMBER, _compile(name, source))
         for name, source in sorted(everything.items())
     }
-    return marshal.dumps(entries, _PORTABLE)
+    return marshal.dumps(entries, PORTABLE)
 
 
 @functools.cache

@@ -174,6 +174,7 @@ def test_one_of_eight_never_becomes_ready(kind, monkeypatch):
 
     backend(kind)
     monkeypatch.setenv("HARNESS_POOL", "0")
+    monkeypatch.setenv("HARNESS_TEMPLATES", "0")  # a forked guest is sent no program
     monkeypatch.setattr(bundle, "program", program)
     monkeypatch.setattr(base, "START_SECONDS", 8)
     threads = [threading.Thread(target=one) for _ in range(8)]

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import os
 import select
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,18 +14,21 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from harness.errors import SandboxError, Skipped, UsageError
+from harness.guest import kernel
 from harness.guest.jail import OUT_OF_MEMORY
 from harness.guest.meter import USAGE
 from harness.paths import cache_dir
 from harness.sandbox import base, bundle, owner
-from harness.sandbox.base import Sandbox, Snapshot, Spec
-from harness.sandbox.embedded import cgroups, hostroot, namespaces, unpacked
+from harness.sandbox.base import Message, Sandbox, Snapshot, Spec
+from harness.sandbox.embedded import cgroups, hostroot, namespaces, templates, unpacked
 from harness.sandbox.images import recipes
 
 _PREFIX = "mat-harness-"
 MAX_FORK_DEPTH = 100
+_LIBRARY_FOLDERS = ("", "usr", "lib", "opt", "etc", "root")  # under /, with their settings
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,23 @@ class _Root:
     env: dict[str, str]
     mounts: list[hostroot.Mount]
     needs: tuple[str, ...] = ()
+    # A template runs the root's Python with a way out to the host, so not in a stranger's image.
+    trusted: bool = True
+
+    def program(self) -> dict[str, Any]:
+        """The part of a jail's plan that starts Python on this root."""
+        env = self.env | {"HOSTNAME": "sandbox"}
+        return {"guest": [self.python, *bundle.PYTHON_ARGUMENTS], "env": env}
+
+    def view(self, folder: Path) -> dict[str, Any]:
+        """The plan of a jail that starts a template, in a read-only view made at `folder`."""
+        mounts = [("show", m[1], m[1]) if m[0] == "overlay" else m for m in self.mounts]
+        plan = {"view": True, "folder": str(folder), "overlays": {"root": [str(self.folder)]}}
+        return plan | {"mounts": mounts, "sealed": True, "shm_mb": 1} | self.program()
+
+
+class _Layer(Snapshot):
+    as_built = False  # as for the sandbox that it was taken from
 
 
 class EmbeddedBackend:
@@ -54,6 +75,7 @@ class EmbeddedBackend:
         self._roots: dict[Spec, _Root] = {}
         self._lock, self._pid = threading.Lock(), os.getpid()
         self._numbers = itertools.count()
+        self.rm = shutil.which("rm") or "/bin/rm"
         failures = []
         for place, self.ids in itertools.product(_scratch_places(), namespaces.candidates()):
             try:
@@ -72,6 +94,7 @@ class EmbeddedBackend:
         self.scratch = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{owner.token()}-", dir=place))
         try:
             hostroot.make_skeleton(self.scratch / "skeleton")
+            (self.scratch / "view").mkdir()
             self.start_on_host(Spec()).close()
         except BaseException:
             subprocess.run(["rm", "-rf", "--", self.scratch], capture_output=True, timeout=60)
@@ -123,7 +146,8 @@ class EmbeddedBackend:
         custom = spec.dockerfile or spec.image not in recipes.names()
         needs_image = self._choice == "image" or bool(custom or spec.packages.missing_here())
         if self._choice != "host" and (found := unpacked.find(plan, self.ids, build=needs_image)):
-            return _Root(found.root, found.image, "python3", found.env, [])
+            trusted = not (custom or spec.packages)
+            return _Root(found.root, found.image, "python3", found.env, [], trusted=trusted)
         if needs_image:
             raise Skipped(f"It needs the image of {plan.origin}, which takes a Docker engine.")
         return self._host_root(spec)
@@ -170,6 +194,12 @@ class _EmbeddedSandbox(Sandbox):
         self._folder: Path | None = None
         self._group = cgroups.Group()
         self._jail: namespaces.Jail | None = None
+        self._template: templates.Template | None = None
+        self._graders: templates.Graders | None = None
+        self._imports: list[str] = []
+        # Whether the libraries are sure to be the root's own, and so the template's.
+        self._as_built = not (spec.root or spec.workdir.split("/")[1] in _LIBRARY_FOLDERS)
+        self._as_built &= not origin or getattr(origin, "as_built", False)
         self._in_use = threading.Lock()
         super().__init__(spec, origin)
 
@@ -205,10 +235,13 @@ class _EmbeddedSandbox(Sandbox):
             "cgroups": group.folders,
             "join": group.join,
             "oom_file": group.oom_file,
-            "guest": [root.python, *bundle.PYTHON_ARGUMENTS],
-            "env": root.env | {"HOSTNAME": "sandbox"},
+            "rm": self._backend.rm,
+            **root.program(),
         }
-        self._jail = namespaces.Jail(ids, plan)
+        if root.trusted and templates.wanted():
+            view = root.view(self._backend.scratch / "view")
+            self._jail, self._template = templates.fork_jail(ids, view, plan) or (None, None)
+        self._jail = self._jail or namespaces.Jail(ids, plan)
         os.set_blocking(self._jail.stdin, False)
 
     def _describe_and_greet(self, root: _Root) -> None:
@@ -226,7 +259,38 @@ class _EmbeddedSandbox(Sandbox):
                 limits["processes"] = spec.processes
         self.facts = {"sandbox": "embedded", "root": "image" if root.image else "host"}
         self.facts |= {"image": root.image, "limits": limits, "many_ids": ids.many}
-        self.greet(many_ids=ids.many, filtered=True, rlimits=rlimits)
+        self.greet(many_ids=ids.many, filtered=True, rlimits=rlimits, forked=bool(self._template))
+
+    def call(self, op: str, blob: bytes = b"", /, **arguments: Any) -> tuple[Message, bytes]:
+        """As in any sandbox, but a grader's libraries come from a template where they can."""
+        elsewhere = op == "write" and os.path.isabs(arguments["path"])
+        if elsewhere or op == "serve" or arguments.get("admin"):
+            self._as_built = False
+        elif op == "warm" and self._template and self._as_built:
+            self._imports, env = arguments["imports"], super().call("expect_grader")[0]["env"]
+            if (graders := templates.Graders(self._template, self._imports, env)).warm():
+                self._graders = graders
+                return {}, b""
+        elif op == "grade" and self._graders:
+            graders, self._graders = self._graders, None
+            if pid := self._fork_grader(graders, arguments["seconds"]):
+                super().call("adopt_grader", pid=pid)
+            else:
+                super().call("warm", imports=self._imports)
+        return super().call(op, blob, **arguments)
+
+    def _fork_grader(self, graders: templates.Graders, seconds: float) -> int | None:
+        try:
+            with self._channel() as jail:
+                guest = kernel.call("syscall", kernel.PIDFD_OPEN, jail.guest_pid, 0)
+        except OSError:  # the next call says that the sandbox is lost
+            return None
+        try:
+            plan = super().call("expect_grader")[0]  # it answers, so that id was still its own
+            plan |= {"join": self._group.join, "many_ids": self._backend.ids.many}
+            return graders.fork(guest, plan, seconds)
+        finally:
+            os.close(guest)
 
     def _layers(self) -> list[str]:
         layers, snapshot = [], self.origin
@@ -269,6 +333,7 @@ class _EmbeddedSandbox(Sandbox):
     def _destroy(self) -> None:
         with self._in_use:
             jail, self._jail = self._jail, None
+        self._template = self._graders = None
         if jail and not jail.close(120):
             raise SandboxError(f"The sandbox in {self._folder} does not end.")
         self._group.remove()
@@ -281,7 +346,8 @@ class _EmbeddedSandbox(Sandbox):
         if len(self._layers()) >= MAX_FORK_DEPTH:
             raise SandboxError(f"A fork of a fork can go at most {MAX_FORK_DEPTH} deep.")
         folder = self._backend.new_folder()
-        snapshot = Snapshot(str(folder), lambda: self._backend.remove(folder), self.origin)
+        snapshot = _Layer(str(folder), lambda: self._backend.remove(folder), self.origin)
+        snapshot.as_built = self._as_built
         # With its extended attributes, or the contents of a replaced folder would come back.
         command = ["cp", "-a", "--preserve=xattr", f"{self._folder}/upper/.", str(folder)]
         try:

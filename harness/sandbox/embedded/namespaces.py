@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -75,10 +75,28 @@ def _map(pid: int, ids: Ids) -> None:
             Path(f"/proc/{pid}/{kind}_map").write_text(lines)
 
 
-class Jail:
-    """A process of harness.guest.jail that carries out `plan`. Its pipes are the channel."""
+def _inner_maps(ids: Ids) -> dict[str, bytes]:
+    """The id maps of a namespace that has the same users as the one around it."""
+    kinds = {"uid_map": ids.users, "gid_map": ids.groups} if ids.user_namespace else {}
+    return {
+        name: b"".join(b"%d %d %d\n" % (inside, inside, count) for inside, _, count in ranges)
+        for name, ranges in kinds.items()
+    }
 
-    def __init__(self, ids: Ids, plan: dict[str, Any]) -> None:
+
+class Jail:
+    """A process of harness.guest.jail that carries out `plan`. Its pipes are the channel.
+
+    `template` has a template fork it, in place of the launcher. `extra` is its descriptor 3.
+    """
+
+    def __init__(
+        self,
+        ids: Ids,
+        plan: dict[str, Any],
+        template: Callable[[list[int]], None] | None = None,
+        extra: int | None = None,
+    ) -> None:
         (stdin, self.stdin), (self.stdout, stdout), (self._stderr, stderr) = (
             os.pipe() for _ in "abc"
         )
@@ -88,16 +106,21 @@ class Jail:
             b"",
         )
         self._handle: int | None = None  # unlike an id, it can never name a later process
-        data = marshal.dumps({"command": None, "user_namespace": ids.user_namespace, **plan})
+        plan = {"command": None, "view": False, "user_namespace": ids.user_namespace, **plan}
+        data = marshal.dumps(plan | {"inner_ids": _inner_maps(ids)}, bundle.PORTABLE)
         try:
-            _request([stdin, stdout, stderr])
+            try:
+                (template or _request)([stdin, stdout, stderr, *filter(None, [extra])])
+            finally:
+                for fd in (stdin, stdout, stderr):
+                    os.close(fd)
             frames.write(self.stdin, b"%10d" % len(data) + data)
-            if not (readable(self.stdout, 60) and (word := os.read(self.stdout, 10))):
+            if not (readable(self.stdout, 60) and (words := os.read(self.stdout, 20))):
                 raise OSError("no user namespace can be made")
-            self.pid = int(word)
+            self.pid, self.guest_pid = int(words[:10]), int(words[10:] or 0)
             self._handle = kernel.call("syscall", kernel.PIDFD_OPEN, self.pid, 0)
             self._fds.append(self._handle)
-            if ids.user_namespace:
+            if ids.user_namespace and not template:
                 _map(self.pid, ids)
             os.write(self.stdin, b"!")
         except (OSError, subprocess.SubprocessError) as error:
@@ -137,14 +160,21 @@ _launcher_lock = threading.Lock()
 
 def _request(streams: list[int]) -> None:
     """Have this process's launcher fork a jail, which is far quicker than starting Python."""
-    try:
-        with _launcher_lock:
-            if os.getpid() not in _launchers or _launchers[os.getpid()][0].poll() is not None:
-                _launchers[os.getpid()] = _start_launcher()
-            socket.send_fds(_launchers[os.getpid()][1], [b"+"], streams)
-    finally:
-        for fd in streams:
-            os.close(fd)
+    with _launcher_lock:
+        if os.getpid() not in _launchers or _launchers[os.getpid()][0].poll() is not None:
+            _launchers[os.getpid()] = _start_launcher()
+        socket.send_fds(_launchers[os.getpid()][1], [b"+"], streams)
+
+
+def _after_fork() -> None:
+    """A fork of the harness starts its own launcher, and another thread may have held the lock."""
+    global _launcher_lock
+    _launcher_lock = threading.Lock()
+    for _, requests in _launchers.values():
+        requests.close()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def _start_launcher() -> tuple["subprocess.Popen[bytes]", socket.socket]:
