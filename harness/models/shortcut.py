@@ -62,7 +62,12 @@ class Session(httpx.Client):
             return outcome
         if _exchange.watch:
             _exchange.watch(request)
-        return super().send(request, **options)
+        response = super().send(request, **options)
+        if response.is_closed:
+            # httpx's own stream points back at the response. That cycle would keep each call's
+            # whole chat and token ids in memory until the next full collection.
+            response.stream = httpx.ByteStream(response.content)
+        return response
 
 
 def complete(litellm: Any, arguments: Json, in_full: Callable[[], Reading]) -> Reading:
