@@ -19,6 +19,10 @@ class SandboxError(HarnessError):
     errno: int | None = None  # if a system call in the guest failed
 
 
+class Unbuildable(SandboxError):
+    """An image that a task brings along cannot be built. Other tasks are played all the same."""
+
+
 class ModelError(HarnessError):
     """The model's provider failed."""
 

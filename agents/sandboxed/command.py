@@ -93,6 +93,11 @@ class ProgramAgent:
             )
             try:
                 ended = relay.run(self.command(launch), self.given(text), exempt=self.is_preset)
+                while ended and not ended.code and episode.stages.remain:  # a new run for each
+                    text, _, done, cut, _ = inner.step({"tool": "submit", "args": {}})
+                    if done or cut:
+                        return
+                    ended = relay.run(self.command(launch), self.given(text), exempt=self.is_preset)
             finally:
                 episode.release_places()
         if ended:

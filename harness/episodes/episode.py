@@ -12,6 +12,7 @@ from typing import Any
 
 import harness
 from harness.episodes import observations, tool_sandboxes
+from harness.episodes.stages import Graded, Stages
 from harness.episodes.toolbox import Malformed, Toolbox, bash, submit
 from harness.errors import HarnessError, SandboxError, Skipped, Undecided, Unloadable
 from harness.models import consult
@@ -67,6 +68,7 @@ class Episode:
         self.clock = Stopwatch()
         self._began = 0.0
         self._cpu_left = task.limits.cpu_seconds
+        self.stages = Stages(task)
 
     def start(self) -> None:
         """Take a sandbox, set the task up in it, write the prompt and start the clock."""
@@ -93,6 +95,7 @@ class Episode:
                 mounts.check(spec)
             self.sandbox = self.pool.take(spec)
             trajectory.sandbox = dict(self.sandbox.facts)
+            self.task = task = preparation.settled(task, self.sandbox)
             preparation.set_up(self.sandbox, task, trajectory.seed, needs, trajectory.protocol)
             self._host_tools = self._load_host_tools(b"")
             trajectory.prompt += self._opening()
@@ -159,6 +162,8 @@ class Episode:
                 ending = (
                     "submitted" if chosen is submit else "ended" if result.get("done") else None
                 )
+                if self.stages.remain and (chosen is submit or self.seconds_left() <= 0):
+                    result, ending = self._next_stage(result, ending)
             except Malformed as problem:
                 shown, result = observations.text_of(action), {"text": str(problem), "failed": True}
             except grade.Wrecked as error:
@@ -181,10 +186,39 @@ class Episode:
             self.finish(ending, wreck)
         return result
 
+    def _next_stage(self, result: Message, ending: str | None) -> tuple[Message, str | None]:
+        """The result with the next stage's prompt, or else the episode's ending."""
+        if self.limit_reached() or (prompt := self._advance()) is None:
+            return result, ending or self.limit_reached() or "seconds"
+        how = "" if ending else "\n\nThe time for this part is over."
+        return result | {"text": f"{result['text']}{how}\n\nThe next part:\n\n{prompt}"}, None
+
+    def _advance(self) -> str | None:
+        with self._blaming_memory():
+            sandbox = self.live_sandbox()
+            return self.stages.advance(self.task, sandbox, self._grade, self.clock.seconds)
+
+    def _grade(self, stage: int) -> Graded:
+        self.trajectory.timings["agent"] = self.clock.seconds
+        return grade.grade(
+            self.task,
+            self.options.judge,
+            self.live_sandbox(),
+            self.trajectory,
+            self.control,
+            self._oracle,
+            self._recorded(),
+            stage,
+        )
+
+    def seconds_left(self) -> float:
+        """Of the agent's time, for the task or for this stage of it."""
+        return min(self.task.limits.seconds, self.stages.deadline) - self.clock.seconds
+
     def attend(self, to: int, answer: bytes, wait: bool) -> tuple[Message, bytes] | None:
         """The guest's reply to `relay`, whose time is the agent's. None if the episode is over."""
         sandbox, wreck = self.agent_sandbox or self.live_sandbox(), None
-        seconds = max(0, self.task.limits.seconds - self.clock.seconds) if wait else 0
+        seconds = max(0, self.seconds_left()) if wait else 0
         with self.clock.stopped():
             with self._recording_faults():
                 try:
@@ -223,16 +257,9 @@ class Episode:
                     raise wreck
                 if ending == "surrendered":
                     raise grade.Wrecked("the agent surrendered", name="attempted")
-                with self._blaming_memory():
-                    found = grade.grade(
-                        self.task,
-                        self.options.judge,
-                        self.live_sandbox(),
-                        trajectory,
-                        self.control,
-                        self._oracle,
-                        self._recorded(),
-                    )
+                while not self.stages.over:  # those that the agent never reached get no work
+                    self._advance()
+                found = self.stages.result()
             except grade.Wrecked as error:
                 found = [], [error.clause]
             reasons = [self.options.unofficial(self.task), *trajectory.caveats]
@@ -255,6 +282,8 @@ class Episode:
 
     def fork(self, count: int) -> list["Episode"]:
         """`count` copies in the present state, each with its own sandbox and no listener."""
+        if self.stages.index:
+            raise preparation.Unforkable("An episode can be forked only in its first stage.")
         with self.clock.stopped():
             branches = self._fork(count)
         passed, here = self.trajectory.forks, len(self.trajectory.events)
@@ -311,18 +340,18 @@ class Episode:
         own = {"events": list(self.trajectory.events), "timings": dict(self.trajectory.timings)}
         branch.trajectory = self.trajectory.model_copy(update=own)
         branch.sandbox = branch.listener = None
-        branch.clock = copy.copy(self.clock)
+        branch.clock, branch.stages = copy.copy(self.clock), copy.copy(self.stages)
         branch._host_tools = branch._load_host_tools(self._host_tools.snapshot())
         return branch
 
     @contextlib.contextmanager
-    def control(self) -> Iterator[Sandbox]:
-        """A second sandbox in this episode's starting state, which no agent touches."""
-        with contextlib.closing(self.pool.take(spec_of(self.task))) as sandbox:
+    def control(self, task: Task | None = None) -> Iterator[Sandbox]:
+        """A second sandbox that no agent touches, in the starting state of this task or another."""
+        task, played = task or self.task, self.trajectory
+        with contextlib.closing(self.pool.take(spec_of(task))) as sandbox:
             try:
-                preparation.set_up(
-                    sandbox, self.task, self.trajectory.seed, [], self.trajectory.protocol
-                )
+                task = preparation.settled(task, sandbox)
+                preparation.set_up(sandbox, task, played.seed, [], played.protocol)
                 yield sandbox
             except ChannelLost as error:  # this one's loss says nothing about the agent's
                 raise SandboxError(str(error)) from None
@@ -368,7 +397,9 @@ class Episode:
     def limit_reached(self) -> str | None:
         """The name of a limit that is used up, if any is."""
         limits = self.task.limits
-        if self.clock.seconds >= limits.seconds:
+        if self.clock.seconds >= limits.seconds or (
+            self.seconds_left() <= 0 and not self.stages.remain
+        ):
             return "seconds"
         if limits.tokens and self._tokens > limits.tokens:
             return "tokens"
@@ -379,8 +410,7 @@ class Episode:
 
     def _call(self, chosen: Tool, arguments: dict[str, Any]) -> Message:
         limits, name = self.task.limits, chosen.__name__
-        left = limits.seconds - self.clock.seconds
-        seconds = max(0.01, min(limits.command_seconds, left))
+        seconds = max(0.01, min(limits.command_seconds, self.seconds_left()))
         if chosen is submit:
             self.settle()  # so that this is the last step
             self.trajectory.answer = arguments.get("answer")

@@ -89,7 +89,8 @@ class Relay:
         self._policy = Policy(self._episode, model, settings, self._steps)
         self._unheard: tuple[str, bytearray, bytes] | None = None
         # A program has a shell of its own.
-        self._tools = [one for one in env.trajectory.tools if one["function"]["name"] != "bash"]
+        hidden = ("bash", "submit") if env.task.stages else ("bash",)  # its exit ends a stage
+        self._tools = [one for one in env.trajectory.tools if one["function"]["name"] not in hidden]
         with waiting():
             self.address = f"http://127.0.0.1:{sandbox.call('open_port')[0]['port']}"
 
@@ -120,6 +121,8 @@ class Relay:
                     break
             elif ended:
                 return Exit(**ended, last=self._policy.last, gave_up=bool(self._unheard))
+            elif self._episode.seconds_left() <= 0:  # for this stage; the episode goes on
+                return Exit(0, "", "", None, gave_up=False)
         return None
 
     def _variables(self) -> Iterator[tuple[str, str]]:

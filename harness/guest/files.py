@@ -134,3 +134,18 @@ def produced(top: str, before: Message, after: Message) -> tuple[list[Message], 
 def changed_since(moment_ns: int) -> Iterator[tuple[str, os.stat_result]]:
     """Each path whose ctime is that moment or later, with its status."""
     return ((path, info) for path, info in walk("/") if info.st_ctime_ns >= moment_ns)
+
+
+def touched(top: str, moment_ns: int) -> str | None:
+    """The first path at or under `top` that has changed since then. A link or a gap is a change."""
+    if os.path.realpath(top) != top or not os.path.isdir(top):
+        return top
+    entries = [(top, os.stat(top)), *walk(top)]
+    return next((path for path, info in entries if info.st_ctime_ns >= moment_ns), None)
+
+
+def tree(top: str) -> list[tuple[str, int, int]]:
+    """(path, mode, size) of the regular files at or under `top`, cut after MAX_ENTRIES."""
+    entries = [(top, os.lstat(top)), *walk(top)] if os.path.lexists(top) else []
+    found = [(path, i.st_mode, i.st_size) for path, i in entries if stat.S_ISREG(i.st_mode)]
+    return found[: MAX_ENTRIES + 1]

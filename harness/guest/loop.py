@@ -13,7 +13,7 @@ import time
 
 from harness.guest import frames
 from harness.guest.clock import Clock
-from harness.guest.timers import Timers
+from harness.guest.timers import Timers, let_pass
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Loop:
         self._timers = Timers(self.clock)
         self._next_beat = self._cpu_allowed = 0.0
         self.exits: dict[int, int | None] = {}  # children that someone will ask about
-        self.on_status: Callable[[int, int], None] = lambda pid, status: None
+        self.on_status: Callable[[int, int], None] = let_pass  # until the agent's turn begins
         self.on_tick: Callable[[], None] = lambda: None
         self._next_tick = 0.0
         self._poll = select.poll()

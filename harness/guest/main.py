@@ -66,14 +66,15 @@ class Guest:
         if os.path.isfile("/etc/hosts") and not os.path.getsize("/etc/hosts"):
             with open("/etc/hosts", "w") as file:  # Docker leaves it empty without a network
                 file.write("127.0.0.1 localhost sandbox\n")
-        self.workdir = request["workdir"]
-        if self.workdir != "/":
+        self.workdir = request["workdir"] or os.environ["HARNESS_WORKDIR"]
+        if request["workdir"] not in ("/", ""):  # the image's own is left as it is
             os.makedirs(self.workdir, exist_ok=True)
             os.chown(self.workdir, self.agent.uid, self.agent.gid)
         self.shell = Shell(self.procs, bash, self.agent, self.workdir)
         self.carryover = Carryover(self.shell)
         self.obstacles = forking.Obstacles(self.procs, self.shell)
-        return {"python": sys.version.split()[0]}, b""
+        facts = {"python": sys.version.split()[0]}
+        return facts | ({} if request["workdir"] else {"workdir": self.workdir}), b""
 
     def missing(self, request: Message, blob: bytes) -> Reply:
         """Which of `needs` the sandbox lacks."""
@@ -138,6 +139,7 @@ class Guest:
             now = time.clock_gettime_ns(_COARSE_CLOCK)
             while time.clock_gettime_ns(_COARSE_CLOCK) == now:  # so a first edit gets a new ctime
                 time.sleep(0.001)
+        self.turn_ns = self.born_ns if resume else time.clock_gettime_ns(_COARSE_CLOCK)
         self.disk = forking.SharedDisk(self.procs, self.disk_limit, self.born_ns, self.workdir)
         self.disk.inherit(resume.get("disk", 0))
         self.disk.host_full &= not resume  # a fork's own files may be what fills it
@@ -272,17 +274,24 @@ class Guest:
     def thaw(self, request: Message, blob: bytes) -> Reply:
         """Resumes the processes that were stopped for a fork. Harmless if none were."""
         self.obstacles.thaw()
+        if request.get("everything"):  # also those that a grader has left paused
+            processes.send(-1, signal.SIGCONT)
         return {}, b""
 
     def finish(self, request: Message, blob: bytes) -> Reply:
         """End the agent's processes and report what it left behind."""
         self.meter = None
-        if self.program:
+        if self.program and not request.get("more"):  # in another stage it is started again
             self.program.close()
         self.launches.close()
-        self.task_processes.end_strangers()
-        self.procs.end_agent()
+        if not request.get("keep"):
+            self.task_processes.end_strangers()
+            self.procs.end_agent()
+        elif self.program and self.loop.exits.get(self.program.pid, 0) is None:
+            processes.send(self.program.pid, signal.SIGKILL)
         self.shell.close()
+        if request.get("keep"):  # the grader decides when they run
+            self.procs.freeze()
         after = self._listing(self.before)
         produced, contents = files.produced(self.workdir, self.before, after)
         reply = {"before": self.before, "after": after, "produced": produced}
@@ -344,6 +353,14 @@ class Guest:
         """Writes what another sandbox's `pack` gave."""
         copies.unpack(request["pieces"], blob)
         return {}, b""
+
+    def touched(self, request: Message, blob: bytes) -> Reply:
+        """A path in this folder that has changed since the agent's turn began, if any has."""
+        return {"path": files.touched(request["path"], self.turn_ns)}, b""
+
+    def tree(self, request: Message, blob: bytes) -> Reply:
+        """The path, mode and size of the regular files at or under a path."""
+        return {"files": files.tree(os.path.join(self.workdir, request["path"]))}, b""
 
     def changes(self, request: Message, blob: bytes) -> Reply:
         """The digest of every file that has changed since the sandbox started."""

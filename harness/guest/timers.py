@@ -13,7 +13,7 @@ import signal
 from harness.guest import kernel
 from harness.guest.clock import Clock, read
 
-_CONTINUE, _SEIZE, _INTERRUPT = 7, 0x4206, 0x4207
+_CONTINUE, _SEIZE, _INTERRUPT, _LISTEN = 7, 0x4206, 0x4207, 0x4208
 _STOP_EVENT = 128
 _NOTICEABLE = 0.1  # seconds of lag
 _UNITS = {b"s": 1, b"m": 60, b"h": 3600, b"d": 86400}
@@ -86,9 +86,17 @@ class Timers:
                 _trace(_CONTINUE, pid)
 
 
-def _trace(request: int, pid: int) -> None:
+def let_pass(pid: int, status: int) -> None:
+    """Hand a traced timer the signal at which it has stopped, as if it were not traced."""
+    if os.WIFSTOPPED(status):
+        event, number = status >> 16, os.WSTOPSIG(status)
+        is_real = event == _STOP_EVENT and number != signal.SIGTRAP
+        _trace(_LISTEN if is_real else _CONTINUE, pid, 0 if event else number)
+
+
+def _trace(request: int, pid: int, number: int = 0) -> None:
     try:  # noqa: SIM105 (contextlib is slow to import)
-        kernel.call("ptrace", request, pid, 0, 0)
+        kernel.call("ptrace", request, pid, 0, number)
     except OSError:  # it has ended, or has another tracer
         pass
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from harness import sandbox
 from harness.episodes.env import Env
-from harness.errors import Skipped, UsageError
+from harness.errors import Skipped, Unbuildable, UsageError
 from harness.messages import counted
 from harness.sandbox import base, machine
 from harness.tasks import preparation
@@ -27,7 +27,7 @@ def prepare(tasks: Sequence[Task], options: Options) -> Options:
     """Choose the sandbox and build the images, so that what is wrong shows before any episode."""
     backend = sandbox.backend(options.sandbox)
     for task in (options.instance(task) for task in tasks if not options.skip(task)):
-        with contextlib.suppress(Skipped):
+        with contextlib.suppress(Skipped, Unbuildable):  # its episodes will say so
             for one in (task, *tool_tasks(task).values()):
                 preparation.check(one, backend)
     return replace(options, sandbox=backend.name)

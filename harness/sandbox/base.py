@@ -14,6 +14,7 @@ from harness.errors import SandboxError
 from harness.guest import frames
 from harness.messages import one_line, say
 from harness.sandbox import bundle, withholding
+from harness.sandbox.images import foreign, recipes
 from harness.sandbox.images.packages import NONE, Packages
 
 Message = dict[str, Any]
@@ -26,6 +27,23 @@ _PASSED_ON = ("HARNESS_EAGER_IMPORTS",)
 _NO_SPINNING = {"OMPI_MCA_mpi_yield_when_idle": "1", "OMP_WAIT_POLICY": "passive"}
 _live: set["Sandbox"] = set()
 _exiting = threading.Event()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Container:
+    """A server in a container of its own, on the sandbox's loopback. None means the image's."""
+
+    name: str  # its host name
+    build: foreign.Build
+    aliases: tuple[str, ...] = ()
+    entrypoint: tuple[str, ...] | None = None
+    command: tuple[str, ...] | None = None
+    variables: tuple[tuple[str, str], ...] = ()
+    user: str | None = None
+    workdir: str | None = None
+    ready: str | None = None  # a line for sh, which is tried until it succeeds
+    finishes: bool = False  # it is a job, which is ready when it has succeeded
+    seconds: float = 120  # in which it must be ready
 
 
 @dataclass(frozen=True)
@@ -45,6 +63,19 @@ class Spec:
     processes: int = 256
     cpus: int = 1
     hidden: tuple[Path, ...] = ()  # host folders that must not show through
+    build: foreign.Build | None = None  # in place of the image; then `workdir` is ""
+    containers: tuple[Container, ...] = ()
+
+    @property
+    def python(self) -> str:
+        """What runs the guest in the image."""
+        return foreign.PYTHON if self.build else "python3"
+
+    def recipe(self) -> recipes.Recipe:
+        """What the image is made from."""
+        if self.build:
+            return foreign.recipe(self.build)
+        return recipes.recipe(self.image, self.dockerfile, self.packages)
 
 
 class ChannelLost(SandboxError):

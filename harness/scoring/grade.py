@@ -1,23 +1,28 @@
 """The grading phase: end the agent's turn, look at what it left, and have that graded."""
 
 import math
-from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Protocol
 
 from harness.errors import Undecided
 from harness.guest import frames
 from harness.models.model import Connection
 from harness.sandbox.base import Message, Sandbox
-from harness.scoring import contract, graders, judge, restore
+from harness.scoring import contract, graders, handover, judge, restore
 from harness.tasks import preparation
 from harness.tasks.options import JudgeChoice
-from harness.tasks.task import Task
+from harness.tasks.task import Handover, Task
 from harness.trajectory import Criterion, ProducedFile, Trajectory
 
-Control = Callable[[], AbstractContextManager[Sandbox]]
 _MAX_ARGUMENT_TEXT = frames.MAX_BYTES // 16
 _UNSEEN = "The agent's tokens were not observed, so any budget on them counts as broken."
+
+
+class Control(Protocol):
+    """Gives a fresh sandbox in the starting state of the episode's task, or of another."""
+
+    def __call__(self, task: Task | None = None) -> AbstractContextManager[Sandbox]:
+        """It is closed when the block ends."""
 
 
 class Wrecked(Exception):
@@ -42,21 +47,36 @@ def grade(
     control: Control,
     oracle: graders.Oracle,
     connection: Connection,
+    stage: int = 0,
 ) -> tuple[list[Criterion], list[Criterion]]:
     """End the agent's processes, keep its files in `trajectory`, and run graders and judge.
 
     Returns the criteria, and the contract's clauses.
     """
-    seen, contents = sandbox.call("finish", seconds=task.limits.grading_seconds)
-    trajectory.files = _produced(seen["produced"], contents)
+    between = task.secret.handovers[stage] if task.secret.handovers else Handover()
+    handover.collect(between, sandbox)
+    seconds, more = task.limits.grading_seconds, stage + 1 < len(task.stages)
+    seen, contents = sandbox.call("finish", seconds=seconds, keep=task.background, more=more)
+    earlier = trajectory.files if stage else []
+    made = (*earlier, *_produced(seen["produced"], contents))
+    trajectory.files = list({file.path: file for file in made}.values())
     trajectory.files_left_out = seen["files_left_out"]
     clauses = contract.judge(task.contract, seen)
     try:
         check_disk(task, seen)
-        clauses += restore.put_back(task, sandbox, control, oracle)
-        if clauses and clauses[-1].name == restore.CLAUSE and not clauses[-1].passed:
-            return [], clauses
-        criteria = _criteria(task, sandbox, trajectory, seen, oracle)
+        facts = _facts(task, trajectory, seen) | {"stage": stage}
+        if between.apart:
+            with control(between.apart) as own:
+                _carry(between, sandbox, own)
+                facts["workdir"] = preparation.settled(between.apart, own).workdir
+                criteria = _criteria(task, own, trajectory, facts, oracle)
+        else:
+            if path := preparation.tampered(sandbox, task):
+                raise Wrecked(f"the agent changed {path}, which the grader depends on")
+            clauses += restore.put_back(task, sandbox, control, oracle)
+            if clauses and clauses[-1].name == restore.CLAUSE and not clauses[-1].passed:
+                return [], clauses
+            criteria = _criteria(task, sandbox, trajectory, facts, oracle)
     except Wrecked as wreck:
         return [], [*clauses, wreck.clause]
     except Undecided:
@@ -67,6 +87,13 @@ def grade(
     if trajectory.unseen_usage and overspent and _UNSEEN not in trajectory.caveats:
         trajectory.caveats = [*trajectory.caveats, _UNSEEN]
     return criteria + judge.rule(task, choice, trajectory, connection), clauses
+
+
+def _carry(between: Handover, source: Sandbox, target: Sandbox) -> None:
+    try:
+        handover.carry(between, source, target)
+    except OverflowError:
+        raise Wrecked(handover.TOO_MUCH) from None
 
 
 def _produced(records: list[Message], contents: bytes) -> list[ProducedFile]:
@@ -115,9 +142,9 @@ def _facts(task: Task, trajectory: Trajectory, seen: Message) -> Message:
 
 
 def _criteria(
-    task: Task, sandbox: Sandbox, trajectory: Trajectory, seen: Message, oracle: graders.Oracle
+    task: Task, sandbox: Sandbox, trajectory: Trajectory, facts: Message, oracle: graders.Oracle
 ) -> list[Criterion]:
-    secret, facts = task.secret, _facts(task, trajectory, seen)
+    secret = task.secret
     if not (secret.grader or secret.judged or secret.host_grader):
         share = min(1.0, max(0.0, facts["reward"]))
         return [Criterion(name="rewards", score=share, reason="the sum of the tools' rewards")]

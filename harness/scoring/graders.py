@@ -45,7 +45,7 @@ def try_loading(
     task: Task, sandbox: Sandbox, control: Callable[[], AbstractContextManager[Sandbox]]
 ) -> None:
     """Raise Unloadable now, and not after the agent's work. The agent's sandbox gets nothing."""
-    if not task.secret.grader:
+    if not task.secret.grader or any(one.apart for one in task.secret.handovers):
         return
     package = shipping.pack(for_grader(task))
     other_python = package.has_code and not sandbox.facts["python"].startswith(_PYTHON)

@@ -90,6 +90,7 @@ def _would_undo(task: Task, sandbox: Sandbox, control: Control) -> bool:
 
 def _changed_by_oracle(task: Task, oracle: Oracle) -> list[str]:
     secret = replace(task.secret, grader=None, host_grader=_survey, judged=())
+    task = replace(task, stages=[replace(one, least={}) for one in task.stages])
     try:
         score = oracle(replace(task, secret=secret), task.secret.solution).score
     except Exception as error:  # undecided, or changing the system would dodge a bad score

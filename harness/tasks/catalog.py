@@ -204,7 +204,7 @@ def _resolve(selector: str | os.PathLike[str]) -> list[Task]:
         name, colon, split = selector.partition(":")
         if name not in sources and name in entry_points(group="harness.envs").names:
             plugin("harness.envs", name)  # raises its fault
-        if source := sources.get(name):
+        if (source := sources.get(name)) and source.splits:  # one without any loads only paths
             if colon and split not in source.splits:
                 raise UsageError(
                     f"{name} has no split {split!r}: choose from {', '.join(source.splits)}."
@@ -227,7 +227,7 @@ def _resolve(selector: str | os.PathLike[str]) -> list[Task]:
         return table(path, **_options(rest))
     script = os.path.join(path, "tasks.py")
     hint = f" Did you mean {script}?" if os.path.exists(script) else ""
-    raise UsageError(f"{path} holds no question.yaml, nor folders that do.{hint}")
+    raise UsageError(f"{path} holds no question.yaml or task.toml, nor folders that do.{hint}")
 
 
 def _options(text: str) -> dict[str, str]:

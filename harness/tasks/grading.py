@@ -69,6 +69,7 @@ class Submission:
         # {program of the contract: its launches, oldest first}, as docs/environments/simulation.md
         # describes
         self.launches: dict[str, list[dict[str, Any]]] = facts.get("launches", {})
+        self.stage: int = facts.get("stage", 0)  # which of the task's stages is graded
         self._tool_state = tool_state
 
     def read(self, path: str) -> bytes:

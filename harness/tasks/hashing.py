@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UsageError
+from harness.sandbox.images import foreign
 from harness.tasks import shipping
 from harness.tasks.task import Task, tool_tasks
 from harness.tasks.tools import Tool, Toolkit
@@ -59,6 +60,10 @@ def _plain(value: Any) -> Any:
             return hashlib.file_digest(file, "sha256").hexdigest()
     if isinstance(value, bytes):
         return hashlib.sha256(value).hexdigest()
+    if isinstance(value, foreign.Build):
+        return foreign.recipe(value).tag
+    if isinstance(value, Task):
+        return content_hash(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return _not_default(value)
     return dict(value) if isinstance(value, Mapping) else value.__qualname__
@@ -89,6 +94,8 @@ def content_hash(task: Task) -> str:
     parts = _not_default(task) | {"secret": task.secret.judged, "tools": _digests(task)}
     for name in ("labels", "skip", "judge", "host", "instance", "protocols", "mounts", "verbosity"):
         parts.pop(name, None)
+    if task.secret.handovers:
+        parts["handovers"] = task.secret.handovers
     return _hash(task, parts | _dockerfiles(task))
 
 
@@ -101,7 +108,7 @@ def problem_hashes(task: Task) -> dict[str, str]:
         if some := [one for one in task.tools if one.host == on_host]:
             tools.append(digest(for_tools(some, None)))
             state.append(digest(for_tools([], task.secret.state)))
-    parts = {
+    parts: dict[str, Any] = {
         "prompt": [task.prompt, task.after],
         "input files": task.files,
         "setup": [task.setup, task.shell_setup, task.services, task.root, task.workdir],
@@ -109,4 +116,8 @@ def problem_hashes(task: Task) -> dict[str, str]:
         "tools": tools,
         "image": [task.image, task.pip, task.apt, task.requires, _dockerfiles(task)],
     }
+    if task.build:  # less its layer, which changes with the grader
+        parts["image"] += [foreign.plain(task.build).tag, task.containers]
+    if task.stages:
+        parts["prompt"] += [(one.prompt, one.files, one.setup) for one in task.stages]
     return {name: _hash(task, part) for name, part in parts.items()}

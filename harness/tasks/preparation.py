@@ -1,23 +1,25 @@
 """Turn a fresh sandbox into a task's starting state, or into a copy of a running episode."""
 
+import io
 import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import SandboxError, Skipped, Undecided, Unloadable
 from harness.messages import one_line
 from harness.sandbox import copies, mounts, withholding
 from harness.sandbox.base import Backend, ChannelLost, Message, Sandbox, Snapshot
-from harness.sandbox.images import recipes
+from harness.sandbox.images import foreign, recipes
 from harness.tasks import deliverables, shipping
 from harness.tasks.hashing import for_tools
-from harness.tasks.task import Task, spec_of
+from harness.tasks.task import Stage, Task, spec_of
 from harness.tasks.tools import Tool, Toolkit
 
 # What `requires` may name besides programs and `python:module`.
 FEATURES = frozenset({"network", "users", "system", "gpu"})
+_PIECE_BYTES = 1 << 20
 
 
 class Unforkable(SandboxError):
@@ -43,6 +45,9 @@ def check(task: Task, backend: Backend) -> list[str]:
     mounts.check(spec := spec_of(task))
     withholding.filter_for(spec.mounts, spec.dockerfile)
     needs = backend.prepare(spec, FEATURES.intersection(task.requires))
+    for handover in task.secret.handovers:
+        if handover.apart:
+            check(handover.apart, backend)
     return [*needs, *(need for need in task.requires if need not in FEATURES)]
 
 
@@ -60,6 +65,16 @@ def describe(task: Task) -> str:
     return f"\n\n{text}" if text and task.bash else ""
 
 
+def settled(task: Task, sandbox: Sandbox) -> Task:
+    """The task, with the working directory that someone else's image has turned out to have."""
+    return replace(task, workdir=sandbox.facts["workdir"]) if task.build else task
+
+
+def tampered(sandbox: Sandbox, task: Task) -> str | None:
+    """One of the files that we added to someone else's image, if the agent has changed any."""
+    return sandbox.call("touched", path=foreign.HOME)[0]["path"] if task.build else None
+
+
 def set_up(
     sandbox: Sandbox, task: Task, seed: int, needs: list[str], protocol: str | None = None
 ) -> None:
@@ -74,10 +89,7 @@ def set_up(
         )
         if sandbox.call("run", script=test, admin=False, seconds=30)[0]["exit_code"]:
             raise Skipped(f"The agent's user cannot read {task.mounts[path]}, mounted at {path}.")
-    for name, source in task.files.items():
-        data = source.read_bytes() if isinstance(source, Path) else source
-        runnable = data.startswith(b"#!") or (isinstance(source, Path) and _executable(source))
-        sandbox.write(name, data, 0o755 if runnable else 0o644)
+    _write(sandbox, task.files)
     _serve(sandbox, task)
     for script in task.setup:
         seeded = f"export HARNESS_SEED={seed}; RANDOM={seed}; {script}"
@@ -85,8 +97,46 @@ def set_up(
     _begin(sandbox, task, seed, None, b"", protocol)
 
 
+def next_stage(sandbox: Sandbox, task: Task, stage: Stage) -> str | None:
+    """Make a graded sandbox ready for this stage. Says what went wrong, if its setup fails."""
+    try:
+        # While the agent's processes are still paused, or what they did now would pass as original.
+        _take_baselines(sandbox, task, None, b"", f"cd {shlex.quote(task.workdir)}")
+        sandbox.call("thaw", everything=True)
+        _write(sandbox, stage.files)
+        for script in stage.setup:
+            _run(sandbox, task, "Its setup", script, admin=False)
+    except ChannelLost:
+        raise
+    except SandboxError as error:
+        return str(error)
+    return None
+
+
+def _write(sandbox: Sandbox, files: Mapping[str, bytes | Path]) -> None:
+    for name, source in files.items():
+        _put(sandbox, name, source)
+
+
+def _put(sandbox: Sandbox, name: str, source: bytes | Path) -> None:
+    """Piece by piece, as many episodes may be copying a large file at once."""
+    with open(source, "rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+        piece, offset = file.read(_PIECE_BYTES), 0
+        runnable = piece.startswith(b"#!") or (isinstance(source, Path) and _executable(source))
+        mode = 0o755 if runnable else 0o644
+        while True:
+            sandbox.call("write", piece, path=name, offset=offset, mode=mode)
+            offset += len(piece)
+            if not (piece := file.read(_PIECE_BYTES)):
+                return
+
+
 def checkpoint(sandbox: Sandbox, task: Task) -> Checkpoint:
     """Raises SandboxError, and leaves the sandbox as it was, if a fork could not be its equal."""
+    if task.containers:
+        raise Unforkable("This episode cannot be forked: its other containers cannot be copied.")
+    if path := tampered(sandbox, task):
+        raise Unforkable(f"This episode cannot be forked: the agent has changed {path}.")
     for service in task.services:
         _run(sandbox, task, "A service's snapshot", service.snapshot, admin=True)
     variables = _tool_variables(sandbox, task)["saved"] if _inside_tools(task) else None
@@ -164,22 +214,29 @@ def _begin(
     state: bytes,
     protocol: str | None,
 ) -> None:
+    # The shell is older than the setup, which may have replaced its folder.
+    typed = (f"cd {shlex.quote(task.workdir)}\n" if task.setup else "") + task.shell_setup
+    _take_baselines(sandbox, task, guest, state, typed)
+    if inside := _inside_tools(task):
+        load_tools(sandbox, task, inside, seed, protocol)
+    if task.secret.imports and not task.background:  # it would be paused with the agent's
+        sandbox.call("warm", imports=list(task.secret.imports))
+
+
+def _take_baselines(
+    sandbox: Sandbox, task: Task, guest: Message | None, state: bytes, typed: str
+) -> None:
     sandbox.call(
         "begin",
         state,
         resume=guest,
-        # The shell is older than the setup, which may have replaced its folder.
-        typed=(f"cd {shlex.quote(task.workdir)}\n" if task.setup else "") + task.shell_setup,
+        typed=typed,
         output=task.limits.output_bytes,
         programs=list(task.contract.programs),
         deliverables=deliverables.of(task) if task.root else None,
         unchanged=list(task.contract.unchanged),
         seconds=task.limits.setup_seconds,
     )
-    if inside := _inside_tools(task):
-        load_tools(sandbox, task, inside, seed, protocol)
-    if task.secret.imports:
-        sandbox.call("warm", imports=list(task.secret.imports))
 
 
 def _inside_tools(task: Task) -> list[Tool | type[Toolkit]]:

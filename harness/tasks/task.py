@@ -8,8 +8,9 @@ from typing import Any, Literal, cast
 
 from harness.errors import UsageError
 from harness.models.settings import Host, Judge
-from harness.sandbox.base import Spec
+from harness.sandbox.base import Container, Spec
 from harness.sandbox.images import packages
+from harness.sandbox.images.foreign import Build
 from harness.tasks import docstrings
 from harness.tasks.grading import Submission, Verdict
 from harness.tasks.tools import Tool, Toolkit, members
@@ -93,6 +94,50 @@ class Judged:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Stage:
+    """One part of a task, which is graded when the agent submits or runs out of `seconds`.
+
+    The first stage's prompt, files and setup are the task's own.
+    """
+
+    name: str
+    prompt: str = ""
+    files: Mapping[str, bytes | Path] = field(default_factory=dict)
+    setup: Sequence[str] = ()
+    seconds: float | None = None
+    # {a criterion: the least measure, or else score, with which the episode goes on}
+    least: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Collect:
+    """A script that writes some state to files, once the agent has stopped."""
+
+    script: str
+    container: str = ""  # one of the task's `containers`; else it runs in the sandbox, as root
+    user: str | None = None  # in that container
+    seconds: float = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Carried:
+    """A file or a folder for a grader that runs apart. It arrives at the same path."""
+
+    path: str
+    container: str = ""
+    exclude: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Handover:
+    """What happens between the agent's turn and the grader."""
+
+    collect: Sequence[Collect] = ()
+    apart: "Task | None" = None  # the grader runs in a fresh sandbox of this task
+    carry: Sequence[Carried] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Secret:
     """How a task is graded, solved and verified. The agent sees none of it."""
 
@@ -115,6 +160,7 @@ class Secret:
     answers: Sequence[str | tuple[float, float]] | None = None
     floor: float = 1.0
     ceiling: float = 0.0
+    handovers: Sequence[Handover] = ()  # one for each stage
 
     def __post_init__(self) -> None:
         if self.reference is not None and not (self.grader or self.host_grader):
@@ -134,6 +180,8 @@ class Task:
     env: str = "custom"
     image: str = "shell"
     dockerfile: Path | None = None
+    build: Build | None = None  # in place of both, and of `workdir`: someone else's image
+    containers: Sequence[Container] = ()  # beside the sandbox, in the order in which they start
     pip: Sequence[str] = ()  # packages from PyPI, and from Debian, to install on top of the image
     apt: Sequence[str] = ()
     files: Mapping[str, bytes | Path] = field(default_factory=dict)
@@ -146,6 +194,9 @@ class Task:
     submit: bool = True
     verbosity: str = "brief"  # how much of the tools' docstrings the agent is shown
     after: Sequence[str] = ()  # the tasks whose answers it is told
+    stages: Sequence[Stage] = ()
+    stage_score: Literal["mean", "final"] = "mean"  # over the stages that were graded
+    background: bool = False  # the agent's processes are paused for the grader, and not ended
     limits: Limits = Limits()
     contract: Contract = Contract()
     requires: Sequence[str] = ()
@@ -178,6 +229,8 @@ class Task:
                 raise UsageError(f"The file {path} of {self.id} must be bytes or a pathlib.Path.")
         _check_tools(self)
         packages.checked(self.pip, self.apt)
+        if self.build and (self.dockerfile or self.pip or self.apt):
+            raise UsageError(f"{self.id} has a build, so it takes no dockerfile and no packages.")
         contract = self.contract
         if self.workdir == "/" and (
             contract.files or contract.unchanged or contract.no_stray_files
@@ -223,12 +276,14 @@ def spec_of(task: Task) -> Spec:
         network="network" in task.requires,
         gpu="gpu" in task.requires,
         mounts=tuple(sorted(task.mounts.items())),
-        workdir=task.workdir,
+        workdir="" if task.build else task.workdir,
         memory_mb=limits.memory_mb,
         disk_mb=limits.disk_mb,
         processes=limits.processes,
         cpus=limits.cpus,
         hidden=tuple(task.secret.folders),
+        build=task.build,
+        containers=tuple(task.containers),
     )
 
 

@@ -13,9 +13,9 @@ import requests
 from harness.errors import SandboxError, Skipped
 from harness.guest.kernel import GUEST_FOLDERS
 from harness.sandbox import bundle, engine, owner
-from harness.sandbox.base import Sandbox, Snapshot, Spec
-from harness.sandbox.docker import gpus
-from harness.sandbox.images import builder
+from harness.sandbox.base import Container, Sandbox, Snapshot, Spec
+from harness.sandbox.docker import containers, gpus
+from harness.sandbox.images import builder, foreign
 
 LABEL = "mat-harness.owner"
 # The guest drops the last two before it starts anything (harness.guest.kernel).
@@ -58,9 +58,15 @@ class DockerBackend:
 
     def image(self, spec: Spec) -> str:
         """The id of the spec's image, which is built on first use."""
-        key = (spec.image, spec.dockerfile, spec.packages)
+        key = (spec.image, spec.dockerfile, spec.packages, spec.build)
         if key not in self._images:
-            self._images[key] = builder.build(self.api, *key)
+            self._images[key] = builder.ensure(self.api, spec.recipe())
+        return self._images[key]
+
+    def image_beside(self, container: Container) -> str:
+        """The same for one of a task's other containers, in which no guest runs."""
+        if (key := (container.build,)) not in self._images:
+            self._images[key] = builder.ensure(self.api, foreign.plain(container.build))
         return self._images[key]
 
     def prepare(self, spec: Spec, features: frozenset[str]) -> tuple[str, ...]:
@@ -72,6 +78,8 @@ class DockerBackend:
         if spec.gpu:
             self._check_gpu(spec)
         self.image(spec)
+        for container in spec.containers:
+            self.image_beside(container)
         return ()
 
     def _check_gpu(self, spec: Spec) -> None:
@@ -116,6 +124,7 @@ class _DockerSandbox(Sandbox):
         self._stream: Any = None
         self._socket: Any = None
         self._started = False
+        self._beside: dict[str, str] = {}  # {a container's name in the task: in the engine}
         self._born = int(time.time()) - 1
         self._pending, self._log = bytearray(), b""
         super().__init__(spec, origin)
@@ -142,17 +151,19 @@ class _DockerSandbox(Sandbox):
         host["DeviceRequests"] = [gpus.request()] if spec.gpu else []
         if spec.root:
             host["MaskedPaths"] = [*_MASKED, *GUEST_FOLDERS]
+        if names := [name for one in spec.containers for name in (one.name, *one.aliases)]:
+            host["ExtraHosts"] = [f"{name}:127.0.0.1" for name in ("sandbox", "main", *names)]
         with self._creating(), engine.failing_as("start a container"):
             self._api.create_container(
                 self.origin.location if self.origin else image,
                 name=self._name,
-                entrypoint=["python3"],
+                entrypoint=[spec.python],
                 command=bundle.PYTHON_ARGUMENTS,
                 user="0:0",
                 working_dir="/",
                 hostname="sandbox",
                 stdin_open=True,  # and not detached, so the guest's input ends when we do
-                network_disabled=not spec.network,
+                network_disabled=not (spec.network or spec.containers),
                 healthcheck={"test": ["NONE"]},
                 labels={LABEL: owner.token()},
                 use_config_proxy=False,  # a proxy's address may hold a password
@@ -173,6 +184,26 @@ class _DockerSandbox(Sandbox):
         if spec.gpu:
             self.facts["gpus"] = host["DeviceRequests"][0]["DeviceIDs"] or "all"
         self.greet(many_ids=True, filtered=False, rlimits={})
+        for container in spec.containers:
+            self._start_beside(container, cpus)
+
+    def _start_beside(self, container: Container, cpus: int | None) -> None:
+        image, memory = self._backend.image_beside(container), self.spec.memory_mb << 20
+        host = self._api.create_host_config(
+            cap_drop=["ALL"],
+            cap_add=_CAPABILITIES[:-1],
+            mem_limit=memory,
+            memswap_limit=memory,
+            pids_limit=self.spec.processes,
+            nano_cpus=cpus and cpus * 10**9,
+            network_mode=f"container:{self._name}",
+            log_config=docker.types.LogConfig(type="json-file", config={"max-size": "1m"}),
+        )
+        with self._creating():
+            name = self._beside[container.name] = f"{self._name}-{len(self._beside)}"
+            containers.start(self._api, container, name, image, host, labels={LABEL: owner.token()})
+        containers.wait(self._api, container, name, image)
+        self.facts["containers"] = dict(self._beside)
 
     def _send(self, data: bytes, seconds: float) -> None:
         self._socket.settimeout(seconds)
@@ -203,6 +234,8 @@ class _DockerSandbox(Sandbox):
                 self._socket.shutdown(socket.SHUT_RDWR)
 
     def _destroy(self) -> None:
+        for name in self._beside.values():
+            containers.remove(self._api, name)
         if self._stream:
             with contextlib.suppress(AttributeError, OSError, ValueError):
                 self._stream._response.close()  # noqa: SLF001 (docker-py offers no other way)

@@ -142,12 +142,12 @@ class EmbeddedBackend:
             return self._roots[spec]
 
     def _choose_root(self, spec: Spec) -> _Root:
-        plan = recipes.recipe(spec.image, spec.dockerfile, spec.packages)
-        custom = spec.dockerfile or spec.image not in recipes.names()
+        plan = spec.recipe()
+        custom = spec.dockerfile or spec.build or spec.image not in recipes.names()
         needs_image = self._choice == "image" or bool(custom or spec.packages.missing_here())
         if self._choice != "host" and (found := unpacked.find(plan, self.ids, build=needs_image)):
             trusted = not (custom or spec.packages)
-            return _Root(found.root, found.image, "python3", found.env, [], trusted=trusted)
+            return _Root(found.root, found.image, spec.python, found.env, [], trusted=trusted)
         if needs_image:
             raise Skipped(f"It needs the image of {plan.origin}, which takes a Docker engine.")
         return self._host_root(spec)
@@ -156,6 +156,8 @@ class EmbeddedBackend:
         """What the host must have for the spec. Raises Skipped if it takes Docker."""
         if spec.network:
             raise Skipped("It needs the network, which only the Docker sandbox can give.")
+        if spec.containers:
+            raise Skipped("It has other containers, which only the Docker sandbox can run.")
         if spec.gpu:
             raise Skipped("It needs a gpu, which only the Docker sandbox can give.")
         if "users" in features and not self.ids.many:

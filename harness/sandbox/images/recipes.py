@@ -9,6 +9,7 @@ import re
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from harness.errors import UsageError
 from harness.messages import suggest
@@ -42,6 +43,17 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class Foreign:
+    """How one part of someone else's image is built. foreign.py describes the three."""
+
+    part: Literal["plain", "adapter", "layer"]
+    arguments: tuple[tuple[str, str], ...] = ()
+    target: str | None = None
+    seconds: float | None = None
+    uses: "tuple[Recipe, ...]" = ()  # our images, which its Dockerfile names by their tags
+
+
+@dataclass(frozen=True)
 class Recipe:
     """All that goes into one image."""
 
@@ -50,12 +62,15 @@ class Recipe:
     dockerfile: str
     files: dict[str, tuple[bytes, int]]  # the build context: {path: (contents, mode)}
     parent: "Recipe | None" = None  # its BASE; Debian if there is none
+    foreign: Foreign | None = None
 
     @functools.cached_property
     def tag(self) -> str:
         """The image's name for Docker, which changes whenever anything in the recipe does."""
         parts = (self.parent.tag if self.parent else DEBIAN, self.dockerfile)
         digest = hashlib.sha256(repr(parts).encode())
+        if self.foreign:
+            digest.update(repr((self.foreign.arguments, self.foreign.target)).encode())
         for path, (data, mode) in sorted(self.files.items()):
             digest.update(repr((path, mode, len(data))).encode() + data)
         return f"mat-harness/{self.name}:{digest.hexdigest()[:16]}"

@@ -1,0 +1,209 @@
+"""task.toml, as of Harbor's schema 1.4. Every key is optional, and unknown ones are ignored."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+MAX_BYTES = 1 << 20
+
+Seconds = Annotated[float, Field(gt=0, lt=1e7)]
+Pause = Annotated[float, Field(ge=0, lt=1e7)]
+Network = Literal["public", "no-network", "allowlist"]
+
+
+class Unsupported(Exception):
+    """The task cannot be played here. The message says why, and becomes its reason for a skip."""
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, frozen=True)
+
+
+class Healthcheck(_Table):
+    """A command that must succeed before the agent starts."""
+
+    command: str
+    interval_sec: Pause = 5
+    timeout_sec: Seconds = 30
+    start_period_sec: Pause = 0
+    retries: int = Field(3, ge=0, le=10_000)
+
+    @property
+    def seconds(self) -> float:
+        """The longest that it may be waited for."""
+        return self.start_period_sec + max(1, self.retries) * (self.interval_sec + self.timeout_sec)
+
+
+class Server(_Table):
+    """An MCP server whose tools the agent gets."""
+
+    name: str
+    transport: Literal["stdio", "sse", "streamable-http", "http"] = "sse"
+    url: str = ""
+    command: str = ""
+    args: list[str] = []
+    headers: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _has_an_address(self) -> "Server":
+        if not getattr(self, key := "command" if self.transport == "stdio" else "url"):
+            raise ValueError(f"the transport {self.transport} needs a {key}")
+        return self
+
+
+class _Phase(_Table):
+    network_mode: Network | None = None
+    allowed_hosts: list[str] = []
+
+
+class Environment(_Phase):
+    """A container: the agent's, or a separate verifier's."""
+
+    docker_image: str | None = Field(None, pattern=r"^[\w./:@-]*$")
+    build_timeout_sec: Seconds = 600
+    os: Annotated[str, BeforeValidator(lambda text: str(text).lower())] = "linux"
+    cpus: float = Field(1, gt=0, lt=1e4)
+    memory_mb: int = Field(4096, ge=64, lt=1e9)
+    storage_mb: int = Field(10240, gt=0, lt=1e9)
+    gpus: int = Field(0, ge=0)
+    tpu: Any = None
+    workdir: str | None = Field(None, pattern=r"^[^\n]*$")
+    env: dict[str, str] = {}
+    skills_dir: str | None = None
+    healthcheck: Healthcheck | None = None
+    mcp_servers: list[Server] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_older_spellings(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        sizes = [key for key in ("memory", "storage") if isinstance(table.get(key), str)]
+        older: dict[str, Any] = {f"{key}_mb": _megabytes(key, table[key]) for key in sizes}
+        if "allow_internet" in table:
+            if not isinstance(table["allow_internet"], bool):
+                raise ValueError("allow_internet must be true or false")
+            older["network_mode"] = "public" if table["allow_internet"] else "no-network"
+        return older | table
+
+
+class Agent(_Phase):
+    """The agent's turn."""
+
+    timeout_sec: Seconds | None = None
+    user: str | None = None
+
+
+class Collect(_Table):
+    """A command that saves a service's state before the grading."""
+
+    command: str
+    service: str = "main"
+    timeout_sec: Seconds = 60
+    user: str | None = None
+
+
+class Verifier(_Phase):
+    """The grading."""
+
+    timeout_sec: Seconds = 600
+    user: str | None = None
+    env: dict[str, str] = {}
+    environment_mode: Literal["shared", "separate"] | None = None
+    environment: Environment | None = None
+    collect: list[Collect] = []
+
+    @property
+    def separate(self) -> bool | None:
+        """Whether it has a container of its own. None if this table does not say."""
+        if self.environment_mode:
+            return self.environment_mode == "separate"
+        return True if self.environment else None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> "Verifier":
+        if self.environment and self.environment_mode == "shared":
+            raise ValueError("a shared verifier cannot have an environment of its own")
+        return self
+
+
+class Artifact(_Table):
+    """A path that a separate verifier receives."""
+
+    source: str = Field(min_length=1)
+    exclude: list[str] = []
+    service: str = "main"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_path(cls, given: Any) -> Any:
+        return {"source": given} if isinstance(given, str) else given
+
+
+class Step(_Table):
+    """One part of a task. Its settings come before the task's."""
+
+    name: str = Field(pattern=r"^[^/\\.][^/\\]*$")
+    agent: Agent = Agent()
+    verifier: Verifier = Verifier()
+    min_reward: float | dict[str, float] | None = None
+    healthcheck: Healthcheck | None = None
+    artifacts: list[Artifact] = []
+
+
+class _Package(_Table):
+    name: str = Field("", pattern=r"^[\w./-]*$")
+    keywords: list[str] = []
+
+
+class _Solution(_Table):
+    env: dict[str, str] = {}
+
+
+class Config(_Table):
+    """The whole file."""
+
+    task: _Package = _Package()
+    metadata: dict[str, Any] = {}
+    agent: Agent = Agent()
+    verifier: Verifier = Verifier()
+    environment: Environment = Environment()
+    solution: _Solution = _Solution()
+    artifacts: list[Artifact] = []
+    steps: list[Step] = Field([], max_length=100)
+    multi_step_reward_strategy: Literal["mean", "final"] = "mean"
+
+
+def read(path: Path) -> Config:
+    """Raises Unsupported, with the place of the fault, if the file is not valid."""
+    try:
+        return Config.model_validate(tomllib.loads(text_of(path)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Unsupported(f"Its {path.name} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise Unsupported(f"Its {path.name} has a wrong {place}: {first['msg']}.") from None
+
+
+def text_of(path: Path) -> str:
+    """One of a task's text files, however an editor has saved it."""
+    if not path.is_file():
+        raise Unsupported(f"It has no {path.name}.")
+    if path.stat().st_size > MAX_BYTES:
+        raise Unsupported(f"Its {path.name} is over {MAX_BYTES >> 20} MiB.")
+    data = path.read_bytes()
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise Unsupported(f"Its {path.name} is not UTF-8 text.") from None
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def _megabytes(key: str, text: str) -> int:
+    if not (found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([GMK])I?B?", text.strip().upper())):
+        raise ValueError(f"{key} is a size such as 2G or 512M, and not {text!r}")
+    return int(float(found[1]) * {"G": 1024, "M": 1, "K": 1 / 1024}[found[2]])

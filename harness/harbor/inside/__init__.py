@@ -1,0 +1,1 @@
+"""What runs in a Harbor task's sandbox. It uses the standard library alone."""

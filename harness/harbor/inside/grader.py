@@ -1,0 +1,173 @@
+"""The grader of every Harbor task: put the tests in place, run test.sh, and read its reward."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import os
+import re
+import shutil
+import signal
+import subprocess
+from typing import Any
+
+from harness.guest import copies, files, processes
+from harness.harbor.inside import turns
+from harness.tasks.grading import Submission, Verdict
+
+_HOME, _LOGS, _TESTS = "/opt/harness", "/logs/verifier", "/tests"
+_OUTPUT, _FAILED = f"{_LOGS}/test-stdout.txt", f"{_HOME}/failed"
+_MAX_REWARD_BYTES, _MAX_REWARDS, _MAX_OUTPUT_BYTES, _SHOWN_BYTES = 1 << 16, 100, 8 << 20, 3000
+_OFFLINE = re.compile(
+    r"Could not resolve|Temporary failure (in name resolution|resolving)|EAI_AGAIN"
+    r"|Network is unreachable|Network connectivity is disabled"
+)
+
+
+def grade(submission: Submission, reference: list[dict[str, Any]]) -> list[Verdict]:
+    """`reference` has, for each stage, the tests' files, user, variables and time limit.
+
+    A verdict that is `raised` has the harness try the tests on the oracle's work. If they fail
+    there too the episode is an error, and otherwise the agent's work made them fail.
+    """
+    tests = reference[submission.stage]
+    _put_in_place(tests)
+    try:
+        in_time = _run(tests, submission.workdir)
+        output = _output()
+        problem = _failed_install() or (None if in_time else "the tests ran out of time")
+        verdicts = [_failure(problem, output)] if problem else _verdicts(output)
+    except turns.Tampered as path:
+        reason = f"a process of the agent's changed {path} while the tests ran"
+        verdicts = [Verdict("reward", 0, reason)]
+    for path in (_TESTS, _LOGS, _FAILED) if len(reference) > 1 else ():
+        _empty(path)  # the next stage's agent is not to see them
+    return verdicts
+
+
+def _empty(path: str) -> None:
+    copies.remove(path)
+    os.mkdir(path)
+    os.chmod(path, 0o777)
+
+
+def _put_in_place(tests: dict[str, Any]) -> None:
+    """Nothing that the agent has left in these folders stays, be it a reward or a conftest.py."""
+    if os.path.islink("/logs") or not os.path.isdir("/logs"):
+        _empty("/logs")
+    for path in (_LOGS, _TESTS, _FAILED):
+        _empty(path)
+    if os.path.isdir(own := f"{_HOME}/tests"):  # the image's own /tests
+        shutil.copytree(own, _TESTS, symlinks=True, dirs_exist_ok=True)
+    for name, (data, mode) in tests["files"].items():
+        files.write(f"{_TESTS}/{name}", data, 0, mode, 0)
+    os.chmod(f"{_TESTS}/test.sh", 0o755)
+    store = tests["variables"].get("HARNESS_STORE")
+    if store and (tests["user"] or os.environ["HARNESS_USER"]) not in ("root", "0"):
+        for path, info in [(store, os.stat(store)), *files.walk(store)]:  # uv writes to its cache
+            if not os.path.islink(path):
+                os.chmod(path, info.st_mode & 0o777 | 0o666)
+
+
+def _command(tests: dict[str, Any]) -> list[str]:
+    """Any shell's script goes to bash, which is where installers.sh can stand in."""
+    script, user = f"{_TESTS}/test.sh", tests["user"] or os.environ["HARNESS_USER"]
+    first = files.read(script, 0, 200).partition(b"\n")[0].rstrip()
+    is_shell = not first.startswith(b"#!") or re.fullmatch(rb"#!.*[ /](ba|da)?sh", first)
+    command = ["bash", script] if is_shell else [script]
+    as_user = [f"{_HOME}/python", "-I", "-S", f"{_HOME}/as-user", user]
+    return command if user in ("root", "0") else as_user + command
+
+
+def _run(tests: dict[str, Any], workdir: str) -> bool:
+    """Whether test.sh ended in time. Afterwards only the agent's processes are left, paused."""
+    turns.adopt_orphans()
+    watch = None
+    if tests["shared"] and turns.sides()[1]:
+        guarded = [one for top in (_LOGS, _TESTS, _HOME) for one in turns.folders_in(top)]
+        programs = [one for one in os.environ["PATH"].split(":") if one.startswith("/")]
+        watch = turns.Watch([*guarded, *programs], ["/logs", "/opt", "/usr", "/usr/local"])
+    with open(_OUTPUT, "wb") as output:
+        os.fchmod(output.fileno(), 0o666)
+        process = subprocess.Popen(
+            _command(tests),
+            cwd=workdir if os.path.isdir(workdir) else "/",
+            env=os.environ | tests["variables"] | {"HARNESS_FAILED": _FAILED},
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        if watch:
+            turns.alternate(lambda: process.poll() is not None, tests["seconds"], watch, _rewards)
+        else:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(tests["seconds"])
+        return process.poll() is not None
+    finally:
+        for pid in turns.sides()[0]:
+            processes.send(pid, signal.SIGKILL)
+
+
+def _rewards() -> dict[str, bytes]:
+    found = {}
+    for name in ("reward.json", "reward.txt"):
+        with contextlib.suppress(OSError):
+            found[name] = files.read(f"{_LOGS}/{name}", 0, _MAX_REWARD_BYTES)
+    return found
+
+
+def _output() -> str:
+    try:
+        start = max(0, os.path.getsize(_OUTPUT) - _MAX_OUTPUT_BYTES)
+        return files.read(_OUTPUT, start, _MAX_OUTPUT_BYTES).decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def _failed_install() -> str | None:
+    for name in sorted(os.listdir(_FAILED)):
+        said = files.read(f"{_FAILED}/{name}", 0, 1000).decode(errors="replace")
+        return f"the tests could not install {' '.join(said.split())}"
+    return None
+
+
+def _failure(problem: str, output: str) -> Verdict:
+    evidence = f"{problem}. Their output ends: {output[-300:]}"
+    return Verdict("reward", 0, "the tests gave no reward for this work", evidence, raised=True)
+
+
+def parse(name: str, data: bytes) -> dict[str, float]:
+    """A reward file's numbers by name. Raises ValueError unless there are some, all finite."""
+    found = json.loads(data) if name.endswith(".json") else {"reward": float(data)}
+    if not (isinstance(found, dict) and 0 < len(found) <= _MAX_REWARDS):
+        raise ValueError(f"it must name from 1 to {_MAX_REWARDS} rewards")
+    for value in found.values():
+        if not (isinstance(value, int | float) and abs(value) < math.inf):
+            raise ValueError(f"{value!r:.50} is not a finite number")
+    return {key: float(value) for key, value in found.items()}
+
+
+def _verdicts(output: str) -> list[Verdict]:
+    """`reward` alone counts if it is there, and otherwise all count alike."""
+    if not (written := _rewards()):
+        return [_failure("the tests wrote no reward file", output)]
+    name, data = next(iter(written.items()))
+    try:
+        rewards = parse(name, data)
+    except (ValueError, OverflowError, RecursionError) as error:
+        return [_failure(f"{name} is malformed: {error}", output)]
+    verdicts = []
+    for key, value in rewards.items():
+        weight, score = key == "reward" or "reward" not in rewards, min(1.0, max(0.0, value))
+        reason, shown = f"the tests gave {value:g}", None if verdicts else output[-_SHOWN_BYTES:]
+        verdicts.append(Verdict(key, score, reason, shown, weight=weight, measure=value))
+    if any(one.weight and one.score < 1 for one in verdicts) and (line := _offline(output)):
+        verdicts[0].raised, verdicts[0].evidence = True, f"the tests need the network: {line}"
+    return verdicts
+
+
+def _offline(output: str) -> str | None:
+    lines = output.splitlines()
+    return next((line[-300:] for line in lines if _OFFLINE.search(line)), None)

@@ -1,0 +1,26 @@
+# rehearse.sh SCRIPT SECONDS LINE: run a task's script while its image is built, so that
+# installers.sh keeps what it installs. It fails only if an install does.
+script=$1 seconds=$2 line=$3
+# Nothing after the last install need run. That is on LINE, and ends where the syntax is whole.
+while ((line && line < $(wc -l <"$script"))); do
+    start=$(head -n "$line" "$script")
+    if [[ $start != *'\' && ! $(bash -n <<<"$start" 2>&1) ]]; then
+        printf '%s\n' "$start" >"$script"
+        break
+    fi
+    ((line++))
+done
+export PYTEST_ADDOPTS=--help # nor need the tests themselves
+source "${script%/*}/.variables"
+export HARNESS_ONLINE=1 HARNESS_FAILED=/tmp/harness-failed DEBIAN_FRONTEND=noninteractive
+mkdir -p "$HARNESS_STORE" "$HARNESS_FAILED"
+# With no work to grade, a script may give up before its last install.
+timeout -k 5 "$seconds" bash -c 'exit() { :; }; trap "set +eu" DEBUG; set -T; source "$0"' \
+    "$script" </dev/null >/tmp/harness-rehearsal.log 2>&1
+[[ $? != 124 ]] || echo "$script was stopped after $seconds s."
+chmod -R a+rwX "$HARNESS_STORE"
+[[ $script != /tests/* ]] || chmod -R go-w "$HARNESS_STORE"
+if compgen -G "$HARNESS_FAILED/*" >/dev/null; then
+    echo "$script cannot install what it needs: $(cat "$HARNESS_FAILED"/* | tr '\n' ' ')"
+    exit 1
+fi

@@ -1,0 +1,170 @@
+"""Reading Harbor's folders. Nothing here starts a sandbox."""
+
+import json
+import math
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import harness
+from harness.harbor import files, variables
+from harness.harbor.inside import grader
+from harness.sandbox.images import foreign
+from harness.tasks import catalog
+from harness.tasks.hashing import content_hash, problem_hashes
+from support.harbor_tasks import BASE, write_task
+from support.helpers import question
+
+COMPOSE = "environment/docker-compose.yaml"
+
+
+def load(folder, toml="", others=None):
+    [task] = catalog.select([write_task(folder / "t", toml, others)])
+    return task
+
+
+def test_a_folder_of_tasks_loads_with_their_settings(tmp_path):
+    toml = """
+        version = "1.0"
+        unknown = 1
+        task = {name = "lab/first", keywords = ["a"]}
+        metadata = {category = "chemistry", tags = ["b"], solution_outline = "secret"}
+        agent = {timeout_sec = 90}
+        environment = {memory = "1.5G", storage_mb = 300, cpus = 1.5, allow_internet = false}
+    """
+    prompt = "<!-- a CANARY line -->\n# canary\n\n# Title\nA canary sings.\n"
+    write_task(tmp_path / "set/one", toml, {"instruction.md": prompt})
+    write_task(tmp_path / "two", files={"solution/solve.sh": None})
+    first, second = catalog.select([tmp_path])
+    assert (first.id, first.env, first.prompt) == (
+        "lab-first",
+        "harbor",
+        "# Title\nA canary sings.",
+    )
+    assert first.labels == {"domain": "chemistry", "tags": ["b", "a"]}
+    limits = first.limits
+    assert (limits.seconds, limits.memory_mb, limits.disk_mb, limits.cpus) == (90, 1536, 300, 2)
+    assert first.unofficial is None
+    assert "without the network" in second.unofficial
+    assert (second.id, second.secret.solution) == ("two", None)
+
+
+def test_a_question_with_a_task_toml_stays_a_question(tmp_path):
+    question(tmp_path, files={"task.toml": ""})
+    assert [task.env for task in catalog.select([tmp_path])] == ["questions"]
+
+
+@pytest.mark.parametrize(
+    ("toml", "others", "reason"),
+    [
+        ("[agent", {}, "not valid TOML"),
+        ("agent.timeout_sec = -1", {}, "wrong agent.timeout_sec"),
+        ('environment.memory = "lots"', {}, "a size such as 2G"),
+        ('environment.os = "Windows"', {}, "windows container"),
+        ('agent = {network_mode = "allowlist", allowed_hosts = ["a.invalid"]}', {}, "allowlist"),
+        ('environment.mcp_servers = [{name = "m", url = "http://a.invalid"}]', {}, "m is on the n"),
+        ('steps = [{name = "a"}]', {}, "no folder steps/a"),
+        ('steps = [{name = "../a"}]', {}, "wrong steps.0.name"),
+        ('verifier.collect = [{command = "x", service = "db"}]', {}, "service db"),
+        ("", {"instruction.md": None}, "no instruction.md"),
+        ("", {"tests/test.sh": None}, "no tests/test.sh"),
+        ("", {"environment/Dockerfile": None}, "no environment/Dockerfile"),
+        ("", {"environment/Dockerfile": BASE + "RUN <<EOF\ntrue\nEOF\n"}, "heredoc"),
+        ("", {"environment/Dockerfile": BASE + "RUN --mount=type=cache,target=/c ls"}, "--mount"),
+        ("", {COMPOSE: "services: {main: {privileged: true}}"}, "`privileged`"),
+        ("", {COMPOSE: "services: {main: {volumes: ['/:/host']}}"}, "volume /:/host"),
+        ("", {COMPOSE: "services: {db: {image: a, network_mode: host}}"}, "network_mode host"),
+        ("", {COMPOSE: "services: {db: {build: ../tests}}"}, "leads out"),
+        ("", {COMPOSE: "services: {a: {expose: [80]}, b: {ports: ['1:80']}}"}, "port 80"),
+        ("", {COMPOSE: "services: {a: {image: a, depends_on: [a]}}"}, "CycleError"),
+        ("", {COMPOSE: "[]"}, "is not valid"),
+    ],
+)
+def test_what_is_unsupported_skips_only_that_task(tmp_path, toml, others, reason):
+    write_task(tmp_path / "bad", toml, others)
+    write_task(tmp_path / "good")
+    bad, good = catalog.select([tmp_path])
+    assert (bad.id, good.skip) == ("bad", None)
+    assert reason in bad.skip
+
+
+def test_no_link_brings_in_a_file_of_the_hosts(tmp_path):
+    (secret := tmp_path / "secret").write_text("private")
+    folder = write_task(tmp_path / "t")
+    (folder / "environment/link").symlink_to(secret)
+    [task] = catalog.select([folder])
+    assert foreign.plain(task.build).files["link"][0] == bytes(secret)
+    (folder / "tests/link").symlink_to(secret)
+    assert "tests/link leads out" in catalog.select([folder])[0].skip
+
+
+def test_the_hosts_variables_need_consent(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKEN", "s3cret")
+    toml = 'verifier.env = {A = "${TOKEN:-none}", B = "x${TOKEN}"}'
+    service = {COMPOSE: "services: {db: {image: a, environment: [TOKEN, 'B=$$${TOKEN}']}}"}
+    pip = {"tests/test.sh": "pip install six"}
+    assert load(tmp_path / "a", toml).secret.reference[0]["variables"] == {
+        "A": "none",
+        "B": "x${TOKEN}",
+    }
+    assert "HARNESS_PASS_ENV=TOKEN" in load(tmp_path / "b", 'environment.env.A = "${TOKEN}"').skip
+    assert "HARNESS_PASS_ENV=TOKEN" in load(tmp_path / "c", "", service).skip
+    monkeypatch.setenv(variables.CONSENT, "OTHER,TOKEN")
+    task = load(tmp_path / "d", toml, service | pip)
+    assert task.secret.reference[0]["variables"]["A"] == "s3cret"
+    assert dict(task.containers[0].variables) == {"TOKEN": "s3cret", "B": "$s3cret"}
+    assert "x${TOKEN}" in repr(task.build)
+    assert "s3cret" not in repr(task.build)
+
+
+def test_bases_are_replaced_and_stages_are_not(tmp_path, monkeypatch):
+    text = "ARG V=3\nFROM python:${V} AS one\nFROM one\nCOPY --from=x/uv /uv /\nCOPY --from=0 / /\n"
+    toml, others = 'environment.docker_image = "far/away:1"', {"environment/Dockerfile": text}
+    assert load(tmp_path, toml, others).build.dockerfile == "FROM far/away:1\n"
+    monkeypatch.setenv(foreign.VARIABLE, "python:3=mine:1,*=mine:2")
+    task = load(tmp_path, toml, others)
+    assert foreign.plain(task.build).dockerfile == text.replace("python:${V}", "mine:1").replace(
+        "x/uv", "mine:2"
+    )
+    assert "It ran on mine:1 in place of python:3." in task.unofficial
+    monkeypatch.setenv(foreign.VARIABLE, "python")
+    with pytest.raises(harness.UsageError, match="PATTERN=IMAGE"):
+        load(tmp_path, toml, others)
+
+
+def test_new_tests_change_the_hash_but_not_the_problem(tmp_path):
+    first, moved = load(tmp_path / "a"), load(tmp_path / "b")
+    retested = load(tmp_path / "c", others={"tests/test.sh": "pip install six"})
+    rebuilt = load(tmp_path / "d", others={"environment/data": "1"})
+    assert content_hash(first) == content_hash(moved)
+    assert len({content_hash(one) for one in (first, retested, rebuilt)}) == 3
+    assert problem_hashes(first) == problem_hashes(retested) != problem_hashes(rebuilt)
+
+
+def test_harborignore_agrees_with_git(tmp_path):
+    rules = "# note\n*.log\n!keep.log\n/top\nbuild/\na/**/z\ndocs/**\n[!x]y\n\\#hash\n"
+    names = (
+        "a.log keep.log top b/top b/build/f build a/z a/b/c/z b/a/z docs/d/e ay xy #hash b/c.log"
+    )
+    for name in names.split():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    for folder, text in ((tmp_path, rules), (tmp_path / "b", "!c.log\n")):
+        (folder / files.IGNORE).write_text(text)
+    ours = set(files.listed(tmp_path, tmp_path, ignoring=True))
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    listing = ["git", "ls-files", "-o", f"--exclude-per-directory={files.IGNORE}", "-x", ".harb*"]
+    theirs = subprocess.check_output(listing, cwd=tmp_path, text=True).split()
+    assert ours == set(theirs) == {"keep.log", "b/top", "build", "b/a/z", "xy", "b/c.log"}
+
+
+@given(st.dictionaries(st.text(), st.floats() | st.integers(-9, 9) | st.text(), max_size=3))
+def test_only_finite_numbers_are_rewards(rewards):
+    data = json.dumps(rewards).encode()
+    if rewards and all(not isinstance(v, str) and math.isfinite(v) for v in rewards.values()):
+        assert grader.parse("reward.json", data) == rewards
+    else:
+        with pytest.raises(ValueError, match=r"reward|finite"):
+            grader.parse("reward.json", data)
