@@ -11,6 +11,7 @@ CONSUMER_PINS := openpipe-art==0.5.18 openpipe-art==0.5.23 harbor==0.26.0 verifi
 
 .PHONY: eval test test-everything lint bench bench-genbench bench-load bench-server
 .PHONY: agentbench-oracle crystals-oracle games-oracle os-oracle verify-bank verify-research verify-science
+.PHONY: check-harbor train-proof
 
 eval: .venv/installed
 	@set -f; $(BIN)/harness eval $(TASKS) --agent "$$AGENT" $(if $(MODEL),--model $(MODEL)) $(ARGS)
@@ -54,6 +55,12 @@ verify-bank: .venv/installed
 
 verify-research: .venv/installed
 	$(BIN)/harness verify research --seeds 0-1 --sandbox docker $(ARGS)
+
+check-harbor: .venv/installed-consumers
+	$(BIN)/python benchmarks/harbor_check.py $(ARGS)
+
+train-proof: .venv/installed-extras
+	$(BIN)/python examples/sft_then_grpo/run.py --out runs/sft-then-grpo $(ARGS)
 
 agentbench-oracle: .venv/installed
 	$(BIN)/harness eval db kg ltp --agent oracle --sandbox docker $(ARGS)
