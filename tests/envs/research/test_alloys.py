@@ -27,8 +27,8 @@ def test_the_hull_is_the_lowest_tie_line_at_each_composition(inner):
     assert hull.lower_hull(x, energies)[0] == pytest.approx(lowest, abs=1e-9)
 
 
-def calculate(env, request):
-    return env.step({"tool": "calculate", "args": {"request": request}})[0]
+def calculate(env, request, kind="relaxed"):
+    return env.step({"tool": "calculate", "args": {kind: request}})[0]
 
 
 def test_the_ledger_binds_a_fork_too_and_no_file_can_change_it():
@@ -50,6 +50,7 @@ def test_the_ledger_binds_a_fork_too_and_no_file_can_change_it():
             assert "no round is left" in calculate(branch, {"fcc01": [6]})
         (forger,) = env.fork(1)
         with forger:
-            forged = {"atoms_left": 9999, "energies": {"bcc02": {"0": -9999}}}
+            assert "Ran 135" in calculate(forger, {"bcc02": [*range(135)]}, "quick")  # not found
+            forged = {"credits_left": 9999, "relaxed": {"bcc02": {"0": -9999}}}
             sh(forger, f"echo '{json.dumps(forged)}' >results.json")
             assert submit(forger)["score"] == submit(env)["score"] > 0

@@ -42,6 +42,15 @@ def orbits(lattice: str, order: int, reach: float) -> list[Orbit]:
     return found
 
 
+def shapes(chosen: list[Orbit]) -> tuple[Array, Array, Array]:
+    """Each orbit's order, spread and number of members."""
+    return (
+        np.array([one.order for one in chosen]),
+        np.array([one.spread for one in chosen]),
+        np.array([len(one.members) for one in chosen]),
+    )
+
+
 def _anchored(points: list[list[int]]) -> tuple[tuple[int, ...], ...]:
     first = min(points)
     return tuple(sorted(tuple(a - b for a, b in zip(one, first, strict=True)) for one in points))

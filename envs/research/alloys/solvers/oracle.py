@@ -1,93 +1,107 @@
-"""Bayesian cluster expansions, with one budget shared out by expected gain for each atom.
+"""Bayesian cluster expansions, with one budget shared out by expected gain for each credit.
 
-A round is filled greedily. An ordering is worth what it would deepen the hull over samples of the
-posterior, and in early rounds also what it would teach about the likely ground states.
+A round is filled greedily. A relaxation is worth what it would deepen the hull over samples of the
+belief. Before the last round, any calculation is also worth what it would settle about the likely
+ground states, and a relaxation earns nothing for what later rounds would better anyway.
 """
 
 import heapq
 import pickle
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from ..inside import clusters, hull, orderings
+from ..inside import hull, orderings
 from ..inside.orderings import Array
 from . import files
+from .belief import NOISE, Belief, Candidates, beliefs
+
+
+class Stage(NamedTuple):
+    """How a round is played."""
+
+    share: float  # of the credits that are left
+    learning: float  # what settling a doubt is worth, beside deepening the hull
+    margin: float  # how near the truth later rounds will bring the hull, in meV/atom
+
 
 # Chosen on train seeds.
-TUNED = {
-    "noise": 1.5,
-    "learning": 1.0,
-    "fade": 1.0,
-    "first": 2.0,
-    "many": 4.5,
-    "pairs": 6.0,
-    "samples": 128,
-}
+STAGES = [
+    Stage(0.15, 2, 0),
+    Stage(0.2, 2, 0),
+    Stage(0.25, 1.5, 1),
+    Stage(0.33, 1, 2),
+    Stage(0.55, 0.6, 4),
+    Stage(1, 0, 1000),
+]
+_SAMPLES = 128
 _SHORTLIST = 120
-
-
-class Candidates:
-    """A lattice's orderings, with features scaled so that each coefficient's prior is N(0, 1)."""
-
-    def __init__(self, lattice: str) -> None:
-        cells = files.cells_of(lattice)
-        self.sizes, x = orderings.sizes(cells), orderings.fractions(cells)
-        self.grid = hull.Grid(x)
-        reaches = {2: 3.7, 3: 2.01, 4: 1.75}
-        chosen = [one for item in reaches.items() for one in clusters.orbits(lattice, *item)]
-        order, spread, count = np.array([(o.order, o.spread, len(o.members)) for o in chosen]).T
-        decay = np.exp((1 - spread) / 0.45)
-        pairs = TUNED["pairs"] * count * np.hypot(0.85 * decay, 0.7 / spread**3)
-        many = TUNED["many"] * np.sqrt(count) * decay * np.where(order == 3, 1.4, 0.9)
-        plain = clusters.correlations(cells, chosen)
-        chemical = plain * np.where(order == 2, pairs, many)
-        strain = clusters.waves(lattice, cells, 0.62)
-        both = np.c_[chemical, strain * [25, 9, 7]]
-        tilted = (
-            (x[:, None] - 0.5) * np.c_[chemical[:, order == 2][:, :5], strain[:, 0] * 40] * 0.45
-        )
-        self.features = np.c_[both, tilted].astype(np.float32)
-        self.prior = (7 * count[0] * plain[:, 0] + 25 * strain[:, 0]).astype(np.float32)
+_SMALL = 130  # the first orderings, which are cheap to learn from
 
 
 class System:
-    """The posterior of one alloy, and its part of the round that is being filled."""
+    """One alloy, and its part of the round that is being filled."""
 
-    def __init__(self, among: Candidates, known: dict[int, float], learning: float) -> None:
-        self.among, self.learning, self.taken = among, learning, list[int]()
-        ids, energies = np.array([*known], int), np.array([*known.values()])
-        rows, noise = among.features[ids].astype(float), TUNED["noise"] ** 2
-        self.covariance = np.linalg.inv(np.eye(rows.shape[1]) + rows.T @ rows / noise)
-        mean = self.covariance @ rows.T @ (energies - among.prior[ids]) / noise
-        random = np.random.default_rng(len(ids))
-        half = random.normal(size=(int(TUNED["samples"]) // 2, len(mean)))
-        drawn = mean + np.r_[half, -half] @ np.linalg.cholesky(self.covariance).T
-        samples = among.prior + drawn.astype(np.float32) @ among.features.T
-        self.hulls = np.repeat(among.grid.hull(ids, energies), len(samples), axis=0)
-        below = np.maximum(self.hulls[0, among.grid.column].astype(np.float32) + 1 - samples, 0)
-        below[:, ids] = 0
-        # The likely ground states, and the cheap cells that teach the most for their price.
+    def __init__(
+        self, among: Candidates, belief: Belief, known: dict[str, dict[int, float]], stage: Stage
+    ) -> None:
+        self.grid, self.taken = among.grid, {kind: list[int]() for kind in known}
+        random = np.random.default_rng(sum(map(len, known.values())))
+        values, vectors = np.linalg.eigh(belief.covariance)
+        half = random.normal(size=(_SAMPLES // 2, len(values))) * np.sqrt(abs(values)) @ vectors.T
+        drawn = (belief.mean + np.r_[half, -half]).astype(np.float32)
+        samples = drawn @ among.features["relaxed"].T
+        found, energies = np.array([*known["relaxed"]], int), [*known["relaxed"].values()]
+        samples[:, found] = energies
+        truths, votes = self._ground_states(samples)
+        self.hulls = np.minimum(self.grid.hull(found, np.array(energies)), truths + stage.margin)
+        self.hulls = hull.lower_hull(self.grid.x, self.hulls)
+        below = np.maximum(self.hulls[:, self.grid.column].astype(np.float32) + 1 - samples, 0)
         promise = below.mean(axis=0) / np.sqrt(among.sizes)
-        winners = [self._best_at(below, column) for column in range(1, len(among.grid.x) - 1)]
-        votes = np.bincount(np.concatenate(winners), minlength=len(promise)) * promise
-        cheap = np.setdiff1d(np.arange(min(len(promise), 60)), ids)
-        likely = np.r_[
-            np.argsort(-votes)[: _SHORTLIST // 2], np.argsort(-promise)[: _SHORTLIST // 2]
-        ]
-        self.ids = np.setdiff1d(np.union1d(likely, cheap), ids)
-        self.samples = samples[:, self.ids] + random.normal(size=(len(samples), len(self.ids)))
-        self.rows = among.features[self.ids].astype(float)
-        self.stake = self._gains() if len(self.ids) else np.zeros(0)
+        likely = (np.argsort(-one)[: _SHORTLIST // 2] for one in (votes * promise, promise))
+        self.ids = np.unique(np.r_[*likely, np.arange(min(len(votes), _SMALL))])
+        self.samples = samples[:, self.ids] + random.normal(size=(_SAMPLES, len(self.ids)))
+        self.prices = np.concatenate([p * among.sizes[self.ids] for p in files.PRICES.values()])
+        self.open = np.concatenate([~np.isin(self.ids, [*known[kind]]) for kind in files.PRICES])
+        rows = np.concatenate([among.features[kind][self.ids] for kind in files.PRICES])
+        self.shared = rows @ belief.covariance @ rows.T
+        self.noise = np.repeat([NOISE[kind] for kind in files.PRICES], len(self.ids))
+        # What choosing by the mean would lose, spread over the likely ground states.
+        means = samples.mean(axis=0)
+        on_hull = means <= self.grid.hull(np.arange(len(means)), means)[0, self.grid.column] + 1e-3
+        best = np.union1d(np.flatnonzero(on_hull), found)
+        doubt = (self.grid.hull(best, samples[:, best]) - truths).mean(axis=0) @ self.grid.weights
+        weights = votes[self.ids] / max(votes[self.ids].sum(), 1)
+        self._contrast(weights, stage.learning * doubt)
+        self.gains = self._gains()
 
-    def _best_at(self, below: Array, column: int) -> Array:
-        here = np.flatnonzero(self.among.grid.column == column)
-        return np.asarray(here[below[:, here].argmax(axis=1)])
+    def _ground_states(self, samples: Array) -> tuple[Array, Array]:
+        """Each sample's hull, and how often each ordering is on it."""
+        lowest, winners = np.zeros((2, len(samples), len(self.grid.x)))
+        for column in range(1, len(self.grid.x) - 1):
+            here = np.flatnonzero(self.grid.column == column)
+            winners[:, column] = here[samples[:, here].argmin(axis=1)]
+        winners = winners.astype(int)
+        lowest[:, 1:-1] = np.take_along_axis(samples, winners, 1)[:, 1:-1]
+        truths = hull.lower_hull(self.grid.x, lowest)
+        on_it = (lowest <= truths + 1e-6) & (lowest < 0)
+        return truths, np.bincount(winners[on_it], minlength=samples.shape[1])
+
+    def _contrast(self, weights: Array, doubt: float) -> None:
+        """What matters of a likely ground state is its energy against its rivals nearby."""
+        likely = np.flatnonzero(weights)
+        x = self.grid.x[self.grid.column[self.ids[likely]]]
+        rivals = weights[likely] * np.exp(-abs(x[:, None] - x) / 0.1)
+        contrasts = np.eye(len(likely)) - rivals / rivals.sum(axis=1, keepdims=True)
+        self.levers = contrasts @ self.shared[likely]
+        variances = np.einsum("ij,ij->i", self.levers[:, likely], contrasts) + 1
+        stakes = weights[likely] * np.sqrt(variances)
+        self.stakes = doubt * stakes / max(stakes.sum(), 1e-9) / variances
 
     def _gains(self) -> Array:
-        """By how much each ordering would deepen the hull, on average."""
-        grid = self.among.grid
-        columns = grid.column[self.ids]
+        """By how much each calculation would deepen the hull, on average."""
+        grid, columns = self.grid, self.grid.column[self.ids]
         sample, which = np.nonzero(self.samples < self.hulls[:, columns] - 1e-6)
         hulls, energy = self.hulls[sample], self.samples[sample, which, None]
         away = grid.x - grid.x[columns[which], None]
@@ -98,56 +112,58 @@ class System:
             line = energy + np.take_along_axis(slopes, tangent, 1) * abs(away)
             inside = abs(away) <= abs(np.take_along_axis(away, tangent, 1))
             gained = np.where(side, (hulls - line) * inside, gained)
-        return np.bincount(which, gained @ grid.weights, len(self.ids)) / len(self.samples)
+        return np.bincount(which, gained @ grid.weights, len(self.prices)) / _SAMPLES
 
     def best(self, affordable: int) -> tuple[float, int]:
-        """The most that an atom can earn here, and that ordering's place on the shortlist."""
-        sizes = self.among.sizes[self.ids]
-        allowed = (sizes <= affordable) & ~np.isin(self.ids, self.taken)
-        if not allowed.any():
-            return 0.0, -1
-        worth = self._gains()
-        if self.learning:
-            shared = self.rows @ self.covariance @ self.rows.T
-            variances = np.diag(shared) + TUNED["noise"] ** 2
-            explained = shared**2 / variances / variances[:, None]
-            likely = self.stake**2 / max(self.stake @ self.stake, 1e-12)
-            worth = worth + self.learning * self.stake.max() * explained @ likely
-        worth = np.where(allowed, worth / sizes, -1)
-        return float(worth.max()), int(worth.argmax())
+        """The most that a credit can earn here, and that calculation's place; -1 for none."""
+        settled = self.stakes @ self.levers**2 / (np.diag(self.shared) + self.noise)
+        worth = (self.gains + settled) / self.prices * (self.open & (self.prices <= affordable))
+        return (float(worth.max()), int(worth.argmax())) if worth.max() > 0 else (0.0, -1)
 
     def take(self, place: int) -> None:
-        """Add an ordering to the round. Its result is not known, only what it will settle."""
-        grid, lever = self.among.grid, self.covariance @ self.rows[place]
-        self.covariance -= np.outer(lever, lever) / (self.rows[place] @ lever + TUNED["noise"] ** 2)
-        column = grid.column[self.ids[place]]
-        self.hulls[:, column] = np.minimum(self.hulls[:, column], self.samples[:, place])
-        self.hulls = hull.lower_hull(grid.x, self.hulls)
-        self.taken.append(int(self.ids[place]))
+        """Add a calculation to the round. Its result is not known, only what it will settle."""
+        told = self.shared[place] / (self.shared[place, place] + self.noise[place])
+        self.levers -= np.outer(self.levers[:, place], told)
+        self.shared -= np.outer(self.shared[place], told)
+        self.open[place] = False
+        is_quick, place = divmod(place, len(self.ids))
+        self.taken["quick" if is_quick else "relaxed"].append(int(self.ids[place]))
+        if not is_quick:
+            column = self.grid.column[self.ids[place]]
+            self.hulls[:, column] = np.minimum(self.hulls[:, column], self.samples[:, place])
+            self.hulls = hull.lower_hull(self.grid.x, self.hulls)
+            self.gains = self._gains()
+
+
+def _systems(known: dict[str, files.Known], stage: Stage) -> dict[str, System]:
+    if not (cache := Path("candidates.pickle")).exists() or stage is STAGES[0]:
+        cache.write_bytes(pickle.dumps({name: Candidates(name) for name in orderings.LATTICES}))
+    systems = {}
+    for lattice, among in pickle.loads(cache.read_bytes()).items():
+        names = [name for name in known["relaxed"] if name.startswith(lattice)]
+        for name, belief in zip(names, beliefs(among, names, known), strict=True):
+            systems[name] = System(among, belief, {k: v[name] for k, v in known.items()}, stage)
+    return systems
 
 
 def act() -> files.Call | None:
     """One round."""
-    known, atoms, rounds = files.results()
+    known, credits, rounds = files.results()
     if not rounds:
         return None
-    if not (cache := Path("candidates.pickle")).exists() or not any(known.values()):
-        cache.write_bytes(pickle.dumps({name: Candidates(name) for name in orderings.LATTICES}))
-    candidates = pickle.loads(cache.read_bytes())
-    learning = TUNED["learning"] * ((rounds - 1) / 5) ** TUNED["fade"]
-    systems = {name: System(candidates[name[:3]], one, learning) for name, one in known.items()}
-    share = 1 if any(known.values()) else TUNED["first"]
-    left = int(atoms * share / (rounds - 1 + share))
+    systems, left = _systems(known, STAGES[-rounds]), int(credits * STAGES[-rounds].share)
 
     def offer(name: str) -> tuple[float, str, int]:
         worth, place = systems[name].best(left)
         return -worth, name, place
 
     offers = sorted(offer(name) for name in systems)
-    while offers and offers[0][2] >= 0:
+    while offers[0][2] >= 0:
         _, name, place = heapq.heappop(offers)
-        if (size := systems[name].among.sizes[systems[name].ids[place]]) <= left:
-            left -= size
+        if (price := systems[name].prices[place]) <= left:
+            left -= price
             systems[name].take(place)
         heapq.heappush(offers, offer(name))
-    return files.calculate({name: one.taken for name, one in systems.items()})
+    return files.calculate(
+        **{kind: {name: one.taken[kind] for name, one in systems.items()} for kind in known}
+    )

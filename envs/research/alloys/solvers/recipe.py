@@ -1,5 +1,5 @@
-"""The textbook loop: calculate the smallest cells, fit a short cluster expansion by ridge
-regression, calculate its predicted ground states, and repeat. Every system gets an equal budget."""
+"""The textbook loop: relax the smallest cells, fit a short cluster expansion by ridge
+regression, relax its predicted ground states, and repeat. Every system gets an equal budget."""
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from . import files
 
 def act() -> files.Call | None:
     """One round."""
-    known, atoms, rounds = files.results()
+    results, credits, rounds = files.results()
+    known, atoms = results["relaxed"], credits // files.PRICES["relaxed"]
     request: dict[str, list[int]] = {}
     for lattice in orderings.LATTICES if rounds else ():
         cells = files.cells_of(lattice)
@@ -27,4 +28,4 @@ def act() -> files.Call | None:
                 ranked = ranked[~np.isin(ranked, ids)]
                 allowed = min(atoms / len(known), max(atoms / len(known) / rounds, sizes.max()))
             request[name] = ranked[np.cumsum(sizes[ranked]) <= allowed].tolist()
-    return files.calculate(request)
+    return files.calculate(relaxed=request)
