@@ -11,17 +11,19 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 TASKS = [
     *("smoke_mgo_supercell", "smoke_nio_incar", "smoke_sqlite_mean_gap", "batch_cycler_logs"),
-    *("contract_deposit_manifest", "analysis_glass_transition", "shell-1-rename_file-test"),
+    *("contract_json_schema", "analysis_glass_transition", "shell-1-rename_file-test"),
     str(HERE / "harbor_tasks.py"),
 ]
+AGENTS = "oracle", "nop"
 TABLE = "question,answer,unit\nHow long is a bond of 154 pm?,1.54,Å\n"
 # Harbor's own way to cut the network pulls an image. Without the grace, it waits at each stop.
-OFFLINE = {"services": {"main": {"network_mode": "none", "stop_grace_period": "0s"}}}
+OFFLINE = {"network_mode": "none", "build": {"network": "none"}, "stop_grace_period": "0s"}
 
 
 def rewards(work: Path, agent: str, flags: list[str]) -> dict[str, object]:
@@ -56,11 +58,12 @@ def main() -> None:
         command += [*(arguments.selectors or [*TASKS, work / "bonds.csv"]), "--seeds", "7"]
         command += ["--workers", arguments.workers]
         if arguments.offline:
-            (work / "offline.yaml").write_text(json.dumps(OFFLINE))
+            (work / "offline.yaml").write_text(json.dumps({"services": {"main": OFFLINE}}))
             command += ["--prebuilt", "--network"]
             flags += ["--extra-docker-compose", str(work / "offline.yaml")]
         rows = json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout)["tasks"]
-        oracle, nothing = (rewards(work, agent, flags) for agent in ("oracle", "nop"))
+        with ThreadPoolExecutor() as threads:
+            oracle, nothing = threads.map(lambda name: rewards(work, name, flags), AGENTS)
     right = 0
     for row in rows:
         scores = oracle.get(row["folder"]), nothing.get(row["folder"])

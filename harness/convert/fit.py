@@ -8,12 +8,14 @@ from harness.convert.inside import view
 from harness.tasks.options import PARTIAL
 from harness.tasks.task import Limits, Task
 
-# Any other field must have its default, so that a new one is refused until it is taught here.
+# Of Task and of Secret. Any other field must have its default, so that a new one is refused.
 _CARRIED = {
     *("id", "prompt", "env", "image", "dockerfile", "pip", "apt", "files", "services", "setup"),
     *("bash", "submit", "verbosity", "limits", "contract", "requires", "root", "deliverables"),
     *("workdir", "formula", "protocols", "labels", "judge", "host", "unofficial", "instance"),
-    "secret",
+    *("secret", "grader", "reference", "host_grader", "judged", "gradable_without_judge", "state"),
+    *("solution", "wrong", "spoilers", "exempt", "imports", "folders", "answers", "floor"),
+    "ceiling",
 }
 _REFUSED = {
     "tools": "It has tools of its own, and Harbor's agents get only a shell.",
@@ -30,12 +32,12 @@ def obstacle(task: Task, skip_judged: bool) -> str | None:
     secret = task.secret
     if task.skip:
         return task.skip
-    for field in dataclasses.fields(task):
-        if field.name not in _CARRIED and (value := getattr(task, field.name)):
-            if field.name in _REFUSED:
-                return _REFUSED[field.name]
-            if value != field.default:
-                return f"It sets `{field.name}`, which the converter does not carry over."
+    for record in (task, secret):
+        for field in dataclasses.fields(record):
+            value = getattr(record, field.name)
+            if field.name not in _CARRIED and value and value != field.default:
+                other = f"It sets `{field.name}`, which the converter does not carry over."
+                return _REFUSED.get(field.name, other)
     if secret.judged and not (secret.grader and secret.gradable_without_judge):
         return "Only a judge can say if it is right."
     if secret.judged and not skip_judged:
