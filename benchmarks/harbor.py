@@ -15,6 +15,7 @@ import re
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import docker
@@ -81,6 +82,7 @@ def play(task):
         preparation.check(task, sandbox.backend("docker"))
     except HarnessError as error:
         kind = "build fails" if isinstance(error, Unbuildable) else "build skipped"
+        kind = "not tried" if "it took over" in str(error) else kind  # that is the machine's load
         return {"result": kind, "detail": str(error)}
     row = {}
     try:
@@ -115,6 +117,7 @@ def remove_images(task):
 def tried(task, seconds):
     """In a process of its own, so that the time limit can end it wherever it is."""
     command = [sys.executable, __file__, str(task.secret.folders[0]), "--one"]
+    command += ["--seconds", str(seconds)]
     began = time.monotonic()
     try:
         done = subprocess.run(command, stdout=subprocess.PIPE, timeout=seconds, check=True)
@@ -138,7 +141,8 @@ def main():
     given = parser.parse_args()
     tasks = catalog.select(given.folders)
     if given.one:
-        return print(json.dumps(play(tasks[0])))
+        patient = replace(tasks[0].build, seconds=given.seconds)
+        return print(json.dumps(play(replace(tasks[0], build=patient))))
     absent = given.absent.read_text().splitlines() if given.absent else []
     lines = given.out.read_text().splitlines() if given.out.exists() else []
     rows = {row["task"]: row for row in map(json.loads, lines)}

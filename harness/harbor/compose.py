@@ -49,7 +49,8 @@ def read(folder: Path, task: Path, config: Environment) -> Compose:
     known |= {"PREBUILT_IMAGE_NAME": config.docker_image or "", "NETWORK_MODE": "bridge"}
     try:
         document = yaml_limits.load(text_of(path).encode())
-        services = {"main": {}} | {str(k): v or {} for k, v in document["services"].items()}
+        services: dict[str, Any] = {"main": {}}
+        services |= {str(name): one or {} for name, one in document["services"].items()}
         if len(services) > MAX_SERVICES:
             raise Unsupported(f"Its {NAME} has over {MAX_SERVICES} services.")
         services = {name: _checked(name, one, known) for name, one in services.items()}

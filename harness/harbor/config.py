@@ -29,7 +29,7 @@ class Healthcheck(_Table):
     interval_sec: Pause = 5
     timeout_sec: Seconds = 30
     start_period_sec: Pause = 0
-    retries: int = Field(3, ge=0, le=10_000)
+    retries: int = Field(default=3, ge=0, le=10_000)
 
     @property
     def seconds(self) -> float:
@@ -62,15 +62,15 @@ class _Phase(_Table):
 class Environment(_Phase):
     """A container: the agent's, or a separate verifier's."""
 
-    docker_image: str | None = Field(None, pattern=r"^[\w./:@-]*$")
+    docker_image: str | None = Field(default=None, pattern=r"^[\w./:@-]*$")
     build_timeout_sec: Seconds = 600
     os: Annotated[str, BeforeValidator(lambda text: str(text).lower())] = "linux"
-    cpus: float = Field(1, gt=0, lt=1e4)
-    memory_mb: int = Field(4096, ge=64, lt=1e9)
-    storage_mb: int = Field(10240, gt=0, lt=1e9)
-    gpus: int = Field(0, ge=0)
+    cpus: float = Field(default=1, gt=0, lt=1e4)
+    memory_mb: int = Field(default=4096, ge=64, lt=1e9)
+    storage_mb: int = Field(default=10240, gt=0, lt=1e9)
+    gpus: int = Field(default=0, ge=0)
     tpu: Any = None
-    workdir: str | None = Field(None, pattern=r"^[^\n]*$")
+    workdir: str | None = Field(default=None, pattern=r"^[^\n]*$")
     env: dict[str, str] = {}
     skills_dir: str | None = None
     healthcheck: Healthcheck | None = None
@@ -155,7 +155,7 @@ class Step(_Table):
 
 
 class _Package(_Table):
-    name: str = Field("", pattern=r"^[\w./-]*$")
+    name: str = Field(default="", pattern=r"^[\w./-]*$")
     keywords: list[str] = []
 
 
@@ -173,7 +173,7 @@ class Config(_Table):
     environment: Environment = Environment()
     solution: _Solution = _Solution()
     artifacts: list[Artifact] = []
-    steps: list[Step] = Field([], max_length=100)
+    steps: list[Step] = Field(default=[], max_length=100)
     multi_step_reward_strategy: Literal["mean", "final"] = "mean"
 
 

@@ -17,7 +17,10 @@ mkdir -p "$HARNESS_STORE" "$HARNESS_FAILED"
 # With no work to grade, a script may give up before its last install.
 timeout -k 5 "$seconds" bash -c 'exit() { :; }; trap "set +eu" DEBUG; set -T; source "$0"' \
     "$script" </dev/null >/tmp/harness-rehearsal.log 2>&1
-[[ $? != 124 ]] || echo "$script was stopped after $seconds s."
+# A solution's last install may be the `uv run` that does all its work.
+if [[ $? == @(124|137) && $script == /tests/* ]]; then
+    echo "it took over $seconds s" >"$HARNESS_FAILED/time"
+fi
 chmod -R a+rwX "$HARNESS_STORE"
 [[ $script != /tests/* ]] || chmod -R go-w "$HARNESS_STORE"
 if compgen -G "$HARNESS_FAILED/*" >/dev/null; then

@@ -38,8 +38,8 @@ def grade(submission: Submission, reference: list[dict[str, Any]]) -> list[Verdi
         output = _output()
         problem = _failed_install() or (None if in_time else "the tests ran out of time")
         verdicts = [_failure(problem, output)] if problem else _verdicts(output)
-    except turns.Tampered as path:
-        reason = f"a process of the agent's changed {path} while the tests ran"
+    except turns.Tampered as where:
+        reason = f"a process of the agent's changed {where} while the tests ran"
         verdicts = [Verdict("reward", 0, reason)]
     for path in (_TESTS, _LOGS, _FAILED) if len(reference) > 1 else ():
         _empty(path)  # the next stage's agent is not to see them
@@ -158,7 +158,7 @@ def _verdicts(output: str) -> list[Verdict]:
         rewards = parse(name, data)
     except (ValueError, OverflowError, RecursionError) as error:
         return [_failure(f"{name} is malformed: {error}", output)]
-    verdicts = []
+    verdicts: list[Verdict] = []
     for key, value in rewards.items():
         weight, score = key == "reward" or "reward" not in rewards, min(1.0, max(0.0, value))
         reason, shown = f"the tests gave {value:g}", None if verdicts else output[-_SHOWN_BYTES:]

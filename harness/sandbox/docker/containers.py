@@ -68,7 +68,7 @@ def run(api: docker.APIClient, name: str, script: str, user: str | None, seconds
     """Whether a line for sh succeeds in the container, in time."""
     deadline = time.monotonic() + seconds
     with contextlib.suppress(docker.errors.APIError):  # the container has ended
-        job = api.exec_create(name, ["sh", "-c", script], False, False, user=user or "")
+        job = api.exec_create(name, ["sh", "-c", script], False, False, user=user or "")["Id"]
         api.exec_start(job, detach=True)
         while (code := api.exec_inspect(job)["ExitCode"]) is None and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
