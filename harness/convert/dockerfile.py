@@ -51,9 +51,10 @@ def last_steps(task: Task) -> str:
         f"chmod 700 /tests {state.HOME}",
     ]
     if not task.root:
-        entry = f"agent:x:{AGENT_ID}:{AGENT_ID}::/home/agent:/bin/bash"
+        # With no entry in /etc/shadow, an x here would fail `su`, which some providers use.
+        entry = f"agent:*:{AGENT_ID}:{AGENT_ID}::/home/agent:/bin/bash"
         steps += [
-            f"(grep -q ^agent: /etc/passwd || echo {entry} >>/etc/passwd)",
+            f"(grep -q ^agent: /etc/passwd || echo '{entry}' >>/etc/passwd)",
             f"(grep -q ^agent: /etc/group || echo agent:x:{AGENT_ID}: >>/etc/group)",
             "mkdir -p /home/agent",
             "chown agent: /home/agent",

@@ -81,6 +81,7 @@ def trial(written):
         try:
             start = stated["environment"]["healthcheck"]["command"]
             bash(f"mkdir -pm 777 /logs/verifier /logs/artifacts && {start} && {start}")
+            assert bash("su agent -c whoami") == "agent\n"  # as some providers switch users
             output = bash(script, stated["agent"]["user"])
             bash(stated["verifier"]["collect"][0]["command"])
             with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:

@@ -20,7 +20,7 @@ class View(Submission):
 
     def __init__(self, answer: str | None, workdir: str, files: list[str], programs: bool) -> None:
         self.answer, self.workdir, self.files = answer, workdir, files
-        self.protocol, self.reward = None, 0.0
+        self.protocol, self.reward, self.stage = None, 0.0, 0
         self.asked: set[str] = set()
         if not programs:  # only a contract's programs are ever recorded
             self.launches = {}
