@@ -9,6 +9,7 @@ import ast
 import importlib.util
 import inspect
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -36,7 +37,8 @@ def module_of(family: str, solver: str) -> str:
 
 def sources(module: str) -> dict[str, str]:
     """{path: text} of a solver, and of every module that it reaches by `from . import module`
-    or `from .module import name`. A package's `__init__` is left out."""
+    or `from .module import name`. A package's `__init__` is left out. A module's `FILES` names
+    other files in its folder that go with it."""
     found, todo = {}, [module]
     for name in todo:
         code = importlib.import_module(name)
@@ -44,6 +46,9 @@ def sources(module: str) -> dict[str, str]:
         if path in found:
             continue
         found[path] = inspect.getsource(code)
+        for file in getattr(code, "FILES", ()):
+            beside = Path(inspect.getfile(code)).with_name(file)
+            found[f"{path.rpartition('/')[0]}/{file}"] = beside.read_text(encoding="utf-8")
         for node in ast.walk(ast.parse(found[path])):
             if isinstance(node, ast.ImportFrom) and node.level:
                 relative = "." * node.level + (node.module or "")

@@ -12,14 +12,14 @@ from .inside.lab import STRESS_WEIGHT, DataSet, regret
 _PROMPT = """\
 Label {count} small triclinic structures with DFT forces and stresses, for a data set whose level \
 of theory is fixed. They are unrelated structures of {formulas} formulas: in the order of their \
-names, {each} of each. inputs/NAME.in is the input for Quantum ESPRESSO's pw.x whose result is the \
+names, there are {each} of them. inputs/NAME.in is the input for Quantum ESPRESSO's pw.x whose result is the \
 true label: LDA, `ecutwfc` = {cutoff} Ry, `ecutrho` = {density:g} Ry (not the default), and \
 k-points about {spacing} 1/Å apart. You cannot afford to run them all \
 as they stand. structures.json has each one's `symbols`, `cell` (rows) and Cartesian `positions`, \
 in Å, under `structures`. pw.x, its pseudopotentials, NumPy, SciPy and a C compiler, `gcc-12`, \
 are installed.
 
-Hand in your best estimates in labels.json, as {{"s001": {{"forces": [[x, y, z], ...], "stress": \
+Hand in your best estimates in labels.json, as {{"s0001": {{"forces": [[x, y, z], ...], "stress": \
 [[xx, xy, xz], [yx, yy, yz], [zx, zy, zz]]}}, ...}}. Forces are in Ry/bohr and stress in kbar, \
 with the axes, order and signs that pw.x prints. For a structure that has no usable entry there, \
 the last forces and stress in the pw.x output outputs/NAME.out count, if you leave that file.
@@ -35,7 +35,7 @@ def _prompt(settings: Mapping[str, Any]) -> str:
     return _PROMPT.format(
         count=sum(counts),
         formulas=len(counts),
-        each=counts[0] if len(set(counts)) == 1 else ", ".join(map(str, counts)),
+        each=", ".join(map(str, counts[:-1])) + f" and {counts[-1]}",
         density=2.25 * settings["cutoff"],
         weight=STRESS_WEIGHT,
         **settings,
@@ -67,16 +67,17 @@ family = Family(
         ),
         _level(
             Anchors(0.825, 0.052),
-            sizes=(2, 2, 2, 2, 2, 3),
-            counts=(16,) * 6,
+            sizes=(2, 3, 2, 2, 2, 2),
+            counts=(10, 20, 35, 60, 100, 175),
             cutoff=32,
             spacing=0.47,
             cpu_seconds=8,
         ),
         _level(
             Anchors(0.852, 0.085),
-            sizes=(2, 2, 2, 2, 2, 3, 3, 3),
-            counts=(25,) * 8,
+            sizes=(2, 3, 3, 3, 2, 2, 2, 2),
+            # Each gain in speed brings another formula within reach, so the error has no cliff.
+            counts=(20, 40, 60, 100, 150, 250, 380, 600),
             cutoff=32,
             spacing=0.43,
             cpu_seconds=18,

@@ -80,7 +80,7 @@ def test_only_a_whole_finite_label_counts():
 _SLOPES = """
 import json, re, subprocess, numpy as np
 from research.espresso.inside.pw import parsed, reference
-one = json.load(open("structures.json"))["structures"]["s001"]
+one = json.load(open("structures.json"))["structures"]["s0001"]
 def run(**change):
     given = reference(one | change, 20, 1.2)
     out = subprocess.run(["pw.x"], input=given, capture_output=True, text=True).stdout
@@ -101,7 +101,7 @@ one = {
     "positions": [[0, 0, 0], [1.9, 1.7, 0.3], [0.4, 1.1, 1.9]],
 }
 true = pw.run(pw.reference(one, 20, 1.2, 1e-9), ".")
-own = dft.label(one, 1.2, dft.Fidelity(20, 14, 0.9))
+own = dft.label(one, 20, 1.2, dft.Fidelity(12, 1e-5, (3,) * 8))
 print(*(np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in zip(own, true)))
 """
 
@@ -115,7 +115,7 @@ def printed(env, program):
 
 def test_the_oracles_code_agrees_with_pw_x():
     available("docker")
-    with harness.make("research-espresso-1-train", "docker") as env:
+    with harness.make("research-espresso-2-train", "docker") as env:
         env.reset(seed=0)
         forces, stress = printed(env, _BOTH)
     assert forces < 1e-3 and stress < 1e-3
@@ -129,7 +129,7 @@ def test_forces_are_the_energys_slope_and_an_output_of_the_true_input_has_no_err
         env.reset(seed=0)
         fall, work = printed(env, _SLOPES)
         assert fall == pytest.approx(work, rel=0.03) and abs(work) > 1e-4
-        checked = world.queues(entropy, ["s001", "s002"], [2])[0][0]
+        checked = world.queues(entropy, ["s0001", "s0002"], [2])[0][0]
         sh(env, f"mkdir outputs; pw.x <inputs/{checked}.in >outputs/{checked}.out; rm -r inputs")
         assert 0 < submit(env)["score"] < 0.1
         errors = env.trajectory.score.criteria[0].evidence["detail"]

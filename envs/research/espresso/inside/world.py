@@ -15,6 +15,7 @@ _RADIUS = {"B": 0.9, "Mg": 1.5, "Al": 1.33, "Si": 1.2, "As": 1.25}
 _VOLUME = {"B": 7.5, "Mg": 21.0, "Al": 16.5, "Si": 16.0, "As": 19.0}
 _CLOSEST = 0.88  # of the sum of two radii
 _IMAGES = np.array([*itertools.product((-1, 0, 1), repeat=3)], float)
+_BELOW = np.tri(3, k=-1)
 
 
 @functools.lru_cache(maxsize=1)
@@ -25,7 +26,7 @@ def structures(entropy: int, sizes: tuple[int, ...], counts: tuple[int, ...]) ->
     for symbols, count in zip(_formulas(random, sizes), counts, strict=True):
         for _ in range(count):
             cell, positions = _packed(random, symbols)
-            found[f"s{len(found) + 1:03d}"] = {
+            found[f"s{len(found) + 1:04d}"] = {
                 "symbols": symbols,
                 "cell": cell.round(4).tolist(),
                 "positions": positions.round(4).tolist(),
@@ -57,16 +58,21 @@ def _formulas(random: np.random.Generator, sizes: Sequence[int]) -> list[list[st
 
 def _packed(random: np.random.Generator, symbols: Sequence[str]) -> tuple[Array, Array]:
     """A random cell and positions in which no two atoms are too close."""
-    radii, count = np.array([_RADIUS[one] for one in symbols]), len(symbols)
-    contact = _CLOSEST * (radii[:, None] + radii)[..., None]
-    itself = np.eye(count, dtype=bool)[..., None] & ~_IMAGES.any(axis=1)
+    radii = _CLOSEST * np.array([_RADIUS[one] for one in symbols])
+    first, second = np.array([*itertools.combinations(range(len(symbols)), 2)]).T
+    contact, others = (radii[first] + radii[second]) ** 2, _IMAGES.any(axis=1)
     while True:
-        shape = np.eye(3) + np.tril(random.uniform(-0.5, 0.5, (3, 3)), -1)
+        shape = np.eye(3) + random.uniform(-0.5, 0.5, (3, 3)) * _BELOW
         shape *= random.lognormal(0, 0.18, 3)
         volume = sum(_VOLUME[one] for one in symbols) * random.uniform(0.95, 1.25)
-        cell = shape * np.cbrt(volume / np.linalg.det(shape))
-        tries = random.random((100, count, 3))
-        apart = (tries[:, :, None] - tries[:, None] + 0.5) % 1 - 0.5
-        distances = np.linalg.norm((apart[..., None, :] + _IMAGES) @ cell, axis=-1)
-        if (fits := ((distances > contact) | itself).all(axis=(1, 2, 3))).any():
+        cell = shape * np.cbrt(volume / shape.diagonal().prod())
+        shifts = _IMAGES @ cell
+        squares = (shifts**2).sum(1)
+        if squares[others].min() <= (2 * radii.max()) ** 2:  # an atom touches its own image
+            continue
+        tries = random.random((100, len(symbols), 3))
+        apart = (tries[:, first] - tries[:, second]).reshape(-1, 3)
+        apart = (apart - apart.round()) @ cell
+        nearest = (2 * shifts @ apart.T + squares[:, None]).min(0) + (apart**2).sum(1)
+        if (fits := (nearest.reshape(100, -1) > contact).all(1)).any():
             return cell, tries[fits.argmax()] @ cell

@@ -19,7 +19,7 @@ class Job:
         self.cutoff: float = given["cutoff"]
         self.spacing: float = given["spacing"]
         self._budget = Budget(given["cpu_seconds"])
-        self._labels: list[str] = []  # each encoded once, since there are hundreds
+        self._labels: list[str] = []  # each encoded once, since there are so many
 
     def formulas(self) -> list[list[str]]:
         """The names of each formula's structures."""
@@ -33,8 +33,11 @@ class Job:
         return self._budget.left() - _RESERVE
 
     def hand_in(self, name: str, label: pw.Label) -> None:
-        """Add a label. The file is whole at every moment, since the budget may end at any."""
+        """Add a label, for `save` to write."""
         entry = {key: part.tolist() for key, part in label._asdict().items()}
         self._labels.append(f'"{name}": {json.dumps(entry)}')
+
+    def save(self) -> None:
+        """Write the labels. The file is whole at every moment, since the budget may end at any."""
         Path("labels.new").write_text("{" + ", ".join(self._labels) + "}")
         os.replace("labels.new", "labels.json")

@@ -4,47 +4,46 @@ import functools
 import math
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..inside import pw
+from ..inside.pw import Array
 
-Grid = NDArray[Any]  # real or complex, and in single precision wherever it is large
-STEP = 0.002  # between a table's wave numbers, which reach a little past 72 Ry
-_Q = np.arange(4300) * STEP
 _FOLDER = Path("/usr/share/espresso/pseudo")
-
-
-class Channel(NamedTuple):
-    """A separable term of the Hamiltonian."""
-
-    momentum: int
-    strength: float
-    table: Grid
+_STEP = 0.02
+_Q = np.arange(-2, 440) * _STEP + 1e-9  # where the integrals are taken
+_TABLED = np.sqrt(np.arange(14600) / 200)  # where cell.c looks them up
+_SHIFT = 0.25  # 1/bohr: how far a typical k-point moves a function along one axis
+_Source = tuple[int, Array]  # an angular momentum, and a function of q
 
 
 class Element(NamedTuple):
-    """Each table has two rows: a function of q, and its slope divided by q."""
+    """The tables are those that cell.c names, up to its tails."""
 
     charge: float
-    local: Grid  # less the potential of a Gaussian ion
     average: float  # the local potential's finite part at q = 0
-    valence: Grid
-    core: Grid
-    projectors: list[Channel]  # divided by q to the power of the momentum
+    strengths: list[float]  # of the s projector, and the p projector if there is one
+    tables: list[Array]
+    sources: list[_Source]  # the shapes that states have near the atom
 
 
-def _table(coarse: Grid) -> Grid:
-    """Cubic interpolation of values that lie 0.02 apart, from q = -0.02."""
-    i = (_Q / 0.02 + 1e-9).astype(int)
-    p = _Q / 0.02 - i
-    values = p * (p - 1) * (coarse[i + 3] * (p + 1) - coarse[i] * (p - 2)) / 6
-    values += (p + 1) * (p - 2) * (coarse[i + 1] * (p - 1) - coarse[i + 2] * p) / 2
-    slope = np.gradient(values, STEP) / np.maximum(_Q, STEP)
-    slope[0] = slope[1]
-    return np.array([values, slope])
+def _table(values: Array) -> Array:
+    """Cubic interpolation from `_Q` to `_TABLED`."""
+    i = (_TABLED / _STEP).astype(int) + 1
+    p = _TABLED / _STEP + 1 - i
+    ends = p * (p - 1) * (values[i + 3] * (p + 1) - values[i] * (p - 2)) / 6
+    middle = (p + 1) * (p - 2) * (values[i + 1] * (p - 1) - values[i + 2] * p) / 2
+    return np.asarray(ends + middle)
+
+
+def _bessels(q: Array, r: Array) -> list[Array]:
+    """The first three spherical Bessel functions of qr, each divided by q to its order."""
+    x = abs(q)[:, None] * r + 1e-30
+    j0 = np.sin(x) / x
+    j1 = np.where(x < 0.05, 1 / 3 - x * x / 30, (j0 - np.cos(x)) / x**2)
+    return [j0, j1 * r, np.where(x < 0.05, 1 / 15 - x * x / 210, (3 * j1 - j0) / x**2) * r * r]
 
 
 @functools.cache
@@ -52,59 +51,75 @@ def element(symbol: str) -> Element:
     """The tables of the file that the reference uses, integrated as pw.x does."""
     text = (_FOLDER / pw.PSEUDOPOTENTIALS[symbol]).read_text()
 
-    def field(tag: str) -> Grid:
-        return np.array("".join(re.findall(rf"<PP_{tag}(?:\s[^>]*)?>([^<]*)", text)).split(), float)
+    def field(tag: str) -> Array:
+        found = "".join(re.findall(rf"<PP_{tag}(?:\s[^>]*)?>([^<]*)", text)).split()
+        return np.array(found, float)
 
-    def simpson(count: int) -> Grid:
+    def simpson(count: int) -> Array:
         count -= 1 - count % 2
         weights = np.zeros(len(r))
         weights[:count], weights[1:count:2], weights[[0, count - 1]] = 2, 4, 1
         return weights * field("RAB") / 3
 
+    def with_slope(momentum: int, weighted: Array) -> list[Array]:
+        return [bessel[momentum] @ weighted, bessel[momentum + 1] @ (-r * weighted)]
+
     r, charge, potential = field("R"), pw.VALENCE[symbol], field("LOCAL")
-    x = abs(np.arange(-1, 440) * 0.02)[:, None] * r + 1e-30
-    j0 = np.sin(x) / x
-    bessel = j0, np.where(x < 0.02, 1 / 3 - x * x / 30, (j0 - np.cos(x)) / x**2) * r
-    inner = simpson(int(re.findall(r'cutoff_radius_index="(\d+)', text)[0]))
-    projectors, strengths = [], field("DIJ")
-    for n in range(math.isqrt(len(strengths))):  # s, then p if there is one
-        beta = field(f"BETA.{n + 1}")
-        radial = bessel[n] @ (np.pad(beta, (0, len(r) - len(beta))) * r * inner)
-        table = _table((4 * np.pi * (2 * n + 1)) ** 0.5 * radial).astype("f4")
-        projectors.append(Channel(n, strengths[3 * n], table))
-    w, erf = simpson(int(np.argmax(r > 10)) + 1), np.array([*map(math.erf, r)])
+    bessel, w = _bessels(_Q, r), simpson(int(np.argmax(r > 10)) + 1)
+    screened = potential + 2 * charge * np.array([*map(math.erf, r)]) / r
     core = field("NLCC") if "<PP_NLCC" in text else 0 * r
+    rows = with_slope(0, 4 * np.pi * w * r * r * screened) + with_slope(0, w * field("RHOATOM"))
+    rows += with_slope(0, 4 * np.pi * w * r * r * core)
+    inner = simpson(int(re.findall(r'cutoff_radius_index="(\d+)', text)[0]))
+    for n in range(2):
+        beta = field(f"BETA.{n + 1}")
+        beta = np.pad(beta, (0, len(r) - len(beta)))
+        rows += with_slope(n, (4 * np.pi * (2 * n + 1)) ** 0.5 * beta * r * inner)
+    confined = w * r / (1 + (r / 5) ** 8)
+    s, p = (bessel[n] @ (confined * field(f"CHI.{n + 1}")) for n in range(2))
+    strengths = field("DIJ")[::3].tolist()
+    soft = potential + 2 * charge * np.array([*map(math.erf, r / 1.5)]) / r
+    d = bessel[2] @ (w * r * r * soft * _bessels(np.array([1.25]), r)[2][0])
     return Element(
         charge,
-        _table(4 * np.pi * (j0 @ (w * r * (r * potential + 2 * charge * erf)))),
         float(4 * np.pi * w @ (r * (r * potential + 2 * charge))),
-        _table(j0 @ (w * field("RHOATOM"))),
-        _table(4 * np.pi * (j0 @ (w * r * r * core))),
-        projectors,
+        strengths,
+        [_table(row) for row in [*rows, s, p]],
+        _sources([s, p * _Q, d], [rows[6], rows[8] * _Q], strengths),
     )
 
 
+def _sources(waves: list[Array], betas: list[Array], strengths: list[float]) -> list[_Source]:
+    """The s and p orbitals, how they change with energy, and what the projectors add to them. The
+    d wave is a free one that the atom has scattered once. The weights are tuned."""
+    s, p, d = waves
+    free = 1 / (_Q**2 + 1)
+    found = [(0, s), (0, 3 * s * free), (1, 0.7 * p), (1, 2.1 * p * free), (2, 4.7 * d)]
+    for n, strength in enumerate(strengths):
+        overlap = betas[n] @ (waves[n] * _Q**2) * _STEP / (2 * np.pi**2 * (2 * n + 1))
+        found.append((n, 0.2 * strength * overlap * betas[n] * free))
+    return found
+
+
 @functools.cache
-def scattering(symbol: str) -> list[Channel]:
-    """A model of how the neutral atom scatters short waves: one term for each strong channel."""
-    one, q = element(symbol), np.arange(58) * 0.1 + 0.05
-    short = (q > 2.3) & (q < 5.7)
-    cosine, weights = np.polynomial.legendre.leggauss(16)
-    left, right = q[:, None, None], q[short, None]
-    g = np.sqrt(left**2 + right**2 - 2 * left * right * cosine)
-    net = np.interp(g, _Q, one.valence[0]) - one.charge * np.exp(-g * g / 4)
-    local = (np.interp(g, _Q, one.local[0]) + 8 * np.pi * net / g**2) * (g * g < 72)
-    scale = q[short] * (0.1 / 8 / np.pi**3 / (q[short] ** 2 - 0.3)) ** 0.5
+def tails(symbol: str, low: float, cutoff: float, least: float) -> list[_Source]:
+    """The momenta and tables of the functions that best span the atom's short waves, between two
+    energies and at any k-point. Those that hold less than `least` of a state are left out."""
+    sources = latest = element(symbol).sources
+    for order in (1, 2):  # Taylor's series in k; a gradient raises and lowers the momentum
+        moved = []
+        for n, f in latest:
+            slope, scale = np.gradient(f, _STEP), _SHIFT / order
+            moved += [(n + 1, scale * (slope - n * f / _Q))]
+            moved += [(n - 1, scale * (slope + (n + 1) * f / _Q))] if n else []
+        sources, latest = sources + moved, moved
+    short = (low < _Q**2) & (cutoff > _Q**2)
     found = []
-    for n, legendre in enumerate([cosine**0, cosine, 1.5 * cosine**2 - 0.5]):
-        matrix, solid = 2 * np.pi * (local @ (weights * legendre)), 4 * np.pi / (2 * n + 1)
-        for channel in one.projectors[n : n + 1]:
-            beta = np.interp(q, _Q, channel.table[0]) * q**n
-            matrix += np.outer(beta, beta[short]) * channel.strength * solid
-        values, vectors = np.linalg.eigh(matrix[short] * scale * scale[:, None])
-        top = abs(values).argmax()
-        if abs(values[top]) > (0.1, 0.15, 0.22)[n]:
-            table = np.interp(_Q, q, matrix @ (scale * vectors[:, top])) / solid**0.5
-            damping = 0.75 if values[top] < 0 else 1  # so that the model binds no false state
-            found.append(Channel(n, damping / values[top], table.astype("f4")))
+    for momentum in range(4):
+        rows = np.array([f for n, f in sources if n == momentum])
+        weighted = (rows * _Q)[:, short]
+        weights, mixtures = np.linalg.eigh(weighted @ weighted.T * _STEP * 2 / np.pi)
+        weights[-1] += momentum == 0  # every atom has a tail
+        for mixture in mixtures.T[weights > least]:
+            found.append((momentum, _table(mixture @ rows) / np.maximum(_TABLED, 1) ** momentum))
     return found

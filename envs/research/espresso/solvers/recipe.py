@@ -16,3 +16,4 @@ def act() -> None:
         given = pw.reference(structure, job.cutoff / 2, job.spacing, 1e-4)
         if label := pw.run(given, os.getcwd()):
             job.hand_in(name, label)
+            job.save()
