@@ -11,10 +11,10 @@ from .inside.lab import STRESS_WEIGHT, DataSet, regret
 
 _PROMPT = """\
 Label {count} small triclinic structures with DFT forces and stresses, for a data set whose level \
-of theory is fixed. They are unrelated structures of {formulas} formulas: in the order of their \
-names, there are {each} of them. inputs/NAME.in is the input for Quantum ESPRESSO's pw.x whose result is the \
-true label: LDA, `ecutwfc` = {cutoff} Ry, `ecutrho` = {density:g} Ry (not the default), and \
-k-points about {spacing} 1/Å apart. You cannot afford to run them all \
+of theory is fixed. They are unrelated structures of {formulas} formulas. In the order of their \
+names, the formulas have {each} structures. inputs/NAME.in is the input for Quantum ESPRESSO's \
+pw.x whose result is the true label: LDA, `ecutwfc` = {cutoff} Ry, `ecutrho` = {density:g} Ry (not \
+the default), and k-points about {spacing} 1/Å apart. You cannot afford to run them all \
 as they stand. structures.json has each one's `symbols`, `cell` (rows) and Cartesian `positions`, \
 in Å, under `structures`. pw.x, its pseudopotentials, NumPy, SciPy and a C compiler, `gcc-12`, \
 are installed.
