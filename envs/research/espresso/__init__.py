@@ -77,7 +77,7 @@ family = Family(
             Anchors(0.852, 0.085),
             sizes=(2, 3, 3, 3, 2, 2, 2, 2),
             # Each gain in speed brings another formula within reach, so the error has no cliff.
-            counts=(20, 40, 60, 100, 150, 250, 380, 600),
+            counts=(20, 30, 45, 70, 110, 170, 255, 400),
             cutoff=32,
             spacing=0.43,
             cpu_seconds=18,

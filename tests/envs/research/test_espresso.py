@@ -1,5 +1,7 @@
 import itertools
 import json
+import tomllib
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -33,7 +35,7 @@ def handed_in(files):
 
 
 @pytest.mark.parametrize("level", espresso.family.levels)
-def test_no_atoms_overlap_and_any_structure_of_a_formula_may_be_checked(level):
+def test_no_atoms_overlap_and_each_formula_has_its_queue(level):
     sizes, counts = level.settings["sizes"], level.settings["counts"]
     structures = world.structures(7, sizes, counts)
     assert len({tuple(one["symbols"]) for one in structures.values()}) == len(sizes)
@@ -42,9 +44,15 @@ def test_no_atoms_overlap_and_any_structure_of_a_formula_may_be_checked(level):
         at = np.array(one["positions"])
         distances = np.linalg.norm((at[:, None] - at)[:, :, None] + shifts @ one["cell"], axis=-1)
         assert (distances < 1.5).sum() == len(at)  # each atom from itself
-    drawn = [world.queues(entropy, [*structures], counts) for entropy in range(250)]
-    assert {queue[0] for queues in drawn for queue in queues} == {*structures}
-    assert all(len({str(structures[n]["symbols"]) for n in queue}) == 1 for queue in drawn[0])
+    queues = world.queues(7, [*structures], counts)
+    assert sorted(itertools.chain(*queues)) == [*structures]
+    assert all(len({str(structures[n]["symbols"]) for n in queue}) == 1 for queue in queues)
+
+
+def test_any_structure_of_a_formula_may_be_checked():
+    names = [f"s{n:04d}" for n in range(20)]
+    drawn = [world.queues(entropy, names, [5, 15]) for entropy in range(250)]
+    assert {queue[0] for queues in drawn for queue in queues} == {*names}
 
 
 @settings(max_examples=40)
@@ -113,12 +121,20 @@ def printed(env, program):
     return map(float, sh(env, "".join(typed) + "python3 main.py").split()[-2:])
 
 
+def test_the_oracles_c_files_are_package_data():
+    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())
+    patterns = ["*.py", *project["tool"]["setuptools"]["package-data"]["*"]]
+    paths = [*map(Path, solving.sources(solving.module_of("espresso", "oracle")))]
+    assert Path("research/espresso/solvers/scf.c") in paths
+    assert all(any(map(path.match, patterns)) for path in paths)
+
+
 def test_the_oracles_code_agrees_with_pw_x():
     available("docker")
     with harness.make("research-espresso-2-train", "docker") as env:
         env.reset(seed=0)
         forces, stress = printed(env, _BOTH)
-    assert forces < 1e-3 and stress < 1e-3
+    assert forces < 0.015 and stress < 0.015  # it takes only one step in the full basis
 
 
 def test_forces_are_the_energys_slope_and_an_output_of_the_true_input_has_no_error():

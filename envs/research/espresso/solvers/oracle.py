@@ -46,9 +46,8 @@ def act() -> None:
             todo[group] -= 1
             taken[group] = 0.95 * taken[group] + spent() - began
             expected[group] = 0.95 * expected[group] + seconds
-        if (left := job.left()) < 1 or not todo.any():
-            job.save()
-        if left < -0.15:
+        job.save()
+        if job.left() < -0.15:
             return
 
 
