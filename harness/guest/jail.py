@@ -36,6 +36,7 @@ OTHER_NAMESPACES = _MOUNTS | 0x02000000 | 0x04000000 | 0x08000000  # and cgroup,
 _READ_ONLY, _NOSUID, _NODEV, _NOEXEC, _PRIVATE_TREE = 1, 2, 4, 8, (1 << 18) | (1 << 14)
 _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
 _HERE, _EMPTY_PATH, _RECURSIVE = -100, 0x1000, 0x8000
+_SHALLOW = 30
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 _PROC_READ_ONLY = ("sys", "irq", "bus", "fs", "sysrq-trigger", "acpi", "scsi")
 _PROC_MASKED = ("kcore", "keys", "timer_list", "sched_debug", "cmdline")
@@ -174,8 +175,21 @@ def supervise(guest: int, plan: Plan, announce: Callable[[], None]) -> NoReturn:
     try:
         for folder in plan["cgroups"]:
             os.rmdir(folder)
+        _remove(plan["folder"], _SHALLOW)
+        os._exit(0)
     finally:
         os.execve(plan["rm"], ["rm", "-rf", "--one-file-system", "--", plan["folder"]], {})
+
+
+def _remove(folder: str, depth: int) -> None:
+    """Quicker than starting `rm`, which gets whatever this raises at. No process can race it."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if depth and entry.is_dir(follow_symlinks=False):
+                _remove(entry.path, depth - 1)
+            else:
+                os.unlink(entry.path)
+    os.rmdir(folder)
 
 
 def join_cgroups(plan: Plan) -> None:

@@ -160,6 +160,9 @@ class Sandbox(ABC):
         """Run one of the guest's operations (harness.guest.main.Guest)."""
         seconds = 2 * arguments.get("seconds", 0) + _SLACK_SECONDS
         request = {"op": op, "patience": seconds, **arguments}
+        if size := arguments.get("code_bytes"):
+            code = bundle.for_guest(blob[:size])
+            blob, request["code_bytes"] = code + blob[size:], len(code)
         reply = self._exchange(frames.pack(request, blob), seconds)
         self.licensed = self.licensed.after(arguments)
         return self.licensed.reply(op, *reply)

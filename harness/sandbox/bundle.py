@@ -45,6 +45,7 @@ _OURS = tuple(
     f"harness.{name}"
     for name in ("tasks.grading", "tasks.tools", "tasks.docstrings", "errors", "guest.classes")
 )
+_LAUNCHER = "harness.guest.jail"  # the one program that starts no worker
 _readings: dict[str, tuple[object, Any, str, tuple[str, ...]]] = {}
 # Python 3.11's ast.parse can raise a SystemError when two threads are in it at once.
 PARSING = threading.RLock()
@@ -54,7 +55,7 @@ PORTABLE = 2  # this marshal format is the same in every Python 3
 @functools.cache
 def program(module: str) -> bytes:
     """What to send a fresh interpreter so that it runs `module.main()`."""
-    found = sources([module, "harness.guest.importer"])
+    found = sources([module, "harness.guest.importer", *(() if module == _LAUNCHER else _OURS)])
     parts = marshal.dumps(_STARTER.format(module=module), PORTABLE), _pack(tuple(found.items()))
     return b"".join(b"%10d" % len(part) + part for part in parts)
 
@@ -72,6 +73,13 @@ def exists(module: str) -> bool:
 def modules(names: Iterable[str]) -> bytes:
     """A bundle of these modules, and of the harness's own side of tools and graders."""
     return _pack(tuple(sources([*_OURS, *names]).items()))
+
+
+@functools.lru_cache(maxsize=64)
+def for_guest(packed: bytes) -> bytes:
+    """A bundle without the modules that every guest has already."""
+    has = sources(["harness.guest.main", *_OURS])
+    return marshal.dumps({k: v for k, v in marshal.loads(packed).items() if k not in has}, PORTABLE)
 
 
 def digest(names: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """Mark what a process creates, so that a later one can remove what a dead one left."""
 
+import functools
 import hashlib
 import os
 import socket
@@ -29,7 +30,12 @@ def _started(pid: int) -> str | None:
 
 def token() -> str:
     """Names this process, in a form that a reused pid does not match."""
-    return f"{_place()}.{os.getpid()}.{_started(os.getpid())}"
+    return _token(os.getpid())
+
+
+@functools.lru_cache(maxsize=1)
+def _token(pid: int) -> str:
+    return f"{_place()}.{pid}.{_started(pid)}"
 
 
 def is_dead(owner: str) -> bool:

@@ -29,7 +29,13 @@ class _Skipped(threading.local):
     amounts: tuple[float, ...] = (0.0, 0.0, 0.0)
 
 
-_skipped = _Skipped()
+class _Queued(threading.local):
+    """This thread's wait for a processor, which cannot grow until the thread has left one."""
+
+    seconds, switches = 0.0, (-1, -1)
+
+
+_skipped, _queued = _Skipped(), _Queued()
 
 
 def _counters() -> tuple[float, float, float]:
@@ -41,10 +47,12 @@ def _held_up() -> float:
     if sys.platform != "linux":
         return 0.0
     # A thread that wants the lock wakes once in each switch interval. One that sleeps wakes once.
-    waited = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw * sys.getswitchinterval()
-    with contextlib.suppress(OSError):  # a kernel may be built without these counts
-        waited += int(clock.read("/proc/thread-self/schedstat").split()[1]) / 1e9
-    return waited
+    usage = resource.getrusage(resource.RUSAGE_THREAD)
+    if _queued.switches != (switches := (usage.ru_nvcsw, usage.ru_nivcsw)):
+        with contextlib.suppress(OSError):  # a kernel may be built without these counts
+            _queued.seconds = int(clock.read("/proc/thread-self/schedstat").split()[1]) / 1e9
+        _queued.switches = switches
+    return usage.ru_nvcsw * sys.getswitchinterval() + _queued.seconds
 
 
 @dataclass(frozen=True)

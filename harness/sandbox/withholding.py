@@ -106,6 +106,8 @@ class Filter:
     def after(self, request: dict[str, Any]) -> "Filter":
         """The filter for the reply to this request, and for all later ones."""
         words = str([request.get(key) for key in ("command", "script", "path", "arguments")])
+        if not any(watch.rule.files.search(words) for watch in self.watches):
+            return self
         return Filter(tuple(watch.after(words) for watch in self.watches))
 
     def value(self, value: Any) -> Any:

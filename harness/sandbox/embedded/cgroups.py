@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.guest import jail
 from harness.sandbox import owner
 from harness.sandbox.base import Spec
 
@@ -64,26 +65,25 @@ def create(spec: Spec, name: str) -> Group:
         "pids": {"pids.max": spec.processes},
         "cpu": {"cpu.max": quota},
     }
-    group = Group()
+    group, name = Group(), f"{_PREFIX}{owner.token()}-{name}"
     for parent, controllers in _parents().items():
-        folder = parent / f"{_PREFIX}{owner.token()}-{name}"
         try:
-            folder.mkdir()
+            os.mkdir(folder := f"{parent}/{name}")
         except OSError:
             continue
-        old = (folder / "tasks").exists()
-        group.folders.append(str(folder))
+        old = os.path.exists(f"{folder}/tasks")
+        group.folders.append(folder)
         # Moving a lone thread through `tasks` spares a lock that takes milliseconds.
-        group.join.append(str(folder / ("tasks" if old else "cgroup.procs")))
+        group.join.append(f"{folder}/{'tasks' if old else 'cgroup.procs'}")
         for controller in controllers:
             with contextlib.suppress(OSError):  # a kernel may lack the second file, for swap
                 for file, value in (version_1 if old else version_2)[controller].items():
-                    (folder / file).write_text(str(value))
+                    jail.write(f"{folder}/{file}", b"%d" % value)
                     group.controllers.add(controller)
         if "memory" in controllers:
-            group.oom_file = str(folder / ("memory.oom_control" if old else "memory.events"))
+            group.oom_file = f"{folder}/{'memory.oom_control' if old else 'memory.events'}"
         if "cpuacct" in controllers or not old:
-            group.usage_file = str(folder / ("cpuacct.usage" if old else "cpu.stat"))
+            group.usage_file = f"{folder}/{'cpuacct.usage' if old else 'cpu.stat'}"
     return group
 
 

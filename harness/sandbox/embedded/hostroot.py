@@ -43,6 +43,11 @@ def make_skeleton(top: Path) -> None:
         (top / name).mkdir(parents=True)
     for name in ("var/log", "var/mail", "var/lib", "mnt", "srv"):
         (top / name).mkdir()
+    # Mount points, which each sandbox would otherwise have to make, and to remove again.
+    points = [one for one in _SYSTEM if os.path.isdir(one) and not os.path.islink(one)]
+    points += [str(one) for one in _python_folders() if f"/{one.parts[1]}" not in _SYSTEM]
+    for point in ("/dev", "/proc", *points):
+        (top / point[1:]).mkdir(parents=True, exist_ok=True)
     for name, text in _WRITTEN.items():
         (top / "etc" / name).write_text(text)
     for name in _COPIED:
