@@ -1,29 +1,26 @@
-"""The processor time of an embedded episode, summed over all processes, with templates and without.
-
-Usage: startup.py
-"""
+"""The processor time of an embedded episode, summed over all its processes."""
 
 import base64
 import contextlib
 import os
 import shlex
-import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from unittest import mock
 
-import harness
-from harness.tasks import catalog
+from rows import Row, require
 
-EPISODES = 20
+import harness
+from harness.guest import processes, task_processes
+from harness.tasks import catalog
 
 
 @contextlib.contextmanager
 def processor_clock() -> Iterator[Callable[[], float]]:
     """Seconds used by this process and all that it starts, or else by the whole machine.
 
-    Enter it before the first sandbox starts. The first needs cgroup v1 and the right to use it.
+    The first needs cgroup v1 and the right to use it.
     """
     lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
     homes = [Path("/sys/fs/cgroup", one, path[1:]) for _, one, path in lines if one == "cpuacct"]
@@ -31,14 +28,17 @@ def processor_clock() -> Iterator[Callable[[], float]]:
         yield machine_seconds
         return
     (group := homes[0] / f"bench-{os.getpid()}").mkdir()
-    (group / "cgroup.procs").write_text("0")
+    for pid in task_processes.family([os.getpid()], processes.table()):  # templates among them
+        with contextlib.suppress(ProcessLookupError):
+            (group / "cgroup.procs").write_text(str(pid))
     try:
         yield lambda: int((group / "cpuacct.usage").read_text()) / 1e9
     finally:
         for pid in (group / "cgroup.procs").read_text().split():
             with contextlib.suppress(ProcessLookupError):
                 (homes[0] / "cgroup.procs").write_text(pid)
-        group.rmdir()
+        with contextlib.suppress(OSError):  # a sandbox may still be ending in it
+            group.rmdir()
 
 
 def machine_seconds() -> float:
@@ -69,23 +69,19 @@ def episode_ms(task: harness.Task, command: str, answer: str | None, clock, coun
             env.reset()
             env.step({"tool": "bash", "args": {"command": command}})
             env.step({"tool": "submit", "args": {"answer": answer} if answer else {}})
-            if not (env.trajectory.score and env.trajectory.score.score == 1):
-                sys.exit("Not measured, because an episode went wrong.")
+            require(env.trajectory.score and env.trajectory.score.score == 1, "an episode")
         time.sleep(0.5)
         return 1000 * (clock() - began) / count
 
 
-def graded_cpu(count: int = EPISODES) -> tuple[float, float]:
-    """Milliseconds for an episode that pymatgen grades: (with templates, without them)."""
+def rows(large: bool) -> Iterator[Row]:
+    """An episode that pymatgen grades, against the same with HARNESS_TEMPLATES=0."""
     (task,) = catalog.select(["smoke_mgo_supercell"])
+    count = 40 if large else 10
     with processor_clock() as clock:
         work = finished_work(task)
         ours = episode_ms(task, *work, clock, count)
         with mock.patch.dict(os.environ, HARNESS_TEMPLATES="0"):
-            return ours, episode_ms(task, *work, clock, count)
-
-
-if __name__ == "__main__":
-    os.environ.setdefault("HARNESS_ROOT", "host")
-    with_templates, without = graded_cpu()
-    print(f"{with_templates:.0f} ms against {without:.0f} ms: {without / with_templates:.1f}x")
+            plain = episode_ms(task, *work, clock, count)
+    name = "CPU of a pymatgen-graded episode, embedded"
+    yield Row(name, f"{ours:.0f} ms", f"{plain:.0f} ms", ours / plain, 0.25, "at most")

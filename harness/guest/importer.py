@@ -14,8 +14,8 @@ MAGIC: bytes = sys.modules["_frozen_importlib_external"].MAGIC_NUMBER
 class Importer:
     """Serves one bundle: {name: (is a package, source, bytecode's magic number, bytecode)}."""
 
-    def __init__(self, bundle: bytes) -> None:
-        self.modules: dict[str, tuple[bool, str, bytes, bytes]] = marshal.loads(bundle)
+    def __init__(self, modules: dict[str, tuple[bool, str, bytes, bytes]]) -> None:
+        self.modules = modules
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         """A spec for a module of the bundle, or None for any other."""
@@ -45,7 +45,7 @@ def nowhere(module: str) -> str:
 
 def install(bundle: bytes) -> None:
     """Has the bundle's modules found before any on the disk."""
-    sys.meta_path.insert(0, Importer(bundle))
+    sys.meta_path.insert(0, Importer(marshal.loads(bundle)))
 
 
 def resolve(target: str) -> object:

@@ -21,13 +21,17 @@ def r(n,b=b''):
 exec(marshal.loads(r(int(r(10)))))"""
 PYTHON_ARGUMENTS = ["-I", "-S", "-B", "-X", "utf8", "-c", _BOOT]
 
-_STARTER = """import sys
-bundle = r(int(r(10)))
-_, source, magic, bytecode = marshal.loads(bundle)["harness.guest.importer"]
+_STARTER = """import gc, sys
+gc.disable()  # an import makes many objects and no garbage
+modules = marshal.loads(r(int(r(10))))
+_, source, magic, bytecode = modules["harness.guest.importer"]
 same = magic == sys.modules["_frozen_importlib_external"].MAGIC_NUMBER
 exec(marshal.loads(bytecode) if same else source)
-install(bundle)
-resolve("{module}:main")()
+sys.meta_path.insert(0, Importer(modules))
+main = resolve("{module}:main")
+gc.freeze()  # or each fork's first collection would copy all of its memory
+gc.enable()
+main()
 """
 # What `import harness` gives inside a sandbox.
 _HARNESS = """
