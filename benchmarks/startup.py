@@ -2,17 +2,18 @@
 
 import base64
 import contextlib
+import multiprocessing
 import os
 import shlex
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from unittest import mock
 
 from rows import Row, require
 
 import harness
-from harness.guest import processes, task_processes
 from harness.tasks import catalog
 
 
@@ -20,7 +21,7 @@ from harness.tasks import catalog
 def processor_clock() -> Iterator[Callable[[], float]]:
     """Seconds used by this process and all that it starts, or else by the whole machine.
 
-    The first needs cgroup v1 and the right to use it.
+    Enter it before any sandbox starts. The first needs cgroup v1 and the right to use it.
     """
     lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
     homes = [Path("/sys/fs/cgroup", one, path[1:]) for _, one, path in lines if one == "cpuacct"]
@@ -28,9 +29,7 @@ def processor_clock() -> Iterator[Callable[[], float]]:
         yield machine_seconds
         return
     (group := homes[0] / f"bench-{os.getpid()}").mkdir()
-    for pid in task_processes.family([os.getpid()], processes.table()):  # templates among them
-        with contextlib.suppress(ProcessLookupError):
-            (group / "cgroup.procs").write_text(str(pid))
+    (group / "cgroup.procs").write_text("0")
     try:
         yield lambda: int((group / "cpuacct.usage").read_text()) / 1e9
     finally:
@@ -74,14 +73,19 @@ def episode_ms(task: harness.Task, command: str, answer: str | None, clock, coun
         return 1000 * (clock() - began) / count
 
 
-def rows(large: bool) -> Iterator[Row]:
-    """An episode that pymatgen grades, against the same with HARNESS_TEMPLATES=0."""
+def measure(count: int) -> tuple[float, float]:
+    """Milliseconds for an episode with templates, and without them."""
     (task,) = catalog.select(["smoke_mgo_supercell"])
-    count = 40 if large else 10
     with processor_clock() as clock:
         work = finished_work(task)
         ours = episode_ms(task, *work, clock, count)
         with mock.patch.dict(os.environ, HARNESS_TEMPLATES="0"):
-            plain = episode_ms(task, *work, clock, count)
+            return ours, episode_ms(task, *work, clock, count)
+
+
+def rows(large: bool) -> Iterator[Row]:
+    """An episode that pymatgen grades, in a process that has started no other sandbox."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        ours, plain = fresh.submit(measure, 40 if large else 10).result()
     name = "CPU of a pymatgen-graded episode, embedded"
     yield Row(name, f"{ours:.0f} ms", f"{plain:.0f} ms", ours / plain, 0.25, "at most")

@@ -200,7 +200,8 @@ class _EmbeddedSandbox(Sandbox):
         self._graders: templates.Graders | None = None
         self._imports: list[str] = []
         # Whether the libraries are sure to be the root's own, and so the template's.
-        self._as_built = not (spec.root or spec.workdir.split("/")[1] in _LIBRARY_FOLDERS)
+        top = spec.workdir.lstrip("/").partition("/")[0]
+        self._as_built = not (spec.root or top in _LIBRARY_FOLDERS)
         self._as_built &= not origin or getattr(origin, "as_built", False)
         self._in_use = threading.Lock()
         super().__init__(spec, origin)
