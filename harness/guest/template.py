@@ -48,6 +48,7 @@ def _work(plan: Plan) -> None:
     inner = _take_namespaces(supervisor, plan["inner_ids"]) if plan["inner_ids"] else None
     jail.enter(plan, new_network=inner is None)
     os.closerange(3, inner or jail.LAST + 1)
+    os.closerange(jail.LAST + 1, max(jail.LAST, *map(int, os.listdir("/proc/self/fd"))) + 1)
     guest.main(inner)
 
 
@@ -58,7 +59,7 @@ def _announce(pid: int, plan: Plan) -> None:
 
 
 def _take_namespaces(supervisor: int, ids: dict[str, bytes]) -> int:
-    """Joins the supervisor's network. Gives its user namespace, as the highest descriptor."""
+    """Joins the supervisor's network. Gives its user namespace, as the descriptor LAST."""
     for name, lines in ids.items():
         jail.write(f"/proc/{supervisor}/{name}", lines)
     kernel.call("setns", os.open(f"/proc/{supervisor}/ns/net", os.O_RDONLY), kernel.NETWORK)

@@ -14,7 +14,7 @@ from harness.sandbox.images import recipes
 from support.helpers import children, graded, sh, submit
 from support.needs import available, eventually
 
-# Each says when it was imported. All but the first would leave its forks something to share.
+# Each says when it was imported. Those after the second would leave its forks something to share.
 LIBRARIES = {
     "clean": """
 import random, numpy as np
@@ -22,6 +22,7 @@ own, fixed = random.Random(), random.Random(1)
 own_np, fixed_np = np.random.default_rng(), np.random.default_rng(1)
 seen = []
 """,
+    "slow": "time.sleep(0.7)",
     "opens": "file = open(__file__)",
     "maps": "import mmap; page = mmap.mmap(-1, 8)",
     "threads": "import threading; threading.Thread(target=time.sleep, args=[99]).start()",
@@ -121,6 +122,11 @@ def test_a_task_that_may_have_changed_its_libraries_imports_them_itself(play):
     assert born(play, files={"input": b""}) == shared
     assert born(play, workdir="/opt/work") != shared
     assert born(play, services=[harness.Service(start="true", ready="true")]) != shared
+
+
+def test_a_slow_import_takes_none_of_the_graders_time(play):
+    limits = harness.Limits(grading_seconds=0.5)
+    assert born(play, "slow", limits=limits) == born(play, "slow", limits=limits)
 
 
 def parent(pid):

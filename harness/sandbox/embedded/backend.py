@@ -28,6 +28,7 @@ from harness.sandbox.images import recipes
 
 _PREFIX = "mat-harness-"
 MAX_FORK_DEPTH = 100
+_DOES_NOTHING = "harness.tasks.grading:_only_load"
 _LIBRARY_FOLDERS = ("", "usr", "lib", "opt", "etc", "root")  # under /, with their settings
 
 
@@ -276,13 +277,14 @@ class _EmbeddedSandbox(Sandbox):
                 return {}, b""
         elif op == "grade" and self._graders:
             graders, self._graders = self._graders, None
-            if pid := self._fork_grader(graders, arguments["seconds"]):
+            if pid := self._fork_grader(graders):
                 super().call("adopt_grader", pid=pid)
-            else:
+            else:  # as with a template, the imports take none of the grader's time
                 super().call("warm", imports=self._imports)
+                super().call("grade", handler=_DOES_NOTHING, seconds=base.START_SECONDS)
         return super().call(op, blob, **arguments)
 
-    def _fork_grader(self, graders: templates.Graders, seconds: float) -> int | None:
+    def _fork_grader(self, graders: templates.Graders) -> int | None:
         try:
             with self._channel() as jail:
                 guest = kernel.call("syscall", kernel.PIDFD_OPEN, jail.guest_pid, 0)
@@ -291,7 +293,7 @@ class _EmbeddedSandbox(Sandbox):
         try:
             plan = super().call("expect_grader")[0]  # it answers, so that id was still its own
             plan |= {"join": self._group.join, "many_ids": self._backend.ids.many}
-            return graders.fork(guest, plan, seconds)
+            return graders.fork(guest, plan)
         finally:
             os.close(guest)
 

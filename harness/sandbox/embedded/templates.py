@@ -21,11 +21,19 @@ from harness.sandbox.embedded import namespaces
 
 MAX_ROOTS, MAX_GRADERS = 8, 6  # templates of each kind. The one unused for longest makes room.
 _TRIES = 2
+_PATIENCE_SECONDS = 600  # by the wall clock, on a machine that may be very busy
 
 
 def wanted() -> bool:
     """False if the user has turned templates off."""
     return os.environ.get("HARNESS_TEMPLATES") != "0"
+
+
+def _readable(fd: int, seconds: float, unless: int | None) -> bool:
+    poll = select.poll()
+    for one in filter(None, (fd, unless)):
+        poll.register(one, select.POLLIN)
+    return fd in dict(poll.poll(seconds * 1000))
 
 
 class Template:
@@ -45,10 +53,7 @@ class Template:
         """
         if self._socket.fileno() < 0:
             return b""
-        poll = select.poll()
-        for fd in filter(None, (self._socket.fileno(), unless)):
-            poll.register(fd, select.POLLIN)
-        if self._socket.fileno() not in dict(poll.poll(seconds * 1000)):
+        if not _readable(self._socket.fileno(), seconds, unless):
             return None
         with contextlib.suppress(OSError):
             return self._socket.recv(1, socket.MSG_PEEK)  # left there for every other thread
@@ -149,14 +154,14 @@ class Graders:
         except OSError:
             return False
 
-    def fork(self, guest: int, plan: dict[str, Any], seconds: float) -> int | None:
+    def fork(self, guest: int, plan: dict[str, Any]) -> int | None:
         """Forks one into the sandbox whose guest has the pidfd `guest`, and gives its id there."""
         for _ in range(_TRIES):
             try:
                 template = self._template()
             except OSError:  # the root's template has died, and a new one cannot reach this sandbox
                 return None
-            state = template.state(seconds, unless=guest)
+            state = template.state(_PATIENCE_SECONDS, unless=guest)
             if state not in (jail.READY, b""):
                 return None
             try:
@@ -165,13 +170,13 @@ class Graders:
                 _graders.drop(template)
                 continue
             try:
-                if not namespaces.readable(answer, base.START_SECONDS):
+                if not _readable(answer, _PATIENCE_SECONDS, guest):
+                    if namespaces.readable(guest, 0):  # the sandbox has ended
+                        return None
+                    _graders.drop(template)
                     raise SandboxError("The grader's template does not answer.")
                 if word := os.read(answer, 10):
                     return int(word)
-            except SandboxError:
-                _graders.drop(template)
-                raise
             finally:
                 os.close(answer)
         return None
