@@ -11,16 +11,18 @@ import harness
 
 # By name: the module and the function that give the rows, and what they measure.
 USUAL = {
+    "long": ("long", "rows", "the store and the memory of a long episode, and of its images"),
     "in-flight": ("flight", "in_flight", "model calls under way with default settings"),
     "busy": ("flight", "busy", "256 episodes against a model that takes 4 s"),
     "call": ("flight", "call", "the CPU of a model call"),
     "input": ("flight", "big_input", "memory with 16 workers and a 50 MB input"),
     "episodes": ("speed", "episodes", "episodes a second, against the Docker SDK"),
-    "step": ("speed", "step", "one step"),
+    "startup": ("startup", "rows", "the CPU of an episode that pymatgen grades"),
     "matcher": ("genbench", "rows", "genbench's matcher"),
 }
 LONGER = {
     "rate-limit": ("flight", "rate_limit", "a provider that refuses calls past 16 at once"),
+    "step": ("speed", "step", "one step"),
     "reset": ("speed", "reset", "a reset with a spare sandbox"),
     "grading": ("speed", "grading", "the wait for a pymatgen grader"),
     "smoke": ("speed", "smoke", "the smoke suite, with and without deferred imports"),

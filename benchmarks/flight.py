@@ -26,6 +26,7 @@ from harness.sandbox.machine import machine_slots
 from harness.tasks.options import Options
 
 SHORT = ["echo '5 lines' >answer"]  # the least that passes the task
+_TURNS = 30
 
 
 @functools.cache
@@ -37,7 +38,7 @@ def _process() -> ProcessPoolExecutor:
 def _play(
     url: str | None, trials: int, workers: int | None, task: harness.Task = TASK, ray: Any = None
 ) -> float:
-    """The CPU seconds that the episodes take in this process. Each must score 1."""
+    """The CPU seconds that the episodes take in this process. Each must pass its grader."""
     player = agent.load("react" if url else "oracle")
     model = harness.Model("own" if url else None, url)
     if url:
@@ -49,12 +50,12 @@ def _play(
             began = time.process_time()
             with contextlib.closing(run.episodes(workers)) as episodes:
                 for one in episodes:
-                    require(one.reward == 1, f"an episode ({one.reason})")
+                    require(one.reward == bool(task.secret.grader), f"an episode ({one.reason})")
             return time.process_time() - began
 
 
 def in_flight(large: bool) -> Iterator[Row]:
-    with SlowModel(4, SHORT) as model:
+    with SlowModel(6, SHORT) as model:
         _process().submit(_play, model.url, 64, None).result()
     peak, slots = model.peak(), machine_slots()
     name = "model calls in flight, by default"
@@ -122,22 +123,33 @@ def big_input(large: bool) -> Iterator[Row]:
     yield Row(name, f"{peak:.0f} MB", "400 MB", peak / 400, 1, "at most")
 
 
-def _driver_ms(urls: list[str], address: str) -> list[float]:
-    """The CPU that 8 episodes take here against each model, without Ray and then with it."""
+def _turn_ms(short: str, long: str, address: str) -> list[float]:
+    """The CPU of one more call and step: in a local run, in Ray's driver, and in its mailbox."""
     task = harness.Task(id="steps", prompt="Work.", limits=harness.Limits(steps=99))
-    task = dataclasses.replace(task, secret=harness.Secret(grader=TASK.secret.grader))
-    found = [1000 * _play(url, 8, 4, task) for url in urls]
+
+    def spent(url: str, cluster: Cluster | None = None) -> list[float]:
+        if not cluster:
+            return [_play(url, 4, 2, task)]
+        clock = functools.partial(
+            cluster._mailbox.__ray_call__.remote, lambda _: time.process_time()
+        )
+        began = cluster._ray.get(clock())
+        return [_play(url, 4, 2, task, cluster), cluster._ray.get(clock()) - began]
+
+    def added(cluster: Cluster | None) -> list[float]:
+        _, few, many = (spent(url, cluster) for url in (short, short, long))
+        return [1000 * (b - a) / (4 * _TURNS) for a, b in zip(few, many, strict=True)]
+
     with Cluster(address) as cluster:
-        cluster._ray.cloudpickle.register_pickle_by_value(sys.modules["rows"])
-        return found + [1000 * _play(url, 8, 4, task, cluster) for url in urls]
+        return added(None) + added(cluster)
 
 
 def ray(large: bool) -> Iterator[Row]:
     if not (address := os.environ.get("RAY_ADDRESS")):
         sys.exit("Not measured: set RAY_ADDRESS to the address of a cluster.")
-    talk = ["seq 250"] * 30 + SHORT  # about 1 kB a step
+    talk = ["seq 250"] * _TURNS + SHORT  # about 1 kB a step
     with SlowModel(0, SHORT) as short, SlowModel(0, talk) as long:
-        spent = _process().submit(_driver_ms, [short.url, short.url, long.url], address).result()
-    local, driver = ((spent[n] - spent[n - 1]) / (8 * 30) for n in (2, 5))
-    name = "the driver's CPU for a call and its step, on Ray"
-    yield Row(name, f"{driver:.1f} ms", f"{local:.1f} ms in a local run", driver / local)
+        local, *ours = _process().submit(_turn_ms, short.url, long.url, address).result()
+    for part, spent in zip(("driver", "mailbox"), ours, strict=True):
+        name = f"CPU of a call and its step, in Ray's {part}"
+        yield Row(name, f"{spent:.1f} ms", f"{local:.1f} ms in a local run", spent / local)

@@ -16,7 +16,6 @@ from harness.errors import SandboxError, UsageError
 from harness.models import throttle
 from harness.models.provider import Provider, Request
 from harness.runs.budget import Budget
-from harness.runs.runner import within_limits
 from harness.sandbox import machine, stopwatch
 from harness.tasks.task import Limits, Task, tool_tasks
 from harness.trajectory import ModelCall
@@ -66,21 +65,18 @@ class _Turns:
 
 
 class Flight:
-    """The episodes that are under way: `most` at once, or as `workers` says.
+    """Says when a further episode may start.
 
-    With `workers`, that many start whatever they do. Under a cost limit, no more start than the
-    budget can see through, unless there are fewer than `slots`.
+    If the user has `chosen` their number, they start whatever the others are doing. Under a cost
+    limit, no more start than the budget can see through, unless there are fewer than `slots`.
     """
 
-    def __init__(
-        self, workers: int | None, slots: int, jobs: int, budget: Budget, stop: threading.Event
-    ) -> None:
+    def __init__(self, chosen: bool, slots: int, budget: Budget, stop: threading.Event) -> None:
         computing = _chosen_turns()
         self.slots, self.budget, self.stop = computing or slots, budget, stop
-        self.turns = _Turns(computing or (math.inf if workers else slots), stop)
-        most = workers or max(_LEAST_DEFAULT, 4 * self.slots)
-        self.most = within_limits(min(most, jobs or 1), chosen=bool(workers))
-        self._elastic, self._memory_mb = not workers, _MEMORY_SHARE * machine.memory_mb()
+        self.turns = _Turns(computing or (math.inf if chosen else slots), stop)
+        self.usual = max(_LEAST_DEFAULT, 4 * self.slots)  # the most in flight, if none is chosen
+        self._elastic, self._memory_mb = not chosen, _MEMORY_SHARE * machine.memory_mb()
         self._seats: set[Seat] = set()
         self._waiting = 0  # of the seats, for a model
         self._changed = threading.Condition()

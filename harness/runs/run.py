@@ -16,9 +16,9 @@ from harness.runs.agent import AgentSource
 from harness.runs.budget import Budget, OutOfBudget
 from harness.runs.flight import Flight, Seat, Seated
 from harness.runs.job import Job
-from harness.runs.runner import in_threads
+from harness.runs.runner import in_threads, within_limits
 from harness.runs.store import Store
-from harness.sandbox.machine import machine_slots
+from harness.sandbox.machine import machine_slots, make_room
 from harness.tasks import chains
 from harness.tasks.hashing import content_hash
 from harness.tasks.options import Options
@@ -82,12 +82,16 @@ class Run:
 
     def episodes(self, workers: int | None = None) -> Generator[Trajectory, None, None]:
         """Plays what is left, and yields each episode as it ends. Closing it stops the run."""
-        slots = self.cluster.slots() if self.cluster else machine_slots()
         if self.cluster:  # each of its episodes is a process, and Ray decides which compute
-            workers = workers or slots
-        under_way = Flight(workers, slots, len(self.jobs), self.budget, self._stop)
+            under_way = Flight(True, self.cluster.slots(), self.budget, self._stop)
+            count = min(workers or self.cluster.slots(), len(self.jobs) or 1)
+            make_room(count)
+        else:
+            under_way = Flight(bool(workers), machine_slots(), self.budget, self._stop)
+            count = min(workers or under_way.usual, len(self.jobs) or 1)
+            count = within_limits(count, chosen=bool(workers))
         seated = self._admitted(under_way)
-        results = in_threads(self._place, under_way.most, seated, self._episode, self._stop)
+        results = in_threads(self._place, count, seated, self._episode, self._stop)
         with contextlib.closing(results):
             yield from filter(None, results)
 

@@ -85,12 +85,12 @@ def test_a_cost_limit_is_spent_on_whole_episodes(tmp_path):
 
 def room(workers=None, budget=None, megabytes=128, waiting=True):
     """How many episodes start, if those before them are all waiting for a model, or none is."""
-    under_way = flight.Flight(workers, 2, 999, budget or Budget(), threading.Event())
-    for count in range(under_way.most):
+    under_way = flight.Flight(bool(workers), 2, budget or Budget(), threading.Event())
+    for count in range(most := workers or under_way.usual):
         if not under_way._has_room(megabytes, steps=10):
             return count
         under_way.count_calls(under_way.admit(megabytes, 10), int(waiting))
-    return under_way.most
+    return most
 
 
 def test_what_bounds_the_episodes_in_flight(monkeypatch):
@@ -114,7 +114,7 @@ def test_what_bounds_the_episodes_in_flight(monkeypatch):
 
 def test_a_stop_wakes_a_step_that_waits_for_its_turn(monkeypatch):
     monkeypatch.setattr(flight, "_LOOK_SECONDS", 0.01)
-    under_way, errors = flight.Flight(None, 1, 9, Budget(), threading.Event()), []
+    under_way, errors = flight.Flight(False, 1, Budget(), threading.Event()), []
     seat = under_way.admit(1, 1)
 
     def step():
