@@ -145,13 +145,15 @@ class Seat:
         self._flight.remove(self)
 
     def ask(self, provider: Provider, request: Request) -> ModelCall:
-        """Makes a call, during which the episode counts as waiting."""
+        """Makes a call if the budget allows it. Meanwhile the episode counts as waiting."""
         flight, in_step = self._flight, threading.get_ident() in self._computing
         token = throttle.unwanted.set(flight.stop)
         flight.count_calls(self, 1)
         if in_step:  # the judge or the tool model
             flight.turns.give()
         try:
+            if request.role == "host":
+                flight.budget.permit()
             if request.role != "policy":
                 return provider.ask(request)
             with flight.budget.calling(flight.slots):

@@ -92,11 +92,17 @@ class _OnDriver:
         return answer.value
 
 
+class _Supervisor(_OnDriver):
+    def permit(self) -> None:
+        """The driver checks the cost limit as it makes a call, which saves a round trip."""
+
+
 def play(call: Call, job: Job) -> tuple[Trajectory, bool] | HarnessError:
     """An error that is to stop the run is returned, as Ray would wrap a raised one."""
     import ray
 
-    on_driver: Any = functools.partial(_OnDriver, call, threading.Lock())
+    on_driver: Any = functools.partial(_OnDriver, call, lock := threading.Lock())
+    supervisor: Any = _Supervisor(call, lock, "supervisor")
     model = job.model.through(Connection(on_driver("policy")))
     os.environ["HARNESS_POOL"] = "0"  # the next episode may land on another worker
     try:
@@ -113,7 +119,7 @@ def play(call: Call, job: Job) -> tuple[Trajectory, bool] | HarnessError:
             with Env([task], call.options) as env:
                 env.connection = Connection(on_driver("environment"))
                 here = dataclasses.replace(job, task=task, model=model)
-                trajectory, retry = here.play(env, on_driver("supervisor"))
+                trajectory, retry = here.play(env, supervisor)
     except SandboxError as error:  # this node has no sandbox
         return job.unplayed(call.task_hash, "error", f"{socket.gethostname()}: {error}"), True
     except HarnessError as error:
