@@ -68,7 +68,7 @@ class _Law:
         chemical *= np.exp((1 - spread) / 0.45)
         phase = (3.3 + 0.57 * filling) * spread + self.friedel_phase + self.random.normal(0, 0.3)
         pairs = (5 * chemical + 5.5 * np.cos(phase) / spread**3 + 6 * (spread == 1)) * count
-        return np.where(order == 2, pairs, 14 * chemical * np.sqrt(count))
+        return np.asarray(np.where(order == 2, pairs, 14 * chemical * np.sqrt(count)))
 
 
 @functools.lru_cache(maxsize=1)

@@ -78,11 +78,11 @@ class System:
 
     def _ground_states(self, samples: Array) -> tuple[Array, Array]:
         """Each sample's hull, and how often each ordering is on it."""
-        lowest, winners = np.zeros((2, len(samples), len(self.grid.x)))
+        lowest = np.zeros((len(samples), len(self.grid.x)))
+        winners = np.zeros(lowest.shape, int)
         for column in range(1, len(self.grid.x) - 1):
             here = np.flatnonzero(self.grid.column == column)
             winners[:, column] = here[samples[:, here].argmin(axis=1)]
-        winners = winners.astype(int)
         lowest[:, 1:-1] = np.take_along_axis(samples, winners, 1)[:, 1:-1]
         truths = hull.lower_hull(self.grid.x, lowest)
         on_it = (lowest <= truths + 1e-6) & (lowest < 0)
