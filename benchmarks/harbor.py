@@ -18,8 +18,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import docker
-
 import harness
 from harness import sandbox
 from harness.errors import HarnessError, Unbuildable
@@ -110,7 +108,7 @@ def remove_images(task):
     while plan:
         plans, plan = [*plans, plan], plan.parent
     for plan in plans + [foreign.plain(one.build) for one in task.containers]:
-        with contextlib.suppress(docker.errors.APIError):
+        with contextlib.suppress(OSError):  # as all errors of docker-py are
             api.remove_image(plan.tag)
 
 

@@ -157,7 +157,7 @@ def test_a_separate_verifier_gets_only_the_artifacts(play):
         verifier.environment_mode = "separate"
         verifier.collect = [{command = "echo saved >/tmp/state"}]
     """
-    found = "$(cat /app/out /tmp/state /logs/artifacts/a; ls /app /tmp/other)"
+    found = "$(cat /app/out /tmp/state /logs/artifacts/a; ls /app; ls /tmp/other)"
     files = {
         "tests/Dockerfile": BASE + "COPY test.sh /tests/\n",
         "tests/test.sh": passes_if(f'[[ $(echo {found}) == "done saved a out" ]]'),

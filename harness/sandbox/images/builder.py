@@ -162,7 +162,7 @@ def _send(
     finally:
         events.close()
         for image in filter(None, ends if own else ()):  # these may hold a task's tests
-            with contextlib.suppress(docker.errors.APIError):
+            with contextlib.suppress(OSError):  # as all errors of docker-py are
                 if not api.inspect_image(image)["RepoTags"]:
                     api.remove_image(image)
 
