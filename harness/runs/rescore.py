@@ -70,6 +70,8 @@ class Rescoring:
             settings, episodes, hashes = old.settings(), old.episodes(), old.hashes()
             played = Played(old)
             tasks = self._tasks(settings, hashes)
+            if settings.get("saved") and not self.allow_drift:
+                self._check_recorded(tasks, episodes, played)
             options = replay.options_of(settings, episodes, self.sandbox)
             options = runner.prepare(tasks, replace(options, judge=self.judge or options.judge))
             if isinstance(self.judge, Judge):
@@ -90,6 +92,16 @@ class Rescoring:
                 with contextlib.closing(results):
                     for _ in progress(results, len({*map(_key, episodes)} - done)):
                         pass
+
+    def _check_recorded(self, tasks: list[Task], episodes: list[rows.Row], played: Played) -> None:
+        """Without `tasks`, save_run records too little to tell a new problem from a new grader."""
+        known = {task.id: task for task in tasks}
+        for name, seed, _ in map(_key, episodes):
+            if name in known and not played.change(known[name], seed).known:
+                raise UsageError(
+                    f"{name} may be another problem now: save_run wrote {self.source} without "
+                    "`tasks`. Save it with the tasks that were played, or pass --allow-drift."
+                )
 
     def _selectors(self, settings: rows.Row) -> list[str]:
         return [catalog.portable(one) for one in self.selectors] or settings["selectors"]

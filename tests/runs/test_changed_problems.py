@@ -79,6 +79,10 @@ def test_another_instance_is_flagged_and_refused_and_an_older_run_is_warned_of(t
 
     save_run(tmp_path / "own", harness.load_run(old), tasks=first)
     assert changes(rescore(tmp_path / "own", "e", redrawn, "--json"))["flagged"] == 1
+    save_run(tmp_path / "bare", harness.load_run(old))
+    refused = rescore(tmp_path / "bare", "g", redrawn)
+    assert refused.code == 2 and "without `tasks`" in refused.err
+    assert changes(rescore(tmp_path / "bare", "g", mended, "--allow-drift", "--json"))["unchecked"]
     older = shutil.copytree(old, tmp_path / "older")
     with sqlite3.connect(older / "run.db") as db:
         db.execute("DELETE FROM conditions WHERE name LIKE 'problem in %'")
