@@ -67,7 +67,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--out", type=Path, required=True, help="a folder for runs and models")
     parser.add_argument("--demonstrations", type=int, default=6, help="of each generator")
-    parser.add_argument("--steps", type=int, default=16, help="of GRPO")
+    parser.add_argument("--steps", type=int, default=24, help="of GRPO")
     parser.add_argument("--seeds", type=int, default=10, help="test instances of each generator")
     parser.add_argument("--sandbox", default="auto")
     parser.add_argument("--port", type=int, default=8731, help="to serve the models on")
