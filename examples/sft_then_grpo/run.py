@@ -1,6 +1,6 @@
 """Collect, export, SFT, then GRPO, and measure each model on held-out tasks. It runs on a CPU.
 
-pip install '.[trl]' matplotlib
+pip install '.[trl]'
 python examples/sft_then_grpo/run.py --out runs/sft-then-grpo
 
 The same command resumes. To change a setting, name another folder.
