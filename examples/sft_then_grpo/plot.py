@@ -25,7 +25,7 @@ def curve(axes, log):
     axes.plot([2 * n + 1.5 for n in range(len(means))], means, color="#4878a8", label="Two steps")
     axes.set(title="Training reward in GRPO", xlabel="Step")
     axes.xaxis.get_major_locator().set_params(integer=True)
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="upper center", ncols=2)
 
 
 def main(folder, out):
@@ -35,7 +35,7 @@ def main(folder, out):
         scores(axes, reports[split])
         axes.set_title(title)
     curve(panels[2], json.loads(Path(folder, "grpo/trainer_state.json").read_text())["log_history"])
-    panels[0].set(ylim=(0, 1.08), ylabel="Share of episodes solved")
+    panels[0].set(ylim=(0, 1.15), ylabel="Share of episodes solved")
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(out, dpi=110)
