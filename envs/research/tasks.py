@@ -29,6 +29,9 @@ jobs and tools included. They are those of a standard processor, so a faster one
 sooner than its own clock says. {gauge} shows how many are left, a few times a second. One command \
 may take {command:g} s. When the steps or the seconds run out, your programs are killed and your \
 work is graded as it stands. Unspent budget earns nothing. Call submit when you are done."""
+# A crowd of busy threads starves the guest that meters them, and so runs on past the budget.
+_THREADS = 32
+_FEW_THREADS = f" The sandbox holds at most {_THREADS} processes and threads at a time."
 
 
 def make(family: Family, number: int, secret: str, random: Random) -> Task:
@@ -47,6 +50,9 @@ def make(family: Family, number: int, secret: str, random: Random) -> Task:
         command=level.limits.command_seconds,
         **level.anchors._asdict(),
     )
+    limits = level.limits
+    if family.timed:
+        limits, rule = dataclasses.replace(limits, processes=_THREADS), rule + _FEW_THREADS
     # A family that ships references keeps a pool for each split.
     settings = {**level.settings, "split": "test" if secret else "train"}
     ask = {"lab": family.lab, "measure": family.measure, "unit": family.unit}
@@ -56,7 +62,7 @@ def make(family: Family, number: int, secret: str, random: Random) -> Task:
         image=family.image,
         requires=["cgroup"] if family.timed else [],
         tools=[family.lab],
-        limits=level.limits,
+        limits=limits,
         labels={"family": family.name, "level": number},
         secret=Secret(
             grader=functools.partial(lab.grade, family.regret),

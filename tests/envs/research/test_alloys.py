@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
+from harness.envs.research.alloys import family
 from harness.envs.research.alloys.inside import hull, orderings
+from harness.envs.research.inside import scale
 from support.helpers import sh, submit
 from support.needs import available
 
@@ -25,6 +27,19 @@ def test_the_hull_is_the_lowest_tie_line_at_each_composition(inner):
     for a, n, b in itertools.combinations(range(len(x)), 3):
         lowest[n] = min(lowest[n], np.interp(x[n], x[[a, b]], energies[[a, b]]))
     assert hull.lower_hull(x, energies)[0] == pytest.approx(lowest, abs=1e-9)
+
+
+def test_one_list_for_every_system_stays_far_from_the_oracle():
+    level, best = family.levels[0], {"fcc": [0, 1, 5, 22, 23], "bcc": [1, 11, 12, 24]}
+    scores = []
+    for entropy in range(5):
+        lab = family.lab.__new__(family.lab)
+        lab.entropy, lab.settings = entropy, level.settings
+        lab.begin()
+        lab.calculate({name: best[alloy.lattice] for name, alloy in lab.alloys().items()})
+        found = family.regret(lab, None)
+        scores.append(scale.score(found.value / found.idle, level.anchors))
+    assert 0 < np.mean(scores) < 0.3
 
 
 def calculate(env, request, kind="relaxed"):

@@ -3,6 +3,7 @@ import json
 import tomllib
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -18,6 +19,9 @@ from support.needs import available
 
 PAIR = {"s01": {"symbols": ["Al", "Si"]}}
 ZEROS = {"forces": [[0] * 3] * 2, "stress": [[0] * 3] * 3}
+OUTPUT = (
+    "Forces acting on atoms\n" + " atom 1 type 1 force = 1 0 0\n" * 2 + "(kbar)" + "\n1 0 0" * 3
+)
 JUNK = st.recursive(
     st.none() | st.floats() | st.integers(-(10**400), 10**400) | st.text(max_size=3),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from([*ZEROS]), inner),
@@ -85,6 +89,29 @@ def test_only_a_whole_finite_label_counts():
     assert not handed_in({"labels.json": "[" * 10**5, "outputs/s01.out": "Forces acting on atoms"})
 
 
+def test_outputs_are_read_only_up_to_a_total_size(monkeypatch):
+    monkeypatch.setattr(lab, "MAX_OUTPUT_BYTES", 3 * len(OUTPUT))
+    read = mock.Mock(return_value=OUTPUT.encode())
+    many = {f"s{n}": PAIR["s01"] for n in range(50)}
+    assert [*lab.handed_in(many, SimpleNamespace(read=read))] == ["s0", "s1", "s2"]
+    assert read.call_count == 4  # with labels.json
+
+
+def test_only_pw_xs_own_refusal_moves_the_check_to_another_structure(monkeypatch):
+    cells = lab.DataSet.__new__(lab.DataSet)
+    cells.entropy, cells.settings = 1, {"sizes": [2], "counts": [3], "cutoff": 9, "spacing": 1}
+    (queue,) = world.queues(1, [*cells.structures()], [3])
+    monkeypatch.setattr(lab, "_calculated", lab._calculated.__wrapped__)
+
+    def checked(first_output):
+        monkeypatch.setattr(pw, "printed", mock.Mock(side_effect=[first_output, OUTPUT]))
+        return [*lab.regret(cells, SimpleNamespace(read=lambda path: OUTPUT.encode())).detail]
+
+    assert checked("convergence NOT achieved after  30 iterations: stopping") == [queue[1]]
+    with pytest.raises(RuntimeError, match="cut short"):
+        checked("iteration #  1")  # as when it is killed for memory
+
+
 _SLOPES = """
 import json, re, subprocess, numpy as np
 from research.espresso.inside.pw import parsed, reference
@@ -109,6 +136,7 @@ one = {
     "positions": [[0, 0, 0], [1.9, 1.7, 0.3], [0.4, 1.1, 1.9]],
 }
 true = pw.run(pw.reference(one, 20, 1.2, 1e-9), ".")
+assert pw.gave_up(pw.printed(pw.reference(one, 6, 9).replace("step = 30", "step = 1"), "."))
 own = dft.label(one, 20, 1.2, dft.Fidelity(12, 1e-5, (3,) * 8))
 print(*(np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in zip(own, true)))
 """

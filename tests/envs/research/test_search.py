@@ -49,6 +49,14 @@ def test_lammps_and_the_grader_agree_and_relaxing_the_starts_earns_a_little():
         assert 0 < submit(env)["score"] < 0.1
 
 
+def test_no_crowd_of_threads_can_starve_the_meter():
+    available("docker")
+    crowd = "[_thread.start_new_thread(time.sleep, (9,)) for _ in range(40)]"
+    with harness.make("research-search-1-train", "docker") as env:
+        assert "at most 32 processes and threads" in env.reset(seed=0)[0]
+        assert "can't start new thread" in sh(env, f"python3 -Sc 'import _thread, time; {crowd}'")
+
+
 @given(st.integers(0, 2**32), st.integers(0, 63))
 @settings(max_examples=15, deadline=None, derandomize=True)
 def test_a_disguise_scales_every_energy_by_its_factor(seed, place):
@@ -98,6 +106,7 @@ JUNK = {
     "words": lambda text: with_atom(text, "ELEMENT x y z"),
     "nan": lambda text: with_atom(text, "ELEMENT nan 0 0"),
     "huge": lambda text: with_atom(text, "ELEMENT 1e200 0 0"),
+    "padded": lambda text: text + " " * lab.MAX_FILE_BYTES,
     "collapsed": lambda text: re.sub(r"-?\d+\.\d+", "0", text),
 }
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _FORCE_UNIT = 25711.03  # meV/Å in a Ry/bohr
 STRESS_WEIGHT = 5  # meV/Å for each kbar
+MAX_OUTPUT_BYTES = 32 << 20  # of all the outputs, since links make huge ones free to hand in
 
 
 class DataSet(Lab):
@@ -88,12 +89,14 @@ def handed_in(structures: Mapping[str, Any], submission: Submission) -> dict[str
         entries = json.loads(_text(submission, "labels.json"))
     except (ValueError, RecursionError):
         entries = {}
-    found = {}
+    found, room = {}, MAX_OUTPUT_BYTES
     for name, structure in structures.items():
         atoms = len(structure["symbols"])
         label = _usable(entries.get(name), atoms) if isinstance(entries, dict) else None
-        if not label and (printed := pw.parsed(_text(submission, f"outputs/{name}.out"))):
-            label = _usable(printed._asdict(), atoms)
+        if not label and room > 0:
+            room -= len(output := _text(submission, f"outputs/{name}.out"))
+            if room >= 0 and (printed := pw.parsed(output)):
+                label = _usable(printed._asdict(), atoms)
         if label:
             found[name] = label
     return found
@@ -131,7 +134,13 @@ def _usable(entry: Any, atoms: int) -> "Label | None":
 
 @functools.lru_cache(maxsize=128)  # a rehearsal grades several solvers on one instance
 def _calculated(given: str) -> "Label | None":
+    """The true label, or None if this input has none."""
     from . import pw
 
     with tempfile.TemporaryDirectory() as folder:
-        return pw.run(given, folder)
+        output = pw.printed(given, folder)
+    # An agent can leave the sandbox short of memory. If a killed run passed the turn to the next
+    # structure, only the small ones would be checked.
+    if not (true := pw.parsed(output)) and not pw.gave_up(output):
+        raise RuntimeError("pw.x was cut short")
+    return true

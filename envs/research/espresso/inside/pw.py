@@ -76,12 +76,22 @@ def _fortran(value: Any) -> str:
 
 def run(given: str, folder: str) -> Label | None:
     """The result of this input, or None if pw.x gave none. `folder` takes its scratch files."""
+    return parsed(printed(given, folder))
+
+
+def printed(given: str, folder: str) -> str:
+    """All that pw.x prints for this input."""
     # Open MPI loads what a file under HOME names, and the agent may have written one.
     env = os.environ | {"HOME": folder, "TMPDIR": folder, "OMP_NUM_THREADS": "1"}
     done = subprocess.run(
         ["/usr/bin/pw.x"], input=given, cwd=folder, env=env, capture_output=True, text=True
     )
-    return parsed(done.stdout)
+    return done.stdout
+
+
+def gave_up(output: str) -> bool:
+    """Whether pw.x itself says that it cannot do this input. One that is killed says nothing."""
+    return "convergence NOT achieved" in output or "Error in routine" in output
 
 
 def parsed(output: str) -> Label | None:

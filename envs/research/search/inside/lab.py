@@ -10,6 +10,7 @@ from harness import Submission
 from ...inside.lab import Lab, Unusable
 from ...inside.scale import Regret
 
+MAX_FILE_BYTES = 1 << 20  # links make huge files free to hand in, and they are slow to parse
 _EXAMPLE = """\
 # Relaxes every starting structure, and hands it in: lmp -in relax.in
 variable name index {names}
@@ -76,7 +77,9 @@ def regret(lab: Particles, submission: Submission) -> Regret:
     for name, (particle, _, idle, best) in lab.entries().items():
         found = idle
         try:
-            text = submission.read(f"results/{name}.xyz").decode(errors="replace")
+            if len(content := submission.read(f"results/{name}.xyz")) > MAX_FILE_BYTES:
+                raise ValueError(f"it is over {MAX_FILE_BYTES >> 20} MiB")
+            text = content.decode(errors="replace")
             found = min(idle, energy(particle, from_xyz(text, particle)))
         except OSError:
             problems.append(f"results/{name}.xyz is missing or cannot be read")
