@@ -23,6 +23,10 @@ _BUILDKIT = re.compile(
     r"(?im)^[ \t]*(?:(?:RUN|COPY)\b[^\n]*?(?<!<)(<<)-?['\"]?[A-Z]\w*['\"]?(?:[^\n]*[^\\\n])?$"
     r"|(?:RUN|COPY|ADD)[ \t]+(?:--\S+[ \t]+)*?(--(?:mount|chmod|link|network|parents|exclude)))"
 )
+# BuildKit takes its destination for a folder. The classic builder wants a slash at the end.
+_COPY_OF_SEVERAL = re.compile(
+    r"(?im)^([ \t]*(?:COPY|ADD)(?:[ \t]+--\S+)*+(?:[ \t]+[^\s\"\\]+){3,})(?<!/)[ \t]*$"
+)
 # {the commands that installers.sh is to stand in for: the sign that a script needs that}
 _INSTALLS = {
     "apt apt-get": r"\bapt(-get)?\s[^\n]*\b(install|update)\b",
@@ -85,7 +89,7 @@ def of_dockerfile(
         what = "a heredoc" if found[1] else found[2]
         raise Unsupported(f"Its {path.name} uses {what}, which only BuildKit can build.")
     build = Build(
-        dockerfile=text,
+        dockerfile=_COPY_OF_SEVERAL.sub(r"\1/", text),
         origin=str(path),
         context=context,
         arguments=tuple(sorted(arguments.items())),

@@ -168,3 +168,9 @@ def test_only_finite_numbers_are_rewards(rewards):
     else:
         with pytest.raises(ValueError, match=r"reward|finite"):
             grader.parse("reward.json", data)
+
+
+def test_a_copy_of_several_files_gets_the_slash_that_buildkit_does_without(tmp_path):
+    same = BASE + "COPY a b c/\nCOPY --chown=1 a b\n"
+    task = load(tmp_path, others={"environment/Dockerfile": same + "COPY a b .\n"})
+    assert task.build.dockerfile == same + "COPY a b ./\n"
