@@ -58,7 +58,7 @@ family = Family(
     timed=True,
     levels=(
         _level(
-            Anchors(0.768, 0.0191),
+            Anchors(0.768, 0.006),
             sizes=(2, 2, 2, 2),
             counts=(2, 14, 16, 16),  # two runs of pw.x cover the first formula
             cutoff=32,
@@ -66,7 +66,7 @@ family = Family(
             cpu_seconds=4,
         ),
         _level(
-            Anchors(0.894, 0.071),
+            Anchors(0.894, 0.042),
             sizes=(2, 3, 2, 2, 2, 2),
             counts=(10, 20, 35, 60, 100, 175),
             cutoff=32,
@@ -74,7 +74,7 @@ family = Family(
             cpu_seconds=8,
         ),
         _level(
-            Anchors(0.851, 0.11),
+            Anchors(0.851, 0.0835),
             sizes=(2, 3, 3, 3, 2, 2, 2, 2),
             # Each gain in speed brings another formula within reach, so the error has no cliff.
             counts=(20, 30, 45, 70, 110, 170, 255, 400),
