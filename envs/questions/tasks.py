@@ -55,7 +55,8 @@ def task_of(question: schema.Question, file: Path, root: Path) -> Task:
     labels = question.model_dump(include=_LABELS)
     if needs.image or needs.pip:  # which only the agent needs, and so no upload does
         labels["grading_image"] = image
-    skip = [*(f"{file}: {problem.rstrip('.')}." for problem in problems[:1]), *needs.skip[:1]]
+    said = (one if one.endswith("?") else f"{one.rstrip('.')}." for one in problems[:1])
+    skip = [*(f"{file}: {one}" for one in said), *needs.skip[:1]]
     keys = {entry.key: question.place(entry) for entry in question.data_files if entry.key}
     return Task(
         id=question.id,

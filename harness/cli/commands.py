@@ -80,7 +80,8 @@ def list_tasks(
 
     tasks, skip = choice.select(selectors or []), choice.options().skip
     rows = [
-        {"id": t.id, "env": t.env, "image": t.image, "skip": skip(t), "labels": dict(t.labels)}
+        {"id": t.id, "env": t.env, "image": "its own" if t.env == "harbor" else t.image}
+        | {"skip": skip(t), "labels": dict(t.labels)}
         for t in tasks
     ]
     display.show(rows, as_json, display.tasks)

@@ -145,7 +145,8 @@ def _print(reply: dict[str, Any], as_json: bool) -> None:
     if "score" not in reply:
         return typer.echo(f"[{reply['task']}: {reply['steps']} steps taken]", err=True)
     for one in reply["criteria"]:
-        measure = f" is {one['measure']:.4g} {one.get('unit', '')}, and" if "measure" in one else ""
+        unit = f" {one['unit']}" if one.get("unit") else ""
+        measure = f" is {one['measure']:.4g}{unit}, and" if "measure" in one else ""
         print(f"Criterion {one['name']!r}{measure} scores {one['score']:.3g}: {one['reason']}")
     label = f" (unofficial: {reply['unofficial']})" if reply["unofficial"] else ""
     print(f"Score {reply['score']:.3f}{label}. Ending: {reply['ending']}. Run: {reply['run']}")

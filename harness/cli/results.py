@@ -157,9 +157,12 @@ def _episode(row: Row, seeded: bool) -> list[object]:
     star = star_of(row)
     score = row["status"] if row["score"] is None else f"{row['score']:.2f}{star}"
     limit = f"[{row['ending']} limit] " * (row["ending"] in _LIMITS)
-    silent = "[nothing submitted] " * (row["ending"] in ("stopped", "crashed") and not row["score"])
+    stopped = row["ending"] in ("stopped", "crashed") and row["env"] != "harbor"  # takes no answer
+    silent = "[nothing submitted] " * (stopped and not row["score"])
     undecided = "[undecided, counts as 0] " if row["undecided"] else ""
-    measures = "".join(f"[{m['value']:.3g} {m['unit']}] " for m in row["measures"].values())
+    measures = "".join(
+        f"[{m['value']:.3g} {m['unit']}".rstrip() + "] " for m in row["measures"].values()
+    )
     note = undecided + limit + silent + measures + (row["reason"] or "")
     which = [row["task"], row["seed"]] if seeded else [row["task"]]
     return [*which, row["trial"], score, row["steps"], f"{row['seconds']:.1f}", note]

@@ -14,6 +14,7 @@ from harness.tasks.tools import Tool, members, tool
 
 MAX_ACTION_BYTES = 1 << 20
 MAX_ACTION_DEPTH = 32
+_IN_PARTS = "End this part of the task and have it graded. The reply is the next part, if any."
 _FORM = 'An action is a JSON object: {"tool": NAME, "args": {...}}.'
 
 
@@ -48,6 +49,7 @@ class Toolbox:
         self.tools: dict[str, Tool] = {}
         self.on_host: set[str] = set()
         self._verbosity = verbosity or task.verbosity
+        self._parts = task.submit and len(task.stages) > 1
         for item in (*builtins, *task.tools):
             for one in members(item):
                 if self.tools.setdefault(one.__name__, one) is not one:
@@ -58,9 +60,12 @@ class Toolbox:
     def schemas(self, verbosity: str | None = None) -> list[dict[str, Any]]:
         """The two built-in tools are how any task is done, so they are always explained."""
         level = docstrings.level(verbosity, self._verbosity)
-        return [
+        found = [
             schema(one, "brief" if one in (bash, submit) else level) for one in self.tools.values()
         ]
+        if self._parts:
+            found[list(self.tools).index("submit")]["function"]["description"] = _IN_PARTS
+        return found
 
     def parse(self, action: object) -> tuple[Tool, dict[str, Any]]:
         """The tool that an action calls, and its arguments. Raises Malformed otherwise."""

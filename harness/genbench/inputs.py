@@ -144,7 +144,7 @@ def from_cifs(path: Path, scratch: Scratch) -> Found:
         return found
     if _PACKED.search(name):
         raise UsageError(f"Cannot read {path}: {_UNPACK}.")
-    if DATABASE.search(name):
+    if DATABASE.search(name) or _is_ases_json(path):
         return Found([Input(f"{name}#{n}", s) for n, s in enumerate(containers.records(path), 1)])
     if _TABLE.search(name):
         with contextlib.suppress(_NoColumn):  # it may list files
@@ -154,6 +154,14 @@ def from_cifs(path: Path, scratch: Scratch) -> Found:
     )
     files = [Input(name, path)] if alone else _from_list(path, scratch)
     return Found([one for file in files for one in file.separated()])
+
+
+def _is_ases_json(path: Path) -> bool:
+    try:
+        start = _bytes(path, _SNIFFED_BYTES) if path.suffix.lower() == ".json" else b""
+    except ValueError:
+        return False
+    return bool(re.match(rb'\{"\d+": \{\n', start)) and b'"__ndarray__"' in start
 
 
 def _is_structure(path: Path) -> bool:

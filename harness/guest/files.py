@@ -144,8 +144,47 @@ def touched(top: str, moment_ns: int) -> str | None:
     return next((path for path, info in entries if info.st_ctime_ns >= moment_ns), None)
 
 
-def tree(top: str) -> list[tuple[str, int, int]]:
-    """(path, mode, size) of the regular files at or under `top`, cut after MAX_ENTRIES."""
-    entries = [(top, os.lstat(top)), *walk(top)] if os.path.lexists(top) else []
-    found = [(path, i.st_mode, i.st_size) for path, i in entries if stat.S_ISREG(i.st_mode)]
+def make_folders(emptied: list[str], made: list[tuple[str, int]], kept: str) -> None:
+    """Empty some folders of all but the folder `kept`, and make those whose names are free."""
+    for top in emptied:
+        for path, info in reversed(list(walk(top))):
+            if not stat.S_ISDIR(info.st_mode):
+                os.unlink(path)
+            elif not f"{kept}/".startswith(f"{path}/"):
+                os.rmdir(path)
+    for path, mode in made:
+        try:
+            os.makedirs(path)
+        except (FileExistsError, NotADirectoryError):
+            continue
+        os.chmod(path, mode)
+
+
+def make_links(links: list[tuple[str, str]]) -> list[str]:
+    """Gives those that were made: each whose name is free, and which leads to something."""
+    made = []
+    for path, target in links:
+        if os.path.isdir(os.path.dirname(path)) and not os.path.lexists(path):
+            os.symlink(target, path)
+            made.append(path)
+    dangling = {path for path in made if not os.path.exists(path)}
+    for path in dangling:
+        os.unlink(path)
+    return [path for path in made if path not in dangling]
+
+
+def tree(top: str) -> list[tuple[str, int, int | str]]:
+    """(path, mode, size or a link's target) of `top` and of the files, folders and links under it.
+
+    It is cut after MAX_ENTRIES.
+    """
+    if not os.path.lexists(top := os.path.normpath(top)):
+        return []
+    entries = [(top, os.stat(top)), *walk(top)] if os.path.isdir(top) else [(top, os.lstat(top))]
+    found: list[tuple[str, int, int | str]] = []
+    for path, info in entries:
+        if stat.S_ISLNK(mode := info.st_mode):
+            found.append((path, mode, os.readlink(path)))
+        elif stat.S_ISREG(mode) or stat.S_ISDIR(mode):
+            found.append((path, mode, info.st_size if stat.S_ISREG(mode) else 0))
     return found[: MAX_ENTRIES + 1]

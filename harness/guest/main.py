@@ -359,8 +359,17 @@ class Guest:
         return {"path": files.touched(request["path"], self.turn_ns)}, b""
 
     def tree(self, request: Message, blob: bytes) -> Reply:
-        """The path, mode and size of the regular files at or under a path."""
+        """The files, folders and links at or under a path."""
         return {"files": files.tree(os.path.join(self.workdir, request["path"]))}, b""
+
+    def folders(self, request: Message, blob: bytes) -> Reply:
+        """Make room for another sandbox's files."""
+        files.make_folders(request["emptied"], request["made"], self.workdir)
+        return {}, b""
+
+    def links(self, request: Message, blob: bytes) -> Reply:
+        """Make another sandbox's links."""
+        return {"made": files.make_links(request["links"])}, b""
 
     def changes(self, request: Message, blob: bytes) -> Reply:
         """The digest of every file that has changed since the sandbox started."""

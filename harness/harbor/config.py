@@ -1,13 +1,25 @@
 """task.toml, as of Harbor's schema 1.4. Every key is optional, and unknown ones are ignored."""
 
+import difflib
 import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 MAX_BYTES = 1 << 20
+# Harbor's keys that are no field here, and could be taken for a misspelling of one.
+_OTHER_KEYS = {"memory", "storage", "allow_internet", "gpu_types", "start_interval_sec"}
 
 Seconds = Annotated[float, Field(gt=0, lt=1e7)]
 Pause = Annotated[float, Field(ge=0, lt=1e7)]
@@ -163,11 +175,27 @@ class _Solution(_Table):
     env: dict[str, str] = {}
 
 
+class Scale(_Table):
+    """`[metadata.harness]`, which is ours: the rewards that count, and their worst and best."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    reward: Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = []
+    reward_range: tuple[float, float] | None = None
+
+    @model_validator(mode="after")
+    def _has_a_width(self) -> "Scale":
+        if self.reward_range and self.reward_range[0] == self.reward_range[1]:
+            raise ValueError("the two ends of reward_range must differ")
+        return self
+
+
 class Config(_Table):
     """The whole file."""
 
     task: _Package = _Package()
     metadata: dict[str, Any] = {}
+    scale: Scale = Field(default=Scale(), validation_alias=AliasPath("metadata", "harness"))
     agent: Agent = Agent()
     verifier: Verifier = Verifier()
     environment: Environment = Environment()
@@ -177,16 +205,45 @@ class Config(_Table):
     multi_step_reward_strategy: Literal["mean", "final"] = "mean"
 
 
-def read(path: Path) -> Config:
-    """Raises Unsupported, with the place of the fault, if the file is not valid."""
+def table_in(path: Path) -> dict[str, Any]:
+    """Raises Unsupported unless the file is TOML."""
     try:
-        return Config.model_validate(tomllib.loads(text_of(path)))
+        return tomllib.loads(text_of(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise Unsupported(f"Its {path.name} is not valid TOML: {error}.") from None
+
+
+def name_in(table: dict[str, Any]) -> str:
+    """The task's name, which may be sound though the rest is not. Else it is empty."""
+    try:
+        return _Package.model_validate(table.get("task", {})).name
+    except ValidationError:
+        return ""
+
+
+def read(table: dict[str, Any]) -> Config:
+    """Raises Unsupported, with the place of the fault, if the table is not valid."""
+    try:
+        return Config.model_validate(table)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
-        raise Unsupported(f"Its {path.name} has a wrong {place}: {first['msg']}.") from None
+        raise Unsupported(f"Its task.toml has a wrong {place}: {first['msg']}.") from None
+
+
+def misspelt(given: Any, parsed: Any, place: str = "") -> Iterator[tuple[str, str]]:
+    """Each key that is ignored though it is close to a known one, and that one."""
+    if isinstance(given, list) and isinstance(parsed, list):
+        for one, other in zip(given, parsed, strict=True):
+            yield from misspelt(one, other, place)
+    elif isinstance(given, dict) and isinstance(parsed, _Table):
+        known = type(parsed).model_fields.keys() - {"scale"}
+        for key, value in given.items():
+            if key in known:
+                yield from misspelt(value, getattr(parsed, key), f"{place}{key}.")
+            elif key not in _OTHER_KEYS:
+                close = difflib.get_close_matches(key, known, n=1, cutoff=0.75)
+                yield from ((place + key, one) for one in close)
 
 
 def text_of(path: Path) -> str:

@@ -43,6 +43,12 @@ def read(folder: Path, task: Path) -> Files:
     }
 
 
+def check_line_ends(found: Files, script: str) -> None:
+    """Raises Unsupported if that script is among the files, and has Windows line ends."""
+    if script in found and found[script][0].partition(b"\n")[0].endswith(b"\r"):
+        raise Unsupported(f"Its {script} has Windows line ends, with which bash cannot run it.")
+
+
 def _walk(
     folder: Path, task: Path, rules: list[_Rule] | None, above: tuple[Path, ...]
 ) -> Iterator[Path]:

@@ -14,7 +14,7 @@ from harness.harbor.builds import Script
 from harness.harbor.config import Config, Step, Unsupported
 from harness.harbor.inside import grader, toolkits
 from harness.harbor.machines import Machine
-from harness.messages import one_line
+from harness.messages import one_line, say
 from harness.tasks.task import Carried, Collect, Handover, Secret, Stage, Task
 
 MAX_DEPTH = 3  # of a task's folder below the selector
@@ -37,8 +37,14 @@ def _is_question(folder: Path) -> bool:
     return any((folder / name).is_file() for name in ("question.yaml", "question.yml"))
 
 
+def _is_task(folder: Path) -> bool:
+    """One that lacks only its task.toml counts too, so that it is listed as skipped."""
+    signs = ("instruction.md", "steps", "tests/test.sh", "environment/Dockerfile")
+    return (folder / "task.toml").is_file() or sum(os.path.exists(folder / n) for n in signs) > 1
+
+
 def _folders(top: Path, depth: int) -> Iterator[Path]:
-    if (top / "task.toml").is_file() or _is_question(top):
+    if _is_task(top) or _is_question(top):
         yield top
     elif depth:
         for path in sorted(top.iterdir()):
@@ -49,11 +55,21 @@ def _folders(top: Path, depth: int) -> Iterator[Path]:
 def _task(folder: Path) -> Task:
     name, labels = folder.name, {}
     try:
-        settings = config.read(files.within(folder / "task.toml", folder))
-        name, labels = settings.task.name.replace("/", "-") or name, _labels(settings)
+        table = config.table_in(files.within(folder / "task.toml", folder))
+        name = config.name_in(table).replace("/", "-") or name
+        settings = config.read(table)
+        labels = _labels(settings)
+        for key, known in config.misspelt(table, settings):
+            _warn(f"{folder / 'task.toml'}: the key {key} is ignored. Did you mean {known!r}?")
         return replace(_Reader(folder, settings, name).task(), labels=labels)
     except (Unsupported, OSError) as reason:
         return Task(id=name, prompt="", labels=labels, skip=one_line(reason))
+
+
+@functools.cache
+def _warn(text: str) -> None:
+    """Once, however often the task is loaded."""
+    say(text)
 
 
 def _labels(settings: Config) -> dict[str, Any]:
@@ -183,8 +199,8 @@ class _Reader:
             tests |= files.read(folder, self._folder)
         if "test.sh" not in tests and not bundled:
             raise Unsupported("It has no tests/test.sh.")
-        if tests.get("test.sh", (b"",))[0].partition(b"\n")[0].endswith(b"\r"):
-            raise Unsupported("Its test.sh has Windows line ends, with which bash cannot run it.")
+        files.check_line_ends(tests, "test.sh")
+        scale = self._settings.scale
         values = machine.variables | variables.resolved(common.env | own.env)
         script = Script(tests, values, in_image=bool(bundled))
         reference = {
@@ -193,6 +209,7 @@ class _Reader:
             "user": machine.user(own.user or common.user),
             "seconds": (own if "timeout_sec" in own.model_fields_set else common).timeout_sec,
             "shared": not separate,
+            "scale": {"names": scale.reward, "range": scale.reward_range},
         }
         [wanted] = machines.wants_network(machine.config, [own if own.network_mode else common])
         handover = Handover(collect=[self._collect(one) for one in (*common.collect, *own.collect)])

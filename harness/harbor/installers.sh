@@ -12,7 +12,8 @@ _harness_outcome() { # STATUS LOG ARGUMENT...
     if ((status == 0)); then
         rm -f "$note"
     elif [[ -n $HARNESS_FAILED ]]; then
-        { echo "$names:"; grep . "$log" | tail -n 3 | cut -c-200; } >"$note"
+        { echo "$names:"; grep . "$log" | grep -v 'Ignored the following' |
+            sed 's/ (from versions:.*//' | tail -n 3 | cut -c-200; } >"$note"
     fi
     rm -f "$log"
     return "$status"

@@ -9,7 +9,7 @@ from typing import Any
 from harness.errors import Skipped
 from harness.harbor import variables
 from harness.harbor.config import Unsupported
-from harness.harbor.files import Files
+from harness.harbor.files import Files, check_line_ends
 
 _PIECE_BYTES = 300_000  # an action holds two of these in base64, with room to spare
 
@@ -18,6 +18,8 @@ def solve(solutions: Sequence[Files], table: Mapping[str, str], env: Any) -> Non
     """Play the whole episode. `table` is the task's `solution.env`."""
     try:
         values = variables.resolved(table)
+        for files in solutions:
+            check_line_ends(files, "solve.sh")
     except Unsupported as reason:
         raise Skipped(f"Its solution cannot run. {reason}") from None
     shown = variables.public(values) | {"DEBIAN_FRONTEND": "noninteractive"}

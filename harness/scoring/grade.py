@@ -8,7 +8,7 @@ from harness.errors import Undecided
 from harness.guest import frames
 from harness.models.model import Connection
 from harness.sandbox.base import Message, Sandbox
-from harness.scoring import contract, graders, handover, judge, restore
+from harness.scoring import contract, graders, handover, judge, restore, services
 from harness.tasks import preparation
 from harness.tasks.options import JudgeChoice
 from harness.tasks.task import Handover, Task
@@ -67,16 +67,24 @@ def grade(
         facts = _facts(task, trajectory, seen) | {"stage": stage}
         if between.apart:
             with control(between.apart) as own:
-                _carry(between, sandbox, own)
+                left = _carry(between, sandbox, own)
                 facts["workdir"] = preparation.settled(between.apart, own).workdir
-                criteria = _criteria(task, own, trajectory, facts, oracle)
+                criteria = handover.noted(_criteria(task, own, trajectory, facts, oracle), left)
+                ends = services.ended(own)
         else:
             if path := preparation.tampered(sandbox, task):
                 raise Wrecked(f"the agent changed {path}, which the grader depends on")
             clauses += restore.put_back(task, sandbox, control, oracle)
             if clauses and clauses[-1].name == restore.CLAUSE and not clauses[-1].passed:
                 return [], clauses
-            criteria = _criteria(task, sandbox, trajectory, facts, oracle)
+            criteria, ends = _criteria(task, sandbox, trajectory, facts, oracle), []
+        short = any(one.weight and not one.passed for one in criteria)
+        if (
+            short
+            and all(one.passed for one in clauses)
+            and (ends := ends + services.ended(sandbox))
+        ):
+            services.settle(task, ends, oracle)
     except Wrecked as wreck:
         return [], [*clauses, wreck.clause]
     except Undecided:
@@ -89,9 +97,9 @@ def grade(
     return criteria + judge.rule(task, choice, trajectory, connection), clauses
 
 
-def _carry(between: Handover, source: Sandbox, target: Sandbox) -> None:
+def _carry(between: Handover, source: Sandbox, target: Sandbox) -> list[str]:
     try:
-        handover.carry(between, source, target)
+        return handover.carry(between, source, target)
     except OverflowError:
         raise Wrecked(handover.TOO_MUCH) from None
 

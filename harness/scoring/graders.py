@@ -74,7 +74,9 @@ def in_sandbox(task: Task, sandbox: Sandbox, facts: Message, oracle: Oracle) -> 
     killed = not task.root and reply.get("code") in (-signal.SIGKILL, -signal.SIGTERM)
     if killed and not sandbox.ran_out_of_memory():
         raise SandboxError(one_line(f"The grader failed: {reply['detail']}"))
-    if failure := _failure(reply):
+    doubt = next((one for one in reply.get("verdicts", ()) if "scorable" in one), None)
+    asked = doubt["evidence"] if doubt and task.secret.solution else None
+    if failure := _failure(reply) or asked:
         grader = task.secret.grader
         if "file" in reply:
             grader = functools.partial(with_file, reply["file"], grader)
@@ -89,6 +91,8 @@ def in_sandbox(task: Task, sandbox: Sandbox, facts: Message, oracle: Oracle) -> 
             raise Undecided(
                 one_line(f"The grader needs more for this than for the oracle: {failure}")
             )
+        if doubt and not doubt["scorable"]:
+            raise Undecided(one_line(f"The grader could not score this: {failure}"))
     return _criteria(reply)
 
 
@@ -129,21 +133,24 @@ def _criteria(reply: Message) -> list[Criterion]:
     if "failure" in reply:
         raise Ungradable(reply["detail"])
     try:
-        return [Criterion(**verdict) for verdict in reply["verdicts"]]
+        return [Criterion(**verdict) for verdict in reply["verdicts"] if "scorable" not in verdict]
     except ValidationError as error:
         raise SandboxError(one_line(f"The grader gave an invalid verdict: {error}")) from None
+
+
+def for_oracle(task: Task) -> Task:
+    """The task as the oracle plays it to settle a failure. A failure there raises NoOracle."""
+    if task.root and task.deliverables is None:
+        task = replace(task, deliverables=["/"])  # all that the oracle changes is wanted
+    return replace(task, secret=replace(task.secret, solution=None, judged=()))
 
 
 def _try_on_oracle(task: Task, failure: str, oracle: Oracle) -> None:
     """Returns only if the grader works there."""
     if not (solution := task.secret.solution):
         raise NoOracle(one_line(f"The grader failed, and the task has no oracle: {failure}"))
-    if task.root and task.deliverables is None:
-        task = replace(task, deliverables=["/"])  # all that the oracle changes is wanted
     try:
-        played = oracle(
-            replace(task, secret=replace(task.secret, solution=None, judged=())), solution
-        )
+        played = oracle(for_oracle(task), solution)
     except NoOracle:
         raise SandboxError(
             one_line(f"The grader fails on the oracle's work too: {failure}")

@@ -47,6 +47,18 @@ class Verdict:
         self.measure, self.unit = None if measure is None else float(measure), unit
 
 
+class Doubt(Verdict):
+    """No criterion, but a reason to try the grader on the oracle's work, if there is an oracle.
+
+    If it fails there, the episode is an error. Otherwise the other verdicts stand, or, unless they
+    are `scorable`, the episode is undecided.
+    """
+
+    def __init__(self, why: str, *, scorable: bool) -> None:
+        super().__init__("reward", 0, evidence=why, weight=0, raised=not scorable)
+        self.scorable = scorable
+
+
 class Submission:
     """An episode as its grader sees it. Everything here was observed by the harness."""
 

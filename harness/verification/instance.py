@@ -70,6 +70,11 @@ class Instance:
         if row["score"] < task.secret.floor:
             failed = [one_line(step.observation, 200) for step in oracle.steps if step.exit_code]
             why = "; ".join([row["reason"] or "below the floor", *failed[-1:]])
+            if task.secret.handovers and oracle.score:  # its evidence is the tests' output
+                ends = [
+                    str(c.evidence) for c in oracle.score.criteria if c.evidence and not c.passed
+                ]
+                why += f"; the tests' output ends: {one_line(ends[0][-300:])}" if ends else ""
             yield f"the oracle scores {row['score']:.3g} ({why})"
 
     def _mistakes(self, task: Task) -> Iterator[str]:

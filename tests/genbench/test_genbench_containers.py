@@ -13,6 +13,7 @@ import pytest
 
 import harness
 from harness.genbench import containers, evaluate, inputs
+from harness.genbench.inside import texts
 from harness.genbench.inside.parsing import parse
 from support.crystal_helpers import cesium_chloride, cif, column, rock_salt, tables  # noqa: F401
 
@@ -122,6 +123,28 @@ def test_a_damaged_line_costs_only_its_own_row(tmp_path):
     path = saved(tmp_path / "a.jsonl", lines(cdvae) + b"oops\n" + lines(cdvae))
     with containers.Scratch() as scratch:
         assert [one.text()[0] for one in inputs.from_cifs(path, scratch).inputs] == list("{{o{{")
+
+
+def test_a_line_is_one_input_whatever_else_it_holds(tmp_path):
+    text = cif(rock_salt())
+    records = [
+        {"prompt": "make one", "completion": text},
+        {"prompt": text, "completion": "no"},
+        {"id": 3, "mine": text},
+    ]
+    (path := tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
+    first, *others = texts.split(path.read_text())
+    assert parse(first).reduced_formula == "NaCl"
+    assert len(others) == 2
+    for one in others:
+        with pytest.raises(ValueError, match=r"no structure under .*cif.*completion"):
+            parse(one)
+
+
+def test_ases_json_is_read_as_its_database(tmp_path):
+    ase.io.write(path := tmp_path / "a.json", [rock_salt().to_ase_atoms()] * 2)
+    with containers.Scratch() as scratch:
+        assert len(inputs.from_cifs(path, scratch).inputs) == 2
 
 
 def test_an_archive_cannot_reach_outside_its_folder(tmp_path):

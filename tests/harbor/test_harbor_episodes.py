@@ -1,12 +1,17 @@
 """Harbor tasks of our own, played on the real engine."""
 
 import io
+import json
+import math
 import zipfile
+from unittest import mock
 
 import pytest
 
 import harness
-from harness.errors import Unbuildable
+from harness.errors import Unbuildable, Undecided
+from harness.scoring import services
+from harness.verification.instance import Instance
 from support.harbor_tasks import BASE, BASES, REWARD, passes_if, write_task
 from support.helpers import bash, sh, submit
 from support.needs import available
@@ -47,6 +52,7 @@ def test_users_entrypoint_health_check_skills_and_rewards(play):
     toml = """
         verifier = {user = "root", env = {WANTED = "done"}}
         solution.env.WORD = "done"
+        metadata.harness.reward = ["right", "quick"]
         [environment]
         env.COLOUR = "dark red"
         skills_dir = "/app/skills"
@@ -80,7 +86,7 @@ ENTRYPOINT ["sh", "-c", "echo \\"$(whoami) $0\\" >/tmp/started; exec \\"$@\\"", 
     assert ".:\nDockerfile\nskills\n" in seen
     assert "test.sh" not in seen
     score = solved(env)
-    assert score.score == pytest.approx(2.5 / 3)
+    assert score.score == 0.75
     assert {one.name: one.measure for one in score.criteria} == {
         "right": 1,
         "quick": 0.5,
@@ -157,14 +163,81 @@ def test_a_separate_verifier_gets_only_the_artifacts(play):
         verifier.environment_mode = "separate"
         verifier.collect = [{command = "echo saved >/tmp/state"}]
     """
-    found = "$(cat /app/out /tmp/state /logs/artifacts/a; ls /app; ls /tmp/other)"
+    found = "$(cat /app/sub/up /tmp/state /logs/artifacts/a; ls /app /tmp/other -1 | grep -v :)"
     files = {
-        "tests/Dockerfile": BASE + "COPY test.sh /tests/\n",
-        "tests/test.sh": passes_if(f'[[ $(echo {found}) == "done saved a out" ]]'),
+        "tests/Dockerfile": BASE + "COPY test.sh /tests/\nCOPY test.sh /app/expected\n",
+        "tests/test.sh": passes_if(f'[[ $(echo {found}) == "done saved a empty here out sub" ]]'),
     }
     env = play(toml, files)
-    bash(env, "echo a >/logs/artifacts/a; touch /tmp/other x.tmp; ln -s /tests/test.sh link")
+    work = (
+        "echo a >/logs/artifacts/a; touch /tmp/other x.tmp; mkdir sub empty; ln -s . here;"
+        "ln -s ../here/out sub/up; ln -s /tests/test.sh a; ln -s expected b;"
+        "ln -s ../tests/test.sh c; ln -s here/../tests/test.sh d"
+    )
+    bash(env, work)
     assert solved(env).score == 1
+    env.reset()
+    bash(env, "touch out; ln -s /app/out whole")
+    assert "links that did not reach the grader: /app/whole" in graded(env).criteria[0].reason
+
+
+def test_a_missing_command_is_an_error_unless_the_agent_was_to_provide_it(play):
+    made = {"solution/solve.sh": "cp /bin/true /usr/local/bin/check"}
+    env = play(files={"tests/test.sh": passes_if("check")} | made)
+    assert graded(env).score == 0
+    env = play(files={"tests/test.sh": passes_if("absent")})
+    with pytest.raises(harness.SandboxError, match=r"work too.*absent: command not found"):
+        submit(env)
+
+
+def test_verify_shows_the_output_of_tests_that_fail_the_oracle(play):
+    env = play(files={"tests/test.sh": f"echo wanted 42; echo 0 >{REWARD}"})
+    solved(env)
+    [problem] = Instance(env, "task", 0, {})._oracle(env.task, env.trajectory)
+    assert "the tests' output ends: wanted 42" in problem
+
+
+def test_rewards_that_the_task_does_not_explain_are_tried_on_the_oracle(play):
+    def task(oracles):
+        return {
+            "tests/test.sh": f"cp out /logs/verifier/reward.json  # such as {oracles}",
+            "solution/solve.sh": f"echo '{oracles}' >out",
+        }
+
+    env = play(files=task('{"a": 1, "b": 1}'))
+    bash(env, """echo '{"a": 1, "b": 0}' >out""")
+    assert graded(env).score == 0.5
+    env.reset()
+    bash(env, """echo '{"reward": 20}' >out""")
+    with pytest.raises(Undecided, match="reward_range"):  # which counts as 0
+        submit(env)
+    env = play(files=task('{"passed": 1, "failed": 0}'))
+    bash(env, """echo '{"passed": 1, "failed": 1}' >out""")
+    with pytest.raises(harness.SandboxError, match=r"oracle's work too.*none is named reward"):
+        submit(env)
+    assert not env.trajectory.undecided
+
+
+def test_a_service_that_ends_is_an_error_unless_the_agent_ended_it(play, docker_api):
+    """It ends when it is told to, so that nothing here is a race."""
+    told = 'import socket; socket.create_server(("", 8123)).accept(); exit("gone")'
+    service = {"image": "example.invalid/base:1", "command": ["python3", "-c", told]}
+    files = {"environment/docker-compose.yaml": json.dumps({"services": {"db": service}})}
+    tell = "for i in {1..600}; do : >/dev/tcp/127.0.0.1/8123 && break; sleep 0.05; done"
+
+    env = play(files=files)
+    bash(env, tell)
+    docker_api.wait(env.trajectory.sandbox["containers"]["db"], timeout=60)
+    with mock.patch.object(services, "MAX_LIFE_SECONDS", math.inf):
+        assert graded(env).score == 0
+
+    # The health check ends it, in the oracle's episode too.
+    check = f"environment.healthcheck.command = '{tell}'"
+    env = play(check, files | {"solution/solve.sh": "curl -s db:8123 >out"})
+    docker_api.wait(env.trajectory.sandbox["containers"]["db"], timeout=60)
+    with pytest.raises(harness.SandboxError, match="The service db ended with 1: gone"):
+        submit(env)
+    assert not env.trajectory.undecided
 
 
 STEPS = """
@@ -191,6 +264,7 @@ STEP_FILES = {
 def test_steps_are_graded_in_turn_in_one_sandbox(play):
     env = play(STEPS, STEP_FILES)
     assert env.trajectory.prompt == "Write first."
+    assert "the next part" in env.trajectory.tools[-1]["function"]["description"]
     bash(env, "echo 0.5 >first")
     text, reward, done, cut, _ = env.step({"tool": "submit"})
     assert (text.splitlines()[-1], reward, done, cut) == ("Write second.", 0, False, False)

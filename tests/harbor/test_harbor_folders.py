@@ -9,11 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
+from harness.errors import Skipped
 from harness.harbor import files, variables
-from harness.harbor.inside import grader
+from harness.harbor.inside import rewards
 from harness.sandbox.images import foreign
+from harness.scoring import formula, handover
 from harness.tasks import catalog
 from harness.tasks.hashing import content_hash, problem_hashes
+from harness.trajectory import Criterion
 from support.harbor_tasks import BASE, write_task
 from support.helpers import question
 
@@ -68,6 +71,9 @@ def test_a_question_with_a_task_toml_stays_a_question(tmp_path):
         ('steps = [{name = "a"}]', {}, "no folder steps/a"),
         ('steps = [{name = "../a"}]', {}, "wrong steps.0.name"),
         ('verifier.collect = [{command = "x", service = "db"}]', {}, "service db"),
+        ("metadata.harness.reward_range = [1, 1]", {}, "must differ"),
+        ("metadata.harness.rewards = 'a'", {}, "wrong metadata.harness.rewards"),
+        ("", {"task.toml": None}, "no task.toml"),
         ("", {"instruction.md": None}, "no instruction.md"),
         ("", {"tests/test.sh": None}, "no tests/test.sh"),
         ("", {"environment/Dockerfile": None}, "no environment/Dockerfile"),
@@ -161,13 +167,62 @@ def test_harborignore_agrees_with_git(tmp_path):
 
 
 @given(st.dictionaries(st.text(), st.floats() | st.integers(-9, 9) | st.text(), max_size=3))
-def test_only_finite_numbers_are_rewards(rewards):
-    data = json.dumps(rewards).encode()
-    if rewards and all(not isinstance(v, str) and math.isfinite(v) for v in rewards.values()):
-        assert grader.parse("reward.json", data) == rewards
+def test_only_finite_numbers_are_rewards(given):
+    data = json.dumps(given).encode()
+    if given and all(not isinstance(v, str) and math.isfinite(v) for v in given.values()):
+        assert rewards.parse("reward.json", data) == given
     else:
         with pytest.raises(ValueError, match=r"reward|finite"):
-            grader.parse("reward.json", data)
+            rewards.parse("reward.json", data)
+
+
+@pytest.mark.parametrize(
+    ("table", "given", "score", "asks_the_oracle"),
+    [
+        ("", {"count": 7, "reward": 0.25}, 0.25, False),
+        ("", {"reward": -1}, 0, True),
+        ("", {"reward": 20}, None, True),
+        ("", {"accuracy": 0, "mae": 4.21}, None, True),
+        ("", {"a": 1, "b": 0}, 0.5, True),
+        ("", {"a": 1, "b": 1}, 1, True),
+        ("reward_range = [0, 100]", {"reward": 20}, 0.2, False),
+        ("reward = 'accuracy'", {"mae": 4.21, "accuracy": 0}, 0, False),
+        ("reward = 'mae', reward_range = [4, 0]", {"mae": 1, "reward": 1}, 0.75, False),
+    ],
+)
+def test_a_reward_is_scored_as_its_task_says(tmp_path, table, given, score, asks_the_oracle):
+    scale = load(tmp_path, f"metadata.harness = {{{table}}}").secret.reference[0]["scale"]
+    found = [vars(one) for one in rewards.verdicts(given, scale["names"], scale["range"])]
+    scorable = all(one.get("scorable", True) for one in found)
+    total = formula.combine([Criterion(**one) for one in found], []).score
+    assert (total if scorable else None) == score
+    assert any(one["raised"] or "scorable" in one for one in found) == asks_the_oracle
+
+
+def test_a_link_crosses_only_if_it_cannot_lead_out():
+    within = ["x", "./x/", ".", "..", "../y/z"]
+    for target in [*within, "/app/x", "../..", "../../app/x", "x/..", "../x/../.."]:
+        assert handover.stays_within("/app", "/app/sub/link", target) == (target in within)
+
+
+def test_windows_line_ends_in_the_solution_skip_the_oracle(tmp_path):
+    task = load(tmp_path, others={"solution/solve.sh": "#!/bin/bash\r\ntrue\r\n"})
+    assert task.skip is None
+    with pytest.raises(Skipped, match=r"solve\.sh has Windows line ends"):
+        task.secret.solution(None)
+
+
+def test_a_misspelt_key_is_named_and_a_wrong_value_keeps_the_id(tmp_path, capsys):
+    toml = """
+        schema_version = "1.4"
+        environment = {memory = "1G", gpu_types = ["a"]}
+        verifier = {enviroment_mode = "separate", collect = [{command = "x", timeout_secs = 1}]}
+    """
+    assert load(tmp_path / "a", toml).skip is None
+    first, second = capsys.readouterr().err.splitlines()
+    assert "verifier.enviroment_mode is ignored. Did you mean 'environment_mode'?" in first
+    assert "verifier.collect.timeout_secs" in second
+    assert load(tmp_path / "b", 'task.name = "me/x"\nagent.timeout_sec = "long"').id == "me-x"
 
 
 def test_a_copy_of_several_files_gets_the_slash_that_buildkit_does_without(tmp_path):

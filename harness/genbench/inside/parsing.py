@@ -30,7 +30,7 @@ def parse(text: str) -> Structure:
         raise ValueError("it is empty")
     if len(text) > MAX_BYTES:
         raise ValueError(f"it is over {MAX_BYTES >> 20} MiB")
-    text, *more = texts.split(text)
+    text, *more = texts.split(text, is_line=True)
     if more:
         raise ValueError(f"it holds {len(more) + 1} structures, where one is expected")
     readers = {"CIF": cif.read, "POSCAR": _from_poscar, "XYZ": _from_xyz, "JSON": _from_json}
@@ -48,6 +48,8 @@ def parse(text: str) -> Structure:
         raise
     except Exception as error:  # the parsers raise nearly every kind
         detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        if kind == "JSON" and detail == "it lacks 'lattice'":
+            detail += f", and has no structure under {', '.join(texts.WRAPPERS)}"
         raise ValueError(f"it cannot be read as {kind}: {' '.join(detail.split())[:300]}") from None
     _check_size(structure)
     return structure

@@ -21,7 +21,8 @@ _FENCE = re.compile(r"^[ \t]*(?:```|~~~)[`~]*[ \t]*[\w.+-]*[ \t]*$\n?", re.M)
 _JSON_SIGN = r"""["'](lattice(_vectors)?|frac_coords|poscar)["']\s*:|_cell_length_a"""
 _CELLS = {"lattice", "lattice_vectors", "lengths"}
 # The keys under which a record keeps its structure, and a document its records.
-_WRAPPERS = ("structure", "LeMatStructs", "cif_string", "cif", "poscar", "attributes")
+_REPLIES = ("completion", "response", "generated_text")  # of a language model
+WRAPPERS = ("structure", "LeMatStructs", "cif_string", "cif", "poscar", "attributes", *_REPLIES)
 _LISTS = ("structures", "entries", "data", "samples", "crystals")
 _DECIMAL = re.compile(r"[-+]?\d*\.?\d*")
 
@@ -67,12 +68,12 @@ def _is_crystal(text: str) -> bool:
     return kind == "POSCAR" or bool(kind and re.search(signs[kind], text, re.M | re.I))
 
 
-def split(text: str) -> list[str]:
-    """A tidy text's structures, sound or not. There is at least one."""
-    return [one for part in _unfenced(text) for one in _split(part)]
+def split(text: str, is_line: bool = False) -> list[str]:
+    """A tidy text's structures, sound or not. There is at least one. A line is one of a file's."""
+    return [one for part in _unfenced(text) for one in _split(part, is_line)]
 
 
-def _split(text: str) -> list[str]:
+def _split(text: str, is_line: bool) -> list[str]:
     match format_of(text):
         case "CIF":
             # A block of notes, such as a paper's authors, is no structure.
@@ -86,7 +87,7 @@ def _split(text: str) -> list[str]:
             heads = POSCAR_HEAD.finditer(text)
             found = _cut(text, [text.rfind("\n", 0, max(one.start() - 1, 0)) + 1 for one in heads])
         case "JSON":
-            found = _json_items(text)
+            found = _json_items(text, is_line)
         case _:
             found = []
     return found or [text]
@@ -107,21 +108,21 @@ def _block_starts(text: str) -> list[int]:
     return starts
 
 
-def _json_items(text: str) -> list[str]:
+def _json_items(text: str, is_line: bool) -> list[str]:
     """Those of a document, or of each of its lines."""
     try:
-        items = _unwrapped(json.loads(text))
+        items = _unwrapped(json.loads(text), is_line)
     except (ValueError, RecursionError):
         lines = [line for line in text.split("\n") if line.strip()]
         # A damaged line gets its row, but one damaged document is not cut into its lines.
         records = sum(line.startswith("{") and line.rstrip().endswith("}") for line in lines)
         if len(lines) < 2 or not (2 * records > len(lines) or all(x[0] == "{" for x in lines)):
             return []
-        return [one for line in lines for one in _json_items(line) or [line]]
+        return [one for line in lines for one in _json_items(line, is_line=True) or [line]]
     return [tidy(one) if isinstance(one, str) else json.dumps(one) for one in items]
 
 
-def _unwrapped(value: Any) -> list[Any]:
+def _unwrapped(value: Any, is_line: bool = False) -> list[Any]:
     """The structures in a list, in a record with other fields, or in a mapping from names."""
     if isinstance(value, list):
         return [_own(one) for one in value]
@@ -131,7 +132,9 @@ def _unwrapped(value: Any) -> list[Any]:
         if isinstance(value.get(key), list):
             return _unwrapped(value[key])
     named = [_own(one) for one in value.values()]
-    return named if any(map(_looks_whole, named)) else [value]
+    # A line is one sample, and so is a model's reply. Their other fields are no failed samples.
+    is_record = is_line or any(key in value for key in _REPLIES)
+    return named if named and (all if is_record else any)(map(_looks_whole, named)) else [value]
 
 
 def _own(record: Any) -> Any:
@@ -139,7 +142,7 @@ def _own(record: Any) -> Any:
     if not isinstance(record, dict) or {"lattice", "sites"} <= record.keys():
         return record
     keys = {key.lower(): key for key in record}
-    held = (record[keys[key]] for key in map(str.lower, _WRAPPERS) if key in keys)
+    held = (record[keys[key]] for key in map(str.lower, WRAPPERS) if key in keys)
     return next(filter(_looks_whole, held), record)
 
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
-import math
 import os
 import re
 import shutil
@@ -13,16 +11,24 @@ import subprocess
 from typing import Any
 
 from harness.guest import copies, files, processes
-from harness.harbor.inside import turns
+from harness.harbor.inside import rewards, turns
 from harness.tasks.grading import Submission, Verdict
 
 _HOME, _LOGS, _TESTS = "/opt/harness", "/logs/verifier", "/tests"
 _OUTPUT, _FAILED = f"{_LOGS}/test-stdout.txt", f"{_HOME}/failed"
-_MAX_REWARD_BYTES, _MAX_REWARDS, _MAX_OUTPUT_BYTES, _SHOWN_BYTES = 1 << 16, 100, 8 << 20, 3000
-_OFFLINE = re.compile(
-    r"Could not resolve|Temporary failure (in name resolution|resolving)|EAI_AGAIN"
-    r"|Network is unreachable|Network connectivity is disabled"
-)
+_MAX_REWARD_BYTES, _MAX_OUTPUT_BYTES, _SHOWN_BYTES = 1 << 16, 8 << 20, 3000
+# {what may have kept the tests from working: its sign in their output}
+_SIGNS = {
+    "need the network": re.compile(
+        r"Could not resolve|Temporary failure (in name resolution|resolving)|EAI_AGAIN"
+        r"|Network is unreachable|Network connectivity is disabled"
+    ),
+    "lack a program or a module": re.compile(
+        r"command not found|: \d+: \S+: not found|No module named|Cannot find module"
+        r"|bad interpreter|required file not found|error while loading shared libraries"
+        r"|(\.sh: line \d+|env): \S+: No such file"
+    ),
+}
 
 
 def grade(submission: Submission, reference: list[dict[str, Any]]) -> list[Verdict]:
@@ -37,7 +43,7 @@ def grade(submission: Submission, reference: list[dict[str, Any]]) -> list[Verdi
         in_time = _run(tests, submission.workdir)
         output = _output()
         problem = _failed_install() or (None if in_time else "the tests ran out of time")
-        verdicts = [_failure(problem, output)] if problem else _verdicts(output)
+        verdicts = [_failure(problem, output)] if problem else _verdicts(output, tests["scale"])
     except turns.Tampered as where:
         reason = f"a process of the agent's changed {where} while the tests ran"
         verdicts = [Verdict("reward", 0, reason)]
@@ -138,36 +144,24 @@ def _failure(problem: str, output: str) -> Verdict:
     return Verdict("reward", 0, "the tests gave no reward for this work", evidence, raised=True)
 
 
-def parse(name: str, data: bytes) -> dict[str, float]:
-    """A reward file's numbers by name. Raises ValueError unless there are some, all finite."""
-    found = json.loads(data) if name.endswith(".json") else {"reward": float(data)}
-    if not (isinstance(found, dict) and 0 < len(found) <= _MAX_REWARDS):
-        raise ValueError(f"it must name from 1 to {_MAX_REWARDS} rewards")
-    for value in found.values():
-        if not (isinstance(value, int | float) and abs(value) < math.inf):
-            raise ValueError(f"{value!r:.50} is not a finite number")
-    return {key: float(value) for key, value in found.items()}
-
-
-def _verdicts(output: str) -> list[Verdict]:
-    """`reward` alone counts if it is there, and otherwise all count alike."""
+def _verdicts(output: str, scale: dict[str, Any]) -> list[Verdict]:
     if not (written := _rewards()):
         return [_failure("the tests wrote no reward file", output)]
     name, data = next(iter(written.items()))
     try:
-        rewards = parse(name, data)
+        verdicts = rewards.verdicts(rewards.parse(name, data), scale["names"], scale["range"])
     except (ValueError, OverflowError, RecursionError) as error:
         return [_failure(f"{name} is malformed: {error}", output)]
-    verdicts: list[Verdict] = []
-    for key, value in rewards.items():
-        weight, score = key == "reward" or "reward" not in rewards, min(1.0, max(0.0, value))
-        reason, shown = f"the tests gave {value:g}", None if verdicts else output[-_SHOWN_BYTES:]
-        verdicts.append(Verdict(key, score, reason, shown, weight=weight, measure=value))
-    if any(one.weight and one.score < 1 for one in verdicts) and (line := _offline(output)):
-        verdicts[0].raised, verdicts[0].evidence = True, f"the tests need the network: {line}"
+    first = verdicts[0]
+    if any(one.weight and one.score < 1 for one in verdicts) and (sign := _sign(output)):
+        first.raised, first.evidence = True, sign
+    first.evidence = first.evidence or output[-_SHOWN_BYTES:]
     return verdicts
 
 
-def _offline(output: str) -> str | None:
-    lines = output.splitlines()
-    return next((line[-300:] for line in lines if _OFFLINE.search(line)), None)
+def _sign(output: str) -> str | None:
+    for line in output.splitlines():
+        for what, sign in _SIGNS.items():
+            if sign.search(line := line[-2000:]):
+                return f"the tests {what}: {line[-300:]}"
+    return None

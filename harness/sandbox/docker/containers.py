@@ -4,10 +4,12 @@ So they need no bridge, they are as offline as the sandbox is, and each is reach
 """
 
 import contextlib
+import stat
 import tarfile
 import tempfile
 import time
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -22,6 +24,12 @@ from harness.sandbox.images import foreign
 _POLL_SECONDS = 0.05
 _CHECK_SECONDS = 30  # for one health check
 _PAUSE_SECONDS = 0.3  # between two
+
+
+class Ended(SandboxError):
+    """A service has stopped, `seconds` after its start."""
+
+    seconds = 0.0
 
 
 def start(
@@ -57,11 +65,27 @@ def wait(api: docker.APIClient, one: Container, name: str, image: str) -> None:
             if time.monotonic() > deadline:
                 break
             time.sleep(_PAUSE_SECONDS)
-        if state["Running"] or state["ExitCode"] or not one.finishes:
-            ended = f"ended with {state['ExitCode']}"
-            how = f"was not ready in {one.seconds:g} s" if state["Running"] else ended
-            log = api.logs(name, tail=8).decode(errors="replace")
-            raise SandboxError(one_line(f"The service {one.name} {how}: {log}"))
+        if state["Running"]:
+            raise SandboxError(_report(api, one, name, f"was not ready in {one.seconds:g} s"))
+    if end := ended(api, one, name):
+        raise end
+
+
+def ended(api: docker.APIClient, one: Container, name: str) -> Ended | None:
+    """How the container ended. None if it runs, or is a job that has succeeded."""
+    with engine.failing_as(f"watch the service {one.name}"):
+        state = api.inspect_container(name)["State"]
+        if state["Running"] or (one.finishes and not state["ExitCode"]):
+            return None
+        end = Ended(_report(api, one, name, f"ended with {state['ExitCode']}"))
+    born, died = (datetime.fromisoformat(state[key]) for key in ("StartedAt", "FinishedAt"))
+    end.seconds = max(0, (died - born).total_seconds())
+    return end
+
+
+def _report(api: docker.APIClient, one: Container, name: str, how: str) -> str:
+    log = api.logs(name, tail=8).decode(errors="replace")
+    return one_line(f"The service {one.name} {how}: {log.strip() or 'it printed nothing'}")
 
 
 def run(api: docker.APIClient, name: str, script: str, user: str | None, seconds: float) -> bool:
@@ -76,10 +100,13 @@ def run(api: docker.APIClient, name: str, script: str, user: str | None, seconds
     return False
 
 
-def files(
+def tree(
     api: docker.APIClient, name: str, path: str, limit: int
-) -> Iterator[tuple[str, int, bytes]]:
-    """(path, mode, contents) of each regular file at or under `path`. OverflowError if too much."""
+) -> Iterator[tuple[str, int, bytes | str]]:
+    """What is at or under `path`: each path and mode, with a file's contents or a link's target.
+
+    Raises OverflowError if it is over `limit` bytes.
+    """
     with tempfile.TemporaryFile() as file, engine.failing_as(f"copy {path} from a service"):
         try:
             chunks, _ = api.get_archive(name, path)
@@ -91,8 +118,12 @@ def files(
         file.seek(0)
         with tarfile.open(fileobj=file) as archive:
             for member in archive:
-                if member.isfile() and (data := archive.extractfile(member)):
-                    yield str(PurePosixPath(path).parent / member.name), member.mode, data.read()
+                place = str(PurePosixPath(path).parent / member.name)
+                if member.isdir() or member.issym():
+                    kind = stat.S_IFDIR if member.isdir() else stat.S_IFLNK
+                    yield place, kind | member.mode & 0o777, member.linkname
+                elif data := archive.extractfile(member):
+                    yield place, stat.S_IFREG | member.mode & 0o777, data.read()
 
 
 def remove(api: docker.APIClient, name: str) -> None:
