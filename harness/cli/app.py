@@ -30,6 +30,10 @@ Sandbox = Annotated[str, Option(help="auto, docker or embedded.")]
 Workers = Annotated[
     int | None, Option(min=1, max=1024, help="Episodes at once; two a core if unset.")
 ]
+InFlight = Annotated[
+    int | None,
+    Option(min=1, max=1024, help="Episodes at once; if unset, up to 64 while they await a model."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from harness.cli.app import Json, Sandbox, SomeSelectors, Workers, app, grouped_options
+from harness.cli.app import InFlight, Json, Sandbox, SomeSelectors, Workers, app, grouped_options
 from harness.cli.task_options import TaskOptions
 from harness.errors import UsageError
 from harness.messages import counted, say
@@ -122,7 +122,7 @@ def evaluate(
         str | None,
         Option(metavar="0-99", help="Play each generated task at a range or a list of seeds."),
     ] = None,
-    workers: Workers = None,
+    workers: InFlight = None,
     max_cost: Annotated[
         float | None, Option(metavar="USD", help="Stop once the run has cost this much.")
     ] = None,

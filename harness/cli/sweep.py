@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from harness.cli.app import Workers, app, grouped_options
+from harness.cli.app import InFlight, app, grouped_options
 from harness.cli.runs import ReportOptions, follow
 from harness.errors import UsageError
 from harness.messages import say
@@ -23,7 +23,7 @@ def sweep(
         Path | None, Option(help="The sweep's folder. An earlier sweep there resumes.")
     ] = None,
     sandbox: Annotated[str | None, Option(help="In place of the file's.")] = None,
-    workers: Workers = None,
+    workers: InFlight = None,
     max_cost: Annotated[
         float | None, Option(metavar="USD", help="For all cells together, in place of the file's.")
     ] = None,

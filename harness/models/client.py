@@ -19,6 +19,7 @@ from harness.errors import ModelError, Undecided, UsageError
 from harness.models import quirks
 from harness.models.provider import Endpoint, Refused, Request
 from harness.models.quirks import Json
+from harness.models.slow_start import FEW
 from harness.models.throttle import throttle_for
 from harness.trajectory import ModelCall
 
@@ -157,6 +158,7 @@ class _Call:
         self._throttle, self._shared = throttle_for(request.endpoint), _SHARED_REFUSALS
         self._answered = self._throttle.answered
         self._wasted = 0.0  # what the replies that broke off have cost
+        self._crowded = False  # whether a try was one of many
 
     def send(self, route: Json) -> ModelCall:
         """If the request is turned down, its plainer forms are tried. The first error is raised."""
@@ -180,7 +182,9 @@ class _Call:
             with self._throttle.place():
                 started, reply = time.time(), _Reply()
                 try:
-                    self._try(arguments, reply)
+                    with self._throttle.sending(self._timeout) as sent:
+                        self._crowded |= sent.crowd > FEW
+                        self._try(arguments, reply)
                     quirks.check_whole(reply.response, reply.raw)
                     self._throttle.on_answer()
                     return self._finished(arguments, reply, started)
@@ -197,6 +201,8 @@ class _Call:
         if not (passing and self._waits and self._seconds_left > 0):
             if quirks.is_malformed_call(reply.response, reply.raw):
                 raise Undecided(f"The model keeps writing broken calls. {problem}") from None
+            if passing and self._crowded and quirks.is_timeout(error):
+                problem.args = (f"{problem} If the server queues calls, pass fewer --workers.",)
             raise problem from None
         wait = (self._waits[0] if shared else self._waits.pop(0)) * random.uniform(1, 1.25)
         if asked := quirks.retry_after(error):
@@ -207,7 +213,7 @@ class _Call:
 
     def _tell_throttle(self, error: Exception) -> bool:
         """Whether it is a rate limit that we have run into together: others got an answer."""
-        if isinstance(error, TimeoutError) or quirks.status_of(error) == 408:
+        if quirks.is_timeout(error):
             self._throttle.on_timeout()
         if not quirks.is_rate_limit(error):
             return False

@@ -141,8 +141,13 @@ def may_pass(error: Exception) -> bool:
 
 
 def is_rate_limit(error: Exception) -> bool:
-    """Whether the provider has too many requests. Anthropic says so with 529 too."""
-    return status_of(error) in (429, 529)
+    """Whether the provider has too many requests. Anthropic says 529, and local servers 503."""
+    return status_of(error) in (429, 503, 529)
+
+
+def is_timeout(error: Exception) -> bool:
+    """Whether we, the server or a proxy in front of it gave up waiting."""
+    return isinstance(error, TimeoutError) or status_of(error) in (408, 504)
 
 
 def retry_after(error: Exception) -> float:

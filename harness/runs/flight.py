@@ -76,7 +76,8 @@ class Flight:
         self.slots, self.budget, self.stop = computing or slots, budget, stop
         self.turns = _Turns(computing or (math.inf if chosen else slots), stop)
         self.usual = max(_LEAST_DEFAULT, 4 * self.slots)  # the most in flight, if none is chosen
-        self._elastic, self._memory_mb = not chosen, _MEMORY_SHARE * machine.memory_mb()
+        self.throttles: set[throttle.Throttle] = set()  # held, so that what they learn lasts
+        self.elastic, self._memory_mb = not chosen, _MEMORY_SHARE * machine.memory_mb()
         self._seats: set[Seat] = set()
         self._waiting = 0  # of the seats, for a model
         self._changed = threading.Condition()
@@ -95,7 +96,7 @@ class Flight:
             return True
         if not self.budget.covers(count + 1, steps):
             return False
-        return not self._elastic or (
+        return not self.elastic or (
             count - self._waiting < self.slots
             and megabytes + sum(seat.megabytes for seat in self._seats) <= self._memory_mb
             and machine.free_mb() >= megabytes + self.slots * machine.SANDBOX_MB
@@ -148,6 +149,8 @@ class Seat:
         """Makes a call if the budget allows it. Meanwhile the episode counts as waiting."""
         flight, in_step = self._flight, threading.get_ident() in self._computing
         token = throttle.unwanted.set(flight.stop)
+        slowly = throttle.starts_slowly.set(flight.elastic)
+        flight.throttles.add(throttle.throttle_for(request.endpoint))
         flight.count_calls(self, 1)
         if in_step:  # the judge or the tool model
             flight.turns.give()
@@ -163,6 +166,7 @@ class Seat:
                 flight.turns.take(wait=False)  # a tool may hold a lock too
             flight.count_calls(self, -1)
             throttle.unwanted.reset(token)
+            throttle.starts_slowly.reset(slowly)
 
 
 class Seated:

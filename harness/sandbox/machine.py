@@ -5,9 +5,13 @@ import os
 import resource
 from pathlib import Path
 
+from harness.errors import UsageError
+
 SANDBOX_MB = 512  # what we reckon that one uses as it computes; its limit is higher
 # An episode holds its sandbox's four and its model's connection, and more as it starts and ends.
 _DESCRIPTORS_AN_EPISODE, _OTHER_DESCRIPTORS = 8, 64
+# An embedded sandbox inherits our limit, and its guest uses numbers up to the least.
+_LEAST_DESCRIPTORS, _USUAL_DESCRIPTORS = 400, 1024
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
@@ -51,12 +55,26 @@ def make_room(episodes: int) -> int:
 
     It goes no higher, as programs that we start inherit it, and old ones fail past 1,024.
     """
+    limit = _raise_limit(descriptors_for(episodes))
+    return max(0, min(episodes, (limit - _OTHER_DESCRIPTORS) // _DESCRIPTORS_AN_EPISODE))
+
+
+def make_room_for_guests() -> None:
+    """Gives embedded sandboxes the usual limit on open files. Too low a one is a UsageError."""
+    if (limit := _raise_limit(_USUAL_DESCRIPTORS)) < _LEAST_DESCRIPTORS:
+        raise UsageError(
+            f"An embedded sandbox needs a limit of {_LEAST_DESCRIPTORS} open files, and the hard "
+            f"limit is {limit}: raise `ulimit -Hn`, or pass --sandbox docker."
+        )
+
+
+def _raise_limit(needed: int) -> int:
+    """Gives how many of the `needed` descriptors the soft limit then allows."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    needed = descriptors_for(episodes)
     if soft == resource.RLIM_INFINITY or soft >= needed:
-        return episodes
+        return needed
     with contextlib.suppress(ValueError, OSError):  # macOS has a lower limit than it reports
         wanted = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
         soft = wanted
-    return max(0, (soft - _OTHER_DESCRIPTORS) // _DESCRIPTORS_AN_EPISODE)
+    return soft

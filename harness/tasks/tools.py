@@ -249,6 +249,8 @@ class LiveTools:
             )
         if result.files and self is not _live:
             raise SandboxError(f"{name} runs on the host, so it cannot return files.")
+        if any(isinstance(one, str) for one in result.images):
+            raise SandboxError(f"{name} must return its images as the bytes of PNG files.")
         self.files = result.files
         images = [
             f"data:image/png;base64,{base64.b64encode(one).decode()}" for one in result.images

@@ -1,5 +1,6 @@
 """Many calls to one provider that limits them."""
 
+import contextlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,7 +14,8 @@ from support.needs import eventually
 ASKED = [{"role": "user", "content": "?"}]
 
 
-def test_refused_calls_wait_for_the_places_that_the_provider_has(server, no_waits):
+@pytest.mark.parametrize("status", [429, 503])
+def test_refused_calls_wait_for_the_places_that_the_provider_has(server, no_waits, status):
     arrived, room = threading.Barrier(12, timeout=60), threading.Semaphore(2)
     model, shared = harness.Model("m", server.url), throttle.throttle_for(Endpoint("m", server.url))
 
@@ -21,7 +23,7 @@ def test_refused_calls_wait_for_the_places_that_the_provider_has(server, no_wait
         admitted = room.acquire(blocking=False)
         arrived.wait()
         if not admitted:
-            return 429, "slow"
+            return status, "slow"
         eventually(lambda: shared.places <= 2)
         sent.append(len(server.requests))
         released.wait()
@@ -35,11 +37,12 @@ def test_refused_calls_wait_for_the_places_that_the_provider_has(server, no_wait
     assert sent == [12, 12] and len(server.requests) == 22
 
 
-def test_a_refusal_uses_no_retry_while_others_are_answered(server, no_waits):
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_refusal_uses_no_retry_while_others_are_answered(server, no_waits, status):
     shared = throttle.throttle_for(Endpoint("m", server.url))
-    server.replies = [lambda request: shared.on_answer() or (429, "slow")] * 6 + ["ok"]
+    server.replies = [lambda request: shared.on_answer() or (status, "slow")] * 6 + ["ok"]
     assert harness.Model("m", server.url).complete(ASKED).text == "ok"
-    server.replies = [(429, "slow")] * 3 + ["ok"]
+    server.replies = [(status, "slow")] * 3 + ["ok"]
     with pytest.raises(harness.ModelError, match="slow"):
         harness.Model("m", server.url).complete(ASKED)
 
@@ -58,3 +61,14 @@ def test_a_pause_holds_every_call_and_a_stop_drops_them(server):
         with shared._changed:
             shared._changed.notify()
         assert "stopping" in str(call.exception()) and not server.requests
+
+
+def test_a_timeout_in_a_crowd_names_the_workers(server, no_waits):
+    shared = throttle.throttle_for(Endpoint("m", server.url))
+    server.replies = [(504, "late")]
+    for others in (0, 4):
+        with contextlib.ExitStack() as crowd, pytest.raises(harness.ModelError) as raised:
+            for _ in range(others):
+                crowd.enter_context(shared.sending(600))
+            harness.Model("m", server.url).complete(ASKED)
+        assert ("--workers" in str(raised.value)) == bool(others)

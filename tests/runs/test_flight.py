@@ -1,5 +1,6 @@
 """Many episodes wait for a model while few compute."""
 
+import contextlib
 import subprocess
 import sys
 import threading
@@ -8,11 +9,14 @@ from dataclasses import replace
 import pytest
 
 import harness
+from harness.models import throttle
 from harness.models.model import Connection
+from harness.models.provider import Endpoint, Request
 from harness.runs import flight
 from harness.runs.budget import Budget
 from harness.sandbox import machine
 from harness.trajectory import ModelCall
+from support.helpers import cli
 from support.needs import eventually
 
 TASK = harness.Task(id="t", prompt="?", limits=harness.Limits(steps=4))
@@ -141,3 +145,40 @@ within_limits(200, True)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout.split() == ["20", "True", "True"] and "ulimit -Hn" in done.stderr
+
+
+def test_a_low_limit_on_open_files_is_refused_or_spoils_no_score():
+    code = """
+import resource, harness
+from harness.sandbox.embedded.backend import EmbeddedBackend
+resource.setrlimit(resource.RLIMIT_NOFILE, (40, 400))
+task = harness.Task(id="t", prompt="?", secret=harness.Secret(grader=lambda submission, _: 1.0))
+with harness.make(task, sandbox="embedded") as env:
+    env.reset()
+    print(env.step({"tool": "submit"})[1])
+resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+EmbeddedBackend()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout.split() == ["1.0"], done.stderr
+    assert "the hard limit is 256" in done.stderr
+
+
+@pytest.mark.parametrize(("chosen", "places"), [(False, 4), (True, 9)])
+def test_calls_start_slowly_unless_the_workers_are_chosen(chosen, places):
+    endpoint = Endpoint(f"slow-{chosen}")
+
+    def count():
+        shared = throttle.throttle_for(endpoint)
+        with contextlib.ExitStack() as held:
+            while len(taken) < 9 and shared._has_place():
+                taken.append(held.enter_context(shared.place()))
+
+    under_way, taken = flight.Flight(chosen, 2, Budget(), threading.Event()), []
+    under_way.admit(1, 1).ask(Replies(count), Request(endpoint, "policy", {}))
+    assert len(taken) == places and under_way.throttles == {throttle.throttle_for(endpoint)}
+
+
+def test_help_gives_each_commands_own_default():
+    helps = [cli(name, "--help").out.split() for name in ("eval", "sweep", "verify")]
+    assert ["64" in words for words in helps] == [True, True, False]

@@ -239,3 +239,15 @@ def test_a_tool_can_say_that_the_fault_is_ours(start, one):
     with pytest.raises(harness.SandboxError, match="burnt out"):
         call(env, one.__name__)
     assert (env.trajectory.status, env.trajectory.undecided) == ("error", False)
+
+
+def test_an_image_given_as_text_is_the_authors_error():
+    @tool(host=True)
+    def look() -> ToolResult:
+        """Show a picture."""
+        return ToolResult("Here.", images=["data:image/png;base64,UE5H"])
+
+    with harness.make(harness.Task(id="t", prompt="?", tools=[look]), "embedded") as env:
+        env.reset()
+        with pytest.raises(harness.SandboxError, match="bytes of PNG files"):
+            env.step({"tool": "look"})

@@ -21,7 +21,7 @@ from harness.guest import kernel
 from harness.guest.jail import OUT_OF_MEMORY
 from harness.guest.meter import USAGE
 from harness.paths import cache_dir
-from harness.sandbox import base, bundle, owner
+from harness.sandbox import base, bundle, machine, owner
 from harness.sandbox.base import Message, Sandbox, Snapshot, Spec
 from harness.sandbox.embedded import cgroups, hostroot, namespaces, templates, unpacked
 from harness.sandbox.images import recipes
@@ -73,6 +73,7 @@ class EmbeddedBackend:
         self._choice = os.environ.get("HARNESS_ROOT") or "auto"
         if self._choice not in ("auto", "host", "image"):
             raise UsageError(f"HARNESS_ROOT is {self._choice!r}: choose auto, host or image.")
+        machine.make_room_for_guests()  # before any process is started, as they inherit the limit
         self._roots: dict[Spec, _Root] = {}
         self._lock, self._pid = threading.Lock(), os.getpid()
         self._numbers = itertools.count()
