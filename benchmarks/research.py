@@ -3,7 +3,7 @@
     python benchmarks/research.py FAMILY [--levels 1 2 3] [--seeds 8] [--solvers recipe oracle]
 
 By default it rehearses them in this process, which is quick, needs the libraries of the family's
-image, and enforces no processor budget. `--sandbox docker` plays real episodes, as the anchors of
+image, and enforces no processor budget. `--sandbox NAME` plays real episodes, as the anchors of
 `search` and `espresso` must be measured.
 """
 

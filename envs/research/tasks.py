@@ -26,9 +26,10 @@ r = 1, {recipe_score} at r = {recipe:.3g}, {oracle_score} at r = {oracle:.3g} an
 
 You have {steps} steps, and {cpu:g} processor seconds for all that runs in the sandbox, background \
 jobs and tools included. They are those of a standard processor, so a faster one uses them up \
-sooner than its own clock says. {gauge} shows how many are left, a few times a second. One command \
-may take {command:g} s. When the steps or the seconds run out, your programs are killed and your \
-work is graded as it stands. Unspent budget earns nothing. Call submit when you are done."""
+sooner than its own clock says, by a factor that can vary. {gauge} shows how many are left, a few \
+times a second. One command may take {command:g} s. When the steps or the seconds run out, your \
+programs are killed and your work is graded as it stands. Unspent budget earns nothing. Call \
+submit when you are done."""
 # A crowd of busy threads starves the guest that meters them, and so runs on past the budget.
 _THREADS = 32
 _FEW_THREADS = f" The sandbox holds at most {_THREADS} processes and threads at a time."
