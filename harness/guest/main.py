@@ -29,13 +29,21 @@ if TYPE_CHECKING:
 _COARSE_CLOCK = 5  # the one that stamps files
 
 
+def _next_tick() -> int:
+    """Wait for a time later than the stamps of the mount points, which were made a moment ago."""
+    before = time.clock_gettime_ns(_COARSE_CLOCK)
+    while (now := time.clock_gettime_ns(_COARSE_CLOCK)) == before:
+        time.sleep(0.001)
+    return now
+
+
 class Guest:
     """The host calls hello; write, run and serve; begin; bash and tool; then finish and grade."""
 
     def __init__(self, inner: int | None) -> None:
         self.loop = Loop()
         self.procs = Processes(self.loop, inner)
-        self.born_ns = time.clock_gettime_ns(_COARSE_CLOCK)
+        self.born_ns = _next_tick()
         self.guard: tamper.Guard | None = None
         self.tools: worker.Worker | None = None
         self.grader: worker.Worker | None = None
