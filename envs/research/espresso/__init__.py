@@ -22,7 +22,8 @@ are installed.
 Hand in your best estimates in labels.json, as {{"s0001": {{"forces": [[x, y, z], ...], "stress": \
 [[xx, xy, xz], [yx, yy, yz], [zx, zy, zz]]}}, ...}}. Forces are in Ry/bohr and stress in kbar, \
 with the axes, order and signs that pw.x prints. For a structure that has no usable entry there, \
-the last forces and stress in the pw.x output outputs/NAME.out count, if you leave that file.
+the last forces and stress in the pw.x output outputs/NAME.out count, if you leave that file. \
+At most 32 MiB of those files are read in all.
 
 A label's error is the root-mean-square error of its force components in meV/Å, plus {weight} \
 meV/Å for each kbar of that of its nine stress components. No label, or a worse one than all \

@@ -22,8 +22,8 @@ installed too.
 
 Hand in results/NAME.xyz for each: the number of atoms, a comment line, then a line for each atom \
 with its element (A, B, ... or 1, 2, ...) and x y z in Å. The grader computes the energy of \
-exactly those coordinates, and relaxes nothing. A file that is missing, malformed or higher in \
-energy than the starting structure counts as that.
+exactly those coordinates, and relaxes nothing. A file that is missing, malformed, over 1 MiB or \
+higher in energy than the starting structure counts as that.
 
 Your excess energy is the mean over particles of g + {margin}, where g is the energy in meV/atom \
 above the lowest that a longer search has found. Where you beat that search, the term is \

@@ -54,7 +54,7 @@ class Calculator(Lab):
             raise ValueError("no round is left")
         wanted = self._new("relaxed", relaxed) | self._new("quick", quick)
         if not wanted:
-            raise ValueError("the round holds no new calculation")
+            raise ValueError("give `relaxed` or `quick` an ordering whose energy is not known yet")
         if (cost := sum(wanted.values())) > self.credits_left:
             raise ValueError(f"that costs {cost} credits, and {self.credits_left} are left")
         self.credits_left, self.rounds_left = self.credits_left - cost, self.rounds_left - 1
@@ -78,8 +78,8 @@ class Calculator(Lab):
         request, known = requested(given or {}), self.known[kind]
         if not isinstance(request, dict) or not all(isinstance(v, list) for v in request.values()):
             raise ValueError(f'{kind} must be like {{"fcc01": [0, 5]}}')
-        if request.keys() - known.keys():
-            raise ValueError(f"the systems are {', '.join(known)}")
+        if unknown := request.keys() - known.keys():
+            raise ValueError(f"{min(unknown)[:40]!r} is not one of {', '.join(known)}")
         wanted: dict[tuple[str, str, int], int] = {}
         for name, ids in request.items():
             cells = orderings.enumerated(self.alloys()[name].lattice, self.settings["largest"])
