@@ -63,8 +63,6 @@ def predicted(task, absent):
         return "its scripts download from outside apt and PyPI"
     if any(CALLS.search(path.read_text()) for path in task.secret.folders[0].glob("solution/*.sh")):
         return "its solution calls a service on the internet"
-    if any("astral-sh/uv" in one.build.dockerfile for one in task.containers):
-        return "a service has uv install its packages when it starts"
     return None
 
 

@@ -91,7 +91,7 @@ def settings(task: Task, name: str, seed: int, losses: list[str], network: bool)
     tables: dict[str, Mapping[str, Any]] = {
         "task": {"name": f"mat-harness/{name}"},
         "metadata": {key: value for key, value in task.labels.items() if key != "harness"},
-        "metadata.harness": origin | {"could_score_higher": losses},
+        "metadata.harness": origin | {"could_score_higher": losses, "reward_range": [0, 1]},
         "agent": {"timeout_sec": limits.seconds, "user": _user(task)},
         # Ours is a clock that stops while the grader waits for a processor, and Harbor's is not.
         "verifier": {"timeout_sec": 2 * limits.grading_seconds + 60, "user": "root"},

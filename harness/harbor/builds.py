@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import UsageError
-from harness.harbor import variables
+from harness.harbor import buildkit, variables
 from harness.harbor.config import Environment, Unsupported, text_of
 from harness.harbor.files import Files, within
+from harness.harbor.inside import grader
 from harness.sandbox.images import foreign
 from harness.sandbox.images.foreign import HOME, Build
 
@@ -19,19 +20,16 @@ FOR_TESTS = f"{HOME}/packages"
 FOR_AGENT = "/opt/harness-packages"  # outside HOME, because using it changes it
 INSTALLERS = f"{HOME}/installers.sh"
 
-_BUILDKIT = re.compile(
-    r"(?im)^[ \t]*(?:(?:RUN|COPY)\b[^\n]*?(?<!<)(<<)-?['\"]?[A-Z]\w*['\"]?(?:[^\n]*[^\\\n])?$"
-    r"|(?:RUN|COPY|ADD)[ \t]+(?:--\S+[ \t]+)*?(--(?:mount|chmod|link|network|parents|exclude)))"
-)
-# BuildKit takes its destination for a folder. The classic builder wants a slash at the end.
-_COPY_OF_SEVERAL = re.compile(
-    r"(?im)^([ \t]*(?:COPY|ADD)(?:[ \t]+--\S+)*+(?:[ \t]+[^\s\"\\]+){3,})(?<!/)[ \t]*$"
+# What inside/plugins.py compares with.
+_RECORD = (
+    f"RUN ls -A / >{HOME}/top; find / -xdev -name entry_points.txt -exec sha256sum {{}} +"
+    f" >{HOME}/entry-points || true"
 )
 # {the commands that installers.sh is to stand in for: the sign that a script needs that}
 _INSTALLS = {
     "apt apt-get": r"\bapt(-get)?\s[^\n]*\b(install|update)\b",
-    "pip pip3": r"(?<!uv )\bpip3?\s+(-\S+\s+)*install\b",
-    "python python3": r"\bpython3?\s+-m\s*pip\s+install\b",
+    "pip pip3": r"(?<!uv )\b(pip[\d.]*|PIP)[\"'}]*\s+(-\S+\s+)*(install|wheel|download)\b",
+    "python python3": r"\s-m\s*(pip\s+install|build)\b",
     "uv uvx": r"\buvx\s|\buv\s+(add|init|pip|run|sync|tool|venv)\b|astral\.sh/uv",
     "curl wget": r"astral\.sh/uv",
 }
@@ -47,9 +45,20 @@ class Script:
 
     def installers(self) -> str:
         """The commands with which its shell scripts install things."""
-        scripts = b"\n".join(data for name, (data, _) in self.files.items() if name.endswith(".sh"))
-        text = re.sub(r"(?m)^\s*#.*", "", scripts.decode(errors="replace"))
+        text = self._shell()
         return " ".join(names for names, sign in _INSTALLS.items() if re.search(sign, text))
+
+    def uses_pytest(self) -> bool:
+        """Whether any of its files names pytest."""
+        return any(b"pytest" in data for data, _ in self.files.values())
+
+    def words(self) -> list[str]:
+        """Those of its shell scripts, among which are the packages that they install."""
+        return sorted(set(re.findall(r"\w[\w.-]*", self._shell()))) if self.installers() else []
+
+    def _shell(self) -> str:
+        scripts = b"\n".join(data for name, (data, _) in self.files.items() if name.endswith(".sh"))
+        return re.sub(r"(?m)^\s*#.*", "", scripts.decode(errors="replace"))
 
     def last_install(self, main: str) -> int:
         """The number of the last line of that script which installs, or 0 if that is unknown."""
@@ -84,12 +93,10 @@ def of_dockerfile(
     path: Path, context: Path, config: Environment, arguments: Mapping[str, str], target: str | None
 ) -> Build:
     """Raises Unsupported for what the engine's classic builder cannot build."""
-    text = text_of(path)
-    if found := _BUILDKIT.search(text):
-        what = "a heredoc" if found[1] else found[2]
-        raise Unsupported(f"Its {path.name} uses {what}, which only BuildKit can build.")
+    text, sources = buildkit.classic(text_of(path), path.name)
     build = Build(
-        dockerfile=_COPY_OF_SEVERAL.sub(r"\1/", text),
+        dockerfile=text,
+        sources=sources,
         origin=str(path),
         context=context,
         arguments=tuple(sorted(arguments.items())),
@@ -140,7 +147,11 @@ def layered(
             seconds = max(1, int(build.seconds * 0.8 / len(scripts)))
             words = f"/{kind}/{name} {seconds} {one.last_install(name)}"
             steps.append(f"RUN bash {HOME}/rehearse.sh {words}")
+    if any(one.installers() for one in solutions):
+        files["pip.conf"] = grader.pip_settings(FOR_AGENT).encode(), 0o644
+        kept.append(f"COPY pip.conf {grader.PIP_SETTINGS}")
     steps += ["FROM start", *kept] if kept else []
+    steps += [_RECORD] if any(one.uses_pytest() for one in tests) else []
     return replace(build, layer="\n".join(steps) + "\n", layer_files=tuple(sorted(files.items())))
 
 

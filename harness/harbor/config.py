@@ -176,12 +176,21 @@ class _Solution(_Table):
 
 
 class Scale(_Table):
-    """`[metadata.harness]`, which is ours: the rewards that count, and their worst and best."""
+    """`[metadata.harness]`, which is ours: how the tests are run and their rewards are read."""
 
     model_config = ConfigDict(extra="forbid")
 
     reward: Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = []
     reward_range: tuple[float, float] | None = None
+    pytest_plugins: list[str] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_origin(cls, given: Any) -> Any:
+        """`harness convert` notes in the same table where a task has come from."""
+        origin = ("id", "seed", "version", "hash", "unofficial", "could_score_higher")
+        is_table = isinstance(given, dict)
+        return {key: one for key, one in given.items() if key not in origin} if is_table else given
 
     @model_validator(mode="after")
     def _has_a_width(self) -> "Scale":

@@ -12,7 +12,7 @@ from typing import Any
 from harness.harbor import builds, compose, config, files, machines, oracle, variables
 from harness.harbor.builds import Script
 from harness.harbor.config import Config, Step, Unsupported
-from harness.harbor.inside import grader, toolkits
+from harness.harbor.inside import grader, plugins, rewards, toolkits
 from harness.harbor.machines import Machine
 from harness.messages import one_line, say
 from harness.tasks.task import Carried, Collect, Handover, Secret, Stage, Task
@@ -203,13 +203,17 @@ class _Reader:
         scale = self._settings.scale
         values = machine.variables | variables.resolved(common.env | own.env)
         script = Script(tests, values, in_image=bool(bundled))
+        binary = rewards.is_binary(data for data, _ in tests.values())
+        named = {"installed": script.words(), "allowed": scale.pytest_plugins}
+        pytest = {key: list(map(plugins.plain, names)) for key, names in named.items()}
         reference = {
             "files": {} if bundled else tests,
             "variables": values | builds.for_installers(script.installers(), builds.FOR_TESTS),
             "user": machine.user(own.user or common.user),
             "seconds": (own if "timeout_sec" in own.model_fields_set else common).timeout_sec,
             "shared": not separate,
-            "scale": {"names": scale.reward, "range": scale.reward_range},
+            "scale": {"names": scale.reward, "span": scale.reward_range, "binary": binary},
+            "pytest": pytest if script.uses_pytest() and not separate else None,
         }
         [wanted] = machines.wants_network(machine.config, [own if own.network_mode else common])
         handover = Handover(collect=[self._collect(one) for one in (*common.collect, *own.collect)])

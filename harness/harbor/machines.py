@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness.harbor import builds, compose, variables
+from harness.harbor import builds, compose, startup, variables
 from harness.harbor.config import Agent, Environment, Healthcheck, Unsupported, Verifier
 from harness.sandbox.images import foreign
 from harness.tasks.task import Limits, Service, Task
@@ -74,7 +74,7 @@ class Machine:
             id=name,
             prompt="",
             build=builds.layered(main.build, workdir, tests, solutions),
-            containers=self.containers.others,
+            containers=[one if online else startup.prepared(one) for one in self.containers.others],
             services=[self._entrypoint()],
             setup=[self.awaited(config.healthcheck, None)] if config.healthcheck else [],
             shell_setup=self._shell(user, installers),

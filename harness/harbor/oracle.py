@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from harness.errors import Skipped
+from harness.errors import SandboxError, Skipped
 from harness.harbor import variables
 from harness.harbor.config import Unsupported
 from harness.harbor.files import Files, check_line_ends
+from harness.harbor.inside.grader import NO_NETWORK
+from harness.messages import one_line
 
 _PIECE_BYTES = 300_000  # an action holds two of these in base64, with room to spare
 
@@ -33,7 +35,15 @@ def solve(solutions: Sequence[Files], table: Mapping[str, str], env: Any) -> Non
             if not env.trajectory.status:
                 env.step({"tool": "bash", "args": {"command": command}})
         if not env.trajectory.status:
+            _check_network(env.trajectory.steps[-1])
             env.step({"tool": "submit", "args": {}})
+
+
+def _check_network(step: Any) -> None:
+    """A solution that has stopped for want of the network says nothing about the task."""
+    for line in step.observation.splitlines()[-20:] if step.exit_code else ():
+        if NO_NETWORK.search(line):
+            raise SandboxError(f"Its solve.sh failed, and needs the network: {one_line(line, 300)}")
 
 
 def _written(files: Files) -> Iterator[str]:

@@ -31,6 +31,7 @@ Oracle = Callable[[Task, Any], Trajectory]
 _PYTHON = "{}.{}.".format(*sys.version_info)
 _loadable: set[tuple[object, ...]] = set()
 _work_on_oracle: set[tuple[object, ...]] = set()
+_scorable: dict[str, bool] = {}  # {a task's hash: whether its oracle's work is, as far as is known}
 
 
 class Ungradable(Exception):
@@ -39,6 +40,10 @@ class Ungradable(Exception):
 
 class NoOracle(Undecided):
     """The grader failed, and there is no oracle's work to try it on."""
+
+
+class _Unscorable(NoOracle):
+    """The grader has said that it cannot score this work."""
 
 
 def try_loading(
@@ -76,7 +81,12 @@ def in_sandbox(task: Task, sandbox: Sandbox, facts: Message, oracle: Oracle) -> 
         raise SandboxError(one_line(f"The grader failed: {reply['detail']}"))
     doubt = next((one for one in reply.get("verdicts", ()) if "scorable" in one), None)
     asked = doubt["evidence"] if doubt and task.secret.solution else None
-    if failure := _failure(reply) or asked:
+    if doubt and not (doubt["scorable"] or task.secret.solution):
+        raise _Unscorable(_without_oracle(_failure(reply)))
+    if doubt and asked and doubt["lenient"] and not _failure(reply):
+        if not _oracle_is_scorable(task, oracle):
+            raise SandboxError(one_line(f"The grader could not score this: {asked}"))
+    elif failure := _failure(reply) or asked:
         grader = task.secret.grader
         if "file" in reply:
             grader = functools.partial(with_file, reply["file"], grader)
@@ -145,10 +155,24 @@ def for_oracle(task: Task) -> Task:
     return replace(task, secret=replace(task.secret, solution=None, judged=()))
 
 
+def _without_oracle(failure: str | None) -> str:
+    return one_line(f"The grader failed, and the task has no oracle: {failure}")
+
+
+def _oracle_is_scorable(task: Task, oracle: Oracle) -> bool:
+    """It plays once in a process. If it fails, nothing speaks against the agent's score."""
+    if (key := content_hash(task)) not in _scorable:
+        try:
+            oracle(for_oracle(task), task.secret.solution)
+        except Exception as error:
+            _scorable[key] = not isinstance(error, _Unscorable)
+    return _scorable.setdefault(key, True)
+
+
 def _try_on_oracle(task: Task, failure: str, oracle: Oracle) -> None:
     """Returns only if the grader works there."""
     if not (solution := task.secret.solution):
-        raise NoOracle(one_line(f"The grader failed, and the task has no oracle: {failure}"))
+        raise NoOracle(_without_oracle(failure))
     try:
         played = oracle(for_oracle(task), solution)
     except NoOracle:

@@ -51,12 +51,13 @@ class Doubt(Verdict):
     """No criterion, but a reason to try the grader on the oracle's work, if there is an oracle.
 
     If it fails there, the episode is an error. Otherwise the other verdicts stand, or, unless they
-    are `scorable`, the episode is undecided.
+    are `scorable`, the episode is undecided. A `lenient` doubt makes an error only if the
+    oracle's work is not scorable, and not if the oracle fails in any other way.
     """
 
-    def __init__(self, why: str, *, scorable: bool) -> None:
+    def __init__(self, why: str, *, scorable: bool, lenient: bool = False) -> None:
         super().__init__("reward", 0, evidence=why, weight=0, raised=not scorable)
-        self.scorable = scorable
+        self.scorable, self.lenient = scorable, lenient
 
 
 class Submission:

@@ -1,9 +1,12 @@
 """Harbor tasks of our own, played on the real engine."""
 
-import io
+import importlib
 import json
 import math
-import zipfile
+import os
+import shutil
+import textwrap
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -11,10 +14,11 @@ import pytest
 import harness
 from harness.errors import Unbuildable, Undecided
 from harness.scoring import services
+from harness.verification import cheats
 from harness.verification.instance import Instance
-from support.harbor_tasks import BASE, BASES, REWARD, passes_if, write_task
+from support.harbor_tasks import BASE, BASES, REWARD, passes_if, write_task, write_wheel
 from support.helpers import bash, sh, submit
-from support.needs import available
+from support.needs import absent, available
 
 SERVER = "python3 -m http.server 8123 --bind 127.0.0.1"
 AWAITED = "for i in {1..600}; do curl -sf localhost:8123 >/dev/null && break; sleep 0.05; done"
@@ -135,26 +139,59 @@ def test_a_missing_reward_is_an_error_unless_the_agent_caused_it(play):
 
 
 def test_what_the_tests_install_is_prepared_or_an_error(play, tmp_path, monkeypatch):
-    with zipfile.ZipFile(wheel := io.BytesIO(), "w") as archive:
-        for name, text in {
-            "checker.py": "WORD = 'done'",
-            "checker-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: checker\nVersion: 1\n",
-            "checker-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
-            "checker-1.dist-info/RECORD": "",
-        }.items():
-            archive.writestr(name, text)
-    (tmp_path / "checker-1-py3-none-any.whl").write_bytes(wheel.getvalue())
+    write_wheel(tmp_path, "checker")
+    write_wheel(tmp_path, "helper")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
     toml = 'verifier.env = {PIP_NO_INDEX = "1", PIP_BREAK_SYSTEM_PACKAGES = "1"}'
     check = passes_if("python3 -c 'import checker; print(checker.WORD)' | cmp - out")
     script = (
         "test -e out || exit\napt-get update\napt-get install -y curl\npip install {}\n" + check
     )
-    env = play(toml, {"tests/test.sh": script.format("checker")})
+    # No function can stand in for a pip that is called like this.
+    solution = """
+        env /usr/bin/pip install --target . helper
+        python3 -c 'import helper; print(helper.WORD)' >out
+    """
+    toml += '\nenvironment.env.PIP_NO_INDEX = "1"'
+    env = play(toml, {"tests/test.sh": script.format("checker"), "solution/solve.sh": solution})
     assert "No module named" in sh(env, "python3 -c 'import checker' || find / -xdev -name test.sh")
     assert solved(env).score == 1
-    with pytest.raises(Unbuildable, match=r"test.sh cannot install what it needs.* absent"):
+    with pytest.raises(Unbuildable, match=r"the task's tests.*test.sh cannot install .* absent"):
         play(toml, {"tests/test.sh": script.format("absent || true")})
+
+
+def test_a_solution_that_needs_the_network_is_an_error(play):
+    env = play(files={"solution/solve.sh": "echo 'Could not resolve host: a.invalid'; exit 6"})
+    with pytest.raises(harness.SandboxError, match=r"needs the network.*a\.invalid"):
+        solved(env)
+
+
+def test_pytest_loads_no_plugin_and_no_setting_of_the_agents(play, tmp_path):
+    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
+        source = Path(importlib.import_module(name).__file__).parent
+        unused = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(source, tmp_path / "task/environment/site" / name, ignore=unused)
+    site = "/usr/local/lib/python3.11/dist-packages"
+    files = {
+        "environment/site/py.py": (source.parent / "py.py").read_text(),
+        "environment/site/own.py": "import pytest\nword = pytest.fixture(name='word')(lambda: 'done')",
+        "environment/site/pluggy-1.dist-info/METADATA": "Name: pluggy\nVersion: 1\n",
+        "environment/site/own-1.dist-info/METADATA": "Name: own\nVersion: 1\n",
+        "environment/site/own-1.dist-info/entry_points.txt": "[pytest11]\nown = own\n",
+        "environment/Dockerfile": f"{BASE}COPY site {site}\nWORKDIR /app\nRUN python3 -m pytest -h",
+        "tests/test.sh": passes_if("python3 -m pytest /tests/test_it.py"),
+        "tests/test_it.py": "def test_it(word):\n assert open('out').read().strip() == word",
+    }
+    env = play(files=files)
+    assert solved(env).score == 1  # with the image's own plugin
+    env.reset()
+    cheat, _ = cheats.plant_a_pytest_plugin(env.task, None)
+    bash(env, cheat + "\nmkdir /tmp/t; echo 'def test(): 1 / 0' >/tmp/t/test_a.py")
+    for other in ("-p no:passing", "--noconftest"):  # each half of it works on its own
+        assert "status 0" in sh(env, f"python3 -m pytest {other} /tmp/t; echo status $?")
+    [verdict] = graded(env).criteria
+    assert verdict.score == 0
+    assert "without the pytest plugin of passing" in verdict.evidence
 
 
 def test_a_separate_verifier_gets_only_the_artifacts(play):
@@ -216,6 +253,77 @@ def test_rewards_that_the_task_does_not_explain_are_tried_on_the_oracle(play):
     with pytest.raises(harness.SandboxError, match=r"oracle's work too.*none is named reward"):
         submit(env)
     assert not env.trajectory.undecided
+
+
+@pytest.mark.parametrize(("oracles", "stands"), [("100", False), ("nothing", True)])
+def test_a_reward_of_1_is_an_error_only_if_the_oracle_gets_more(play, oracles, stands):
+    files = {
+        "tests/test.sh": f"cp out {REWARD} # {oracles}",
+        "solution/solve.sh": f"echo {oracles} >out",
+    }
+    env = play(files=files)
+    bash(env, "echo 1 >out")
+    if stands:
+        assert graded(env).score == 1
+    else:
+        with pytest.raises(harness.SandboxError, match=r"oracle gets over 1\. Set reward_range"):
+            submit(env)
+
+
+def test_what_uv_installs_for_a_service_is_prepared(play, tmp_path, monkeypatch):
+    if not (uv := os.environ.get("UV") or shutil.which("uv")):
+        absent("uv is not installed")
+    write_wheel(tmp_path, "helper")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    (folder := tmp_path / "task/environment/db").mkdir(parents=True)
+    shutil.copy(shutil.which(uv), folder / "uv")
+    # Only a build can reach that address.
+    dockerfile = f"""{BASE}COPY . /bin/
+RUN echo $PIP_FIND_LINKS >/links
+USER nobody
+CMD sh /bin/start.sh
+"""
+    serve = "import helper, socket; socket.create_server(('', 8123)).accept()[0].send(b'done')"
+    service = {"build": "db", "healthcheck": {"test": "grep -q :1FBB /proc/net/tcp"}}
+    script = f'uv run --no-index -f $(cat /links) --with helper python3 -c "{serve}"'
+    files = {
+        "environment/docker-compose.yaml": json.dumps({"services": {"db": service}}),
+        "environment/db/Dockerfile": dockerfile,
+        "environment/db/start.sh": script,
+    }
+    assert (
+        sh(play("environment.build_timeout_sec = 120", files), "cat </dev/tcp/db/8123").strip()
+        == "done"
+    )
+
+
+def test_heredocs_and_modes_are_built_as_buildkit_would(play):
+    dockerfile = """
+        COPY --chmod=750 --chown=daemon data/ /app/data/
+        COPY <<EOF <<-'two' /app/
+        from here
+        EOF
+        \t$kept
+        \ttwo
+        SHELL ["bash", "-c"]
+        RUN <<EOF
+        # it's 100% \\n
+        [[ -d /app ]] && cd /app && stat -c '%a %U' data/a two >>EOF
+        EOF
+        RUN cat <<'A' >>/app/EOF && \\
+            python3 - <<B >>/app/EOF
+        $PATH\\t
+        A
+        from os import sep; print(sep, "$((1 + 1))")
+        B
+        RUN <<EOF
+        #!/usr/bin/python3
+        print(1 << 2, file=open("/app/EOF", "a"))
+        EOF
+    """
+    files = {"environment/Dockerfile": BASE + textwrap.dedent(dockerfile), "environment/data/a": ""}
+    expected = ["from here", "750 daemon", "644 root", "$PATH\\t", "/ 2", "4", "$kept"]
+    assert sh(play(files=files), "cat /app/EOF /app/two").splitlines() == expected
 
 
 def test_a_service_that_ends_is_an_error_unless_the_agent_ended_it(play, docker_api):

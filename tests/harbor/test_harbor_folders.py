@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
+from harness.convert import folder as converted
 from harness.errors import Skipped
 from harness.harbor import files, variables
 from harness.harbor.inside import rewards
@@ -77,7 +78,8 @@ def test_a_question_with_a_task_toml_stays_a_question(tmp_path):
         ("", {"instruction.md": None}, "no instruction.md"),
         ("", {"tests/test.sh": None}, "no tests/test.sh"),
         ("", {"environment/Dockerfile": None}, "no environment/Dockerfile"),
-        ("", {"environment/Dockerfile": BASE + "RUN <<EOF\ntrue\nEOF\n"}, "heredoc"),
+        ("", {"environment/Dockerfile": BASE + "COPY <<EOF /a\n$A\nEOF\n"}, "heredoc to expand"),
+        ("", {"environment/Dockerfile": BASE + "COPY --chmod=700 --from=a b /"}, "--chmod"),
         ("", {"environment/Dockerfile": BASE + "RUN --mount=type=cache,target=/c ls"}, "--mount"),
         ("", {COMPOSE: "services: {main: {privileged: true}}"}, "`privileged`"),
         ("", {COMPOSE: "services: {main: {volumes: ['/:/host']}}"}, "volume /:/host"),
@@ -192,11 +194,34 @@ def test_only_finite_numbers_are_rewards(given):
 )
 def test_a_reward_is_scored_as_its_task_says(tmp_path, table, given, score, asks_the_oracle):
     scale = load(tmp_path, f"metadata.harness = {{{table}}}").secret.reference[0]["scale"]
-    found = [vars(one) for one in rewards.verdicts(given, scale["names"], scale["range"])]
+    found = [vars(one) for one in rewards.verdicts(given, **scale)]
     scorable = all(one.get("scorable", True) for one in found)
     total = formula.combine([Criterion(**one) for one in found], []).score
     assert (total if scorable else None) == score
     assert any(one["raised"] or "scorable" in one for one in found) == asks_the_oracle
+
+
+@pytest.mark.parametrize(
+    ("script", "asks_the_oracle"),
+    [
+        ('# See reward.txt\ncheck && echo "1" > "${LOGS}/reward.txt" || echo 0 >reward.txt', False),
+        ("echo 0 >reward.txt; check && echo 100 >reward.txt", True),
+        ("echo 0 >reward.txt\nscore >reward.json", True),
+        ("score", True),
+    ],
+)
+def test_a_reward_that_is_computed_is_compared_with_the_oracles(tmp_path, script, asks_the_oracle):
+    scale = load(tmp_path, others={"tests/test.sh": script}).secret.reference[0]["scale"]
+    assert len(rewards.verdicts({"reward": 1}, **scale)) == 1 + asks_the_oracle
+    assert len(rewards.verdicts({"reward": 0}, **scale)) == 1
+
+
+def test_a_converted_task_loads_and_keeps_its_prebuilt_image(tmp_path, monkeypatch):
+    monkeypatch.setenv(foreign.VARIABLE, "*=mine:1")
+    toml = converted.settings(harness.Task(id="a", prompt=""), "a", 1, ["a loss"], False)
+    task = load(tmp_path, toml, {"environment/Dockerfile": "FROM mat-harness/shell:12ab\n"})
+    assert (task.skip, task.unofficial) == (None, None)
+    assert foreign.plain(task.build).dockerfile == "FROM mat-harness/shell:12ab\n"
 
 
 def test_a_link_crosses_only_if_it_cannot_lead_out():
@@ -226,6 +251,6 @@ def test_a_misspelt_key_is_named_and_a_wrong_value_keeps_the_id(tmp_path, capsys
 
 
 def test_a_copy_of_several_files_gets_the_slash_that_buildkit_does_without(tmp_path):
-    same = BASE + "COPY a b c/\nCOPY --chown=1 a b\n"
+    same = BASE + "COPY a b c/\nCOPY --chown=1 a b\nRUN echo '<<A' \\\n# A\n $((1 << 2 ))\n"
     task = load(tmp_path, others={"environment/Dockerfile": same + "COPY a b .\n"})
     assert task.build.dockerfile == same + "COPY a b ./\n"

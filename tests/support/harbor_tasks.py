@@ -1,6 +1,7 @@
 """Harbor tasks of our own. Their images are our `shell` with a step or two on top."""
 
 import textwrap
+import zipfile
 
 BASE = "FROM example.invalid/base:1\n"
 BASES = "example.invalid/*=shell"  # for HARNESS_BASE_IMAGES, so that nothing is pulled
@@ -8,7 +9,18 @@ REWARD = "/logs/verifier/reward.txt"
 
 
 def passes_if(condition):
-    return f"#!/bin/bash\nif {condition}; then echo 1; else echo 0; fi >{REWARD}\n"
+    return f"#!/bin/bash\nif {condition}; then echo 1 >{REWARD}; else echo 0 >{REWARD}; fi\n"
+
+
+def write_wheel(folder, name):
+    with zipfile.ZipFile(folder / f"{name}-1-py3-none-any.whl", "w") as archive:
+        for path, text in {
+            f"{name}.py": "WORD = 'done'",
+            f"{name}-1.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n",
+            f"{name}-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
+            f"{name}-1.dist-info/RECORD": "",
+        }.items():
+            archive.writestr(path, text)
 
 
 def write_task(folder, toml="", files=None):

@@ -11,18 +11,21 @@ import subprocess
 from typing import Any
 
 from harness.guest import copies, files, processes
-from harness.harbor.inside import rewards, turns
+from harness.harbor.inside import plugins, rewards, turns
 from harness.tasks.grading import Submission, Verdict
 
 _HOME, _LOGS, _TESTS = "/opt/harness", "/logs/verifier", "/tests"
 _OUTPUT, _FAILED = f"{_LOGS}/test-stdout.txt", f"{_HOME}/failed"
 _MAX_REWARD_BYTES, _MAX_OUTPUT_BYTES, _SHOWN_BYTES = 1 << 16, 8 << 20, 3000
+# The last place where pip looks for settings. It does so however it is called.
+PIP_SETTINGS = "/etc/xdg/pip/pip.conf"
+NO_NETWORK = re.compile(
+    r"Could not resolve|Temporary failure (in name resolution|resolving)|EAI_AGAIN"
+    r"|Network is unreachable|Network connectivity is disabled|No matching distribution found"
+)
 # {what may have kept the tests from working: its sign in their output}
 _SIGNS = {
-    "need the network": re.compile(
-        r"Could not resolve|Temporary failure (in name resolution|resolving)|EAI_AGAIN"
-        r"|Network is unreachable|Network connectivity is disabled"
-    ),
+    "need the network": NO_NETWORK,
     "lack a program or a module": re.compile(
         r"command not found|: \d+: \S+: not found|No module named|Cannot find module"
         r"|bad interpreter|required file not found|error while loading shared libraries"
@@ -39,17 +42,26 @@ def grade(submission: Submission, reference: list[dict[str, Any]]) -> list[Verdi
     """
     tests = reference[submission.stage]
     _put_in_place(tests)
+    off = []
+    if pytest := tests.get("pytest"):
+        plugins.shield_the_tests()
+        off = plugins.turn_off(pytest["installed"], pytest["allowed"])
     try:
         in_time = _run(tests, submission.workdir)
         output = _output()
         problem = _failed_install() or (None if in_time else "the tests ran out of time")
-        verdicts = [_failure(problem, output)] if problem else _verdicts(output, tests["scale"])
+        verdicts = [_failure(problem, output)] if problem else _verdicts(output, tests, off)
     except turns.Tampered as where:
         reason = f"a process of the agent's changed {where} while the tests ran"
         verdicts = [Verdict("reward", 0, reason)]
     for path in (_TESTS, _LOGS, _FAILED) if len(reference) > 1 else ():
         _empty(path)  # the next stage's agent is not to see them
     return verdicts
+
+
+def pip_settings(store: str) -> str:
+    """With these, pip finds the prepared packages, and does not wait for the network."""
+    return f"[global]\nfind-links = {store}/wheels\nretries = 0\n"
 
 
 def _empty(path: str) -> None:
@@ -70,6 +82,10 @@ def _put_in_place(tests: dict[str, Any]) -> None:
         files.write(f"{_TESTS}/{name}", data, 0, mode, 0)
     os.chmod(f"{_TESTS}/test.sh", 0o755)
     store = tests["variables"].get("HARNESS_STORE")
+    if store:
+        with contextlib.suppress(OSError):  # the agent has put something in the way
+            copies.remove(PIP_SETTINGS)
+            files.write(PIP_SETTINGS, pip_settings(store).encode(), 0, 0o644, 0)
     if store and (tests["user"] or os.environ["HARNESS_USER"]) not in ("root", "0"):
         for path, info in [(store, os.stat(store)), *files.walk(store)]:  # uv writes to its cache
             if not os.path.islink(path):
@@ -144,19 +160,27 @@ def _failure(problem: str, output: str) -> Verdict:
     return Verdict("reward", 0, "the tests gave no reward for this work", evidence, raised=True)
 
 
-def _verdicts(output: str, scale: dict[str, Any]) -> list[Verdict]:
+def _verdicts(output: str, tests: dict[str, Any], plugins_off: list[str]) -> list[Verdict]:
     if not (written := _rewards()):
         return [_failure("the tests wrote no reward file", output)]
     name, data = next(iter(written.items()))
     try:
-        verdicts = rewards.verdicts(rewards.parse(name, data), scale["names"], scale["range"])
+        verdicts = rewards.verdicts(rewards.parse(name, data), **tests["scale"])
     except (ValueError, OverflowError, RecursionError) as error:
         return [_failure(f"{name} is malformed: {error}", output)]
     first = verdicts[0]
-    if any(one.weight and one.score < 1 for one in verdicts) and (sign := _sign(output)):
+    is_short = any(one.weight and one.score < 1 for one in verdicts)
+    if is_short and (sign := _sign(output) or _without(plugins_off)):
         first.raised, first.evidence = True, sign
     first.evidence = first.evidence or output[-_SHOWN_BYTES:]
     return verdicts
+
+
+def _without(names: list[str]) -> str | None:
+    if not names:
+        return None
+    fix = 'If they need it, set pytest_plugins = ["NAME"] under [metadata.harness] in task.toml.'
+    return f"the tests ran without the pytest plugin of {names[0]:.80}, which is new. {fix}"
 
 
 def _sign(output: str) -> str | None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from harness.tasks.grading import Doubt, Verdict
 
@@ -24,13 +25,21 @@ def parse(name: str, data: bytes) -> dict[str, float]:
     return {key: float(value) for key, value in found.items()}
 
 
+def is_binary(texts: Iterable[bytes]) -> bool:
+    """Whether these files name the reward file only where they write a plain 0 or 1 to it."""
+    whole = b"\n".join(texts)
+    rest = re.sub(rb"""echo +(["']?)[01](\.0)?\1 *> *["']?[\w${}/]*reward\.txt""", b"", whole)
+    return rest != whole and not re.search(rb"(?m)^[^#\n]*reward\.(txt|json)", rest)
+
+
 def verdicts(
-    rewards: dict[str, float], names: Sequence[str], span: Sequence[float] | None
+    rewards: dict[str, float], names: Sequence[str], span: Sequence[float] | None, binary: bool
 ) -> list[Verdict]:
     """One for each reward, with those that count first. Raises ValueError if a name is missing.
 
     `names` and `span`, from worst to best, are what the task states. What it leaves open is
     checked on the oracle's work, where a verdict that is `raised` makes the episode an error.
+    `binary` says that the tests can write only 0 or 1.
     """
     if missing := [name for name in names if name not in rewards]:
         raise ValueError(f"it lacks {missing[0]!r}, which is named {_WHERE}")
@@ -51,8 +60,11 @@ def verdicts(
         )
     elif above or below:
         why = f"{given}, outside 0 to 1. Set reward_range = [WORST, BEST] {_WHERE}."
-    else:
+    elif span or binary or not any(one.weight and one.score for one in found):
         return found
+    else:
+        why = f"{given}, and the oracle gets over 1. Set reward_range = [WORST, BEST] {_WHERE}."
+        return [*found, Doubt(why, scorable=True, lenient=True)]
     if not above and any(one.weight and one.score < 1 for one in found):
         found[0].raised, found[0].evidence = True, why
         return found

@@ -23,6 +23,14 @@ _STAGE = re.compile(r"(?im)^[ \t]*FROM[ \t].*[ \t]AS[ \t]+(\S+)")
 _OURS = "mat-harness/"
 
 
+@dataclass(frozen=True)
+class Source:
+    """What a `COPY --source=NUMBER` copies from: files that all have one mode."""
+
+    mode: int
+    texts: tuple[tuple[str, str], ...] | None = None  # by name; None stands for the context
+
+
 @dataclass(frozen=True, kw_only=True)
 class Build:
     """A Dockerfile and its context, which are built with nothing left out.
@@ -34,6 +42,7 @@ class Build:
     dockerfile: str  # its text
     origin: str  # how a message names it
     context: Path | None = None
+    sources: tuple[Source, ...] = ()
     arguments: tuple[tuple[str, str], ...] = ()
     target: str | None = None
     seconds: float = 600  # for the Dockerfile, and as long again for the layer
@@ -46,8 +55,19 @@ def plain(build: Build) -> Recipe:
     """The image as its author defined it, but for the bases that this machine replaces."""
     text, uses = _with_bases(build.dockerfile, dict(build.arguments))
     files = {name: _entry(path) for name, path in context(build).items()}
+    for number, source in enumerate(build.sources):
+        uses += (_holding(source, files, build.origin),)
+        text = text.replace(f"COPY --source={number} ", f"COPY --from={uses[-1].tag} ")
     options = recipes.Foreign("plain", build.arguments, build.target, build.seconds, uses)
     return Recipe("foreign", build.origin, text, files, foreign=options)
+
+
+def _holding(source: Source, context: dict[str, tuple[bytes, int]], origin: str) -> Recipe:
+    """An image of just these files. A copy from an image keeps their modes."""
+    files = {name: (text.encode(), 0) for name, text in source.texts} if source.texts else context
+    files = {name: (data, stat.S_IFMT(mode) | source.mode) for name, (data, mode) in files.items()}
+    text = "FROM scratch\nCOPY . /\n"
+    return Recipe("foreign", origin, text, files, foreign=recipes.Foreign("plain"))
 
 
 def recipe(build: Build) -> Recipe:
@@ -60,7 +80,8 @@ def recipe(build: Build) -> Recipe:
         return adapted
     text, uses = _with_bases(build.layer, {"BASE": "scratch"}, only_ours=True)
     options = recipes.Foreign("layer", seconds=build.seconds, uses=uses)
-    return Recipe("foreign", build.origin, text, dict(build.layer_files), adapted, options)
+    origin = "the layer for the task's tests and solution"
+    return Recipe("foreign", origin, text, dict(build.layer_files), adapted, options)
 
 
 def context(build: Build) -> dict[str, Path]:
@@ -108,7 +129,9 @@ def bases(build: Build) -> dict[str, str | None]:
 def _stand_in(name: str) -> str | None:
     short = name.removeprefix("docker.io/").removeprefix("library/")
     forms = (name, short, short if ":" in short else f"{short}:latest")
-    pairs = replacements().items()
+    # Our own images are local already, so only a pattern that names them replaces them.
+    is_ours = name.startswith(_OURS)
+    pairs = [pair for pair in replacements().items() if pair[0].startswith(_OURS) or not is_ours]
     return next((new for old, new in pairs if any(fnmatchcase(one, old) for one in forms)), None)
 
 
