@@ -19,14 +19,14 @@ from harness.errors import ModelError, Undecided, UsageError
 from harness.models import quirks
 from harness.models.provider import Endpoint, Refused, Request
 from harness.models.quirks import Json
-from harness.models.slow_start import FEW
+from harness.models.slow_start import FEW, Sent
 from harness.models.throttle import throttle_for
 from harness.trajectory import ModelCall
 
 RETRY_SECONDS: tuple[float, ...] = (1, 2, 4, 8, 16)  # each up to a quarter more, at random
 _TIMEOUT_SECONDS = 600  # for one try, from its first byte to its last
 _TIMEOUTS_IN_ALL = 3  # all the tries of a call get this many times as long
-_SHARED_REFUSALS = 20  # of one call, that use none of its retries
+_EXCUSES = 20  # the most failures of one call that our crowd has caused, and that use no retry
 _served_as: dict[Endpoint, str] = {}  # the reading of a name that its server has answered to
 
 
@@ -155,7 +155,7 @@ class _Call:
         self._timeout = given if isinstance(given, int | float) and given > 0 else _TIMEOUT_SECONDS
         self._seconds_left = _TIMEOUTS_IN_ALL * self._timeout
         self._waits = list(RETRY_SECONDS)
-        self._throttle, self._shared = throttle_for(request.endpoint), _SHARED_REFUSALS
+        self._throttle, self._excuses = throttle_for(request.endpoint), _EXCUSES
         self._answered = self._throttle.answered
         self._wasted = 0.0  # what the replies that broke off have cost
         self._crowded = False  # whether a try was one of many
@@ -180,47 +180,53 @@ class _Call:
     def _retried(self, arguments: Json) -> ModelCall:
         while True:
             with self._throttle.place():
-                started, reply = time.time(), _Reply()
+                started, reply, had = time.time(), _Reply(), self._seconds_left
                 try:
                     with self._throttle.sending(self._timeout) as sent:
-                        self._crowded |= sent.crowd > FEW
                         self._try(arguments, reply)
                     quirks.check_whole(reply.response, reply.raw)
                     self._throttle.on_answer()
                     return self._finished(arguments, reply, started)
                 except Exception as error:
-                    self._back_off(error, arguments, reply)
+                    self._back_off(error, arguments, reply, sent, had)
 
-    def _back_off(self, error: Exception, arguments: Json, reply: _Reply) -> None:
-        """Returns once it is time for the next try, or raises if there is to be none."""
+    def _back_off(
+        self, error: Exception, arguments: Json, reply: _Reply, sent: Sent, had: float
+    ) -> None:
+        """Returns once it is time for the next try, or raises if there is to be none.
+
+        The call `had` that many seconds left before this try.
+        """
         problem = quirks.explain(error, arguments, library())
         problem.status = getattr(error, "status_code", None)
         self._wasted += reply.cost or 0.0
         passing = quirks.may_pass(error) and type(problem) is ModelError
-        shared = passing and self._tell_throttle(error)
-        if not (passing and self._waits and self._seconds_left > 0):
+        self._crowded |= sent.crowd > FEW
+        if excused := passing and self._tell_throttle(error, sent) and self._excuses > 0:
+            self._excuses, self._seconds_left = self._excuses - 1, had
+        elif not (passing and self._waits and self._seconds_left > 0):
             if quirks.is_malformed_call(reply.response, reply.raw):
                 raise Undecided(f"The model keeps writing broken calls. {problem}") from None
             if passing and self._crowded and quirks.is_timeout(error):
                 problem.args = (f"{problem} If the server queues calls, pass fewer --workers.",)
             raise problem from None
-        wait = (self._waits[0] if shared else self._waits.pop(0)) * random.uniform(1, 1.25)
+        wait = min(self._waits or RETRY_SECONDS) if excused else self._waits.pop(0)
+        wait *= random.uniform(1, 1.25)
         if asked := quirks.retry_after(error):
             with self._throttle.paused():
                 time.sleep(asked)
         if wait > asked:
             time.sleep(wait - asked)
 
-    def _tell_throttle(self, error: Exception) -> bool:
-        """Whether it is a rate limit that we have run into together: others got an answer."""
+    def _tell_throttle(self, error: Exception, sent: Sent) -> bool:
+        """Whether our crowd is the cause: by its queue, or by a rate limit that others passed."""
         if quirks.is_timeout(error):
-            self._throttle.on_timeout()
+            return self._throttle.on_timeout(sent)
         if not quirks.is_rate_limit(error):
             return False
         self._throttle.on_refusal()
         before, self._answered = self._answered, self._throttle.answered
-        self._shared -= 1
-        return self._answered > before and self._shared >= 0
+        return self._answered > before
 
     def _try(self, arguments: Json, reply: _Reply) -> None:
         """In a thread, since a client's own timeout starts anew with each byte that arrives."""

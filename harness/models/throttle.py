@@ -87,11 +87,11 @@ class Throttle:
         """For a rate limit, or a server that is busy."""
         self._shrink(1)
 
-    def on_timeout(self) -> None:
-        """The server may have too many requests in its queue."""
+    def on_timeout(self, sent: Sent) -> bool:
+        """Whether the try may have waited behind a crowd whose size we chose, and not the user."""
         with self._changed:
-            self._start.on_timeout()
             self._shrink(FEW)  # it may be an outage, and then each try lasts the whole timeout
+            return self._start.on_timeout(sent, time.monotonic()) and starts_slowly.get()
 
     def _shrink(self, least: int) -> None:
         with self._changed:

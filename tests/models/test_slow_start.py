@@ -2,6 +2,7 @@
 
 import heapq
 import random
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,20 +11,34 @@ from harness.models.slow_start import SlowStart
 TIMEOUT = 600
 
 
-def play(at_once, length):
-    """(when it was sent, its crowd, its latency) for 400 calls. `length(n)` is the nth's work."""
-    start, free, due, calls, now = SlowStart(), [0.0] * at_once, [], [], 0.0
-    while len(calls) < 400:
-        while len(due) + 1 <= min(64, start.room):
-            sent = start.begin(now)
-            ends = max(now, free[0]) + length(len(calls))
-            heapq.heapreplace(free, ends)
-            heapq.heappush(due, (ends, len(calls), sent))
-            calls.append((now, sent.crowd, ends - now))
-        now, _, sent = heapq.heappop(due)
-        start.on_answer(sent, now, TIMEOUT)
+def play(at_once, length, pick=lambda count: 0):
+    """300 calls, of which a call is lost with its third timeout that counts. `length(n)` is the
+    nth's work, and `pick` takes a place in the queue. The server also works on what was given up."""
+    start, now, worked, waiting = SlowStart(), 0.0, 0, [0] * 300
+    under_way, queue, due = {}, [], []
+    seen = SimpleNamespace(timeouts=0, lost=0, reached_32=None)
+    while waiting or under_way:
+        assert seen.timeouts < 2000
+        while waiting and len(under_way) + 1 <= min(64, start.room):
+            queue.append(sent := start.begin(now))
+            under_way[sent] = waiting.pop()
+            if len(under_way) == 32 and seen.reached_32 is None:
+                seen.reached_32 = now
+        while queue and len(due) < at_once:
+            heapq.heappush(due, (now + length(worked), worked, queue.pop(pick(len(queue)))))
+            worked += 1
+        if (sent := next(iter(under_way))).at + TIMEOUT < due[0][0]:
+            now = sent.at + TIMEOUT
+            counted = under_way[sent] + (not start.on_timeout(sent, now))
+            seen.timeouts, seen.lost = seen.timeouts + 1, seen.lost + (counted == 3)
+            waiting += [counted] if counted < 3 else []
+        else:
+            now, _, sent = heapq.heappop(due)
+            if sent in under_way:
+                start.on_answer(sent, now, TIMEOUT)
+        under_way.pop(sent, None)
         start.end(sent)
-    return calls
+    return seen
 
 
 @pytest.mark.parametrize(
@@ -36,28 +51,43 @@ def play(at_once, length):
     ],
 )
 def test_no_call_times_out_in_a_queue_that_four_at_once_would_pass(length):
-    assert max(latency for _, _, latency in play(1, length)) < TIMEOUT
+    assert not play(1, length).timeouts
 
 
 def test_nor_if_replies_differ_in_length():
     for seed in range(20):
         rng = random.Random(seed)
-        calls = play(1, lambda n, rng=rng: 20 * rng.lognormvariate(0, 0.7))
-        assert max(latency for _, _, latency in calls) < TIMEOUT
+        assert not play(1, lambda n, rng=rng: 20 * rng.lognormvariate(0, 0.7)).timeouts
 
 
-@pytest.mark.parametrize(("seconds", "spread"), [(0.5, 0), (6, 0), (6, 0.3), (6, 1), (120, 0.7)])
-def test_a_provider_gets_32_calls_within_a_few_calls_time(seconds, spread):
+@pytest.mark.parametrize("length", [lambda n: 20, lambda n: 50, lambda n: 1 if n < 100 else 50])
+def test_no_call_is_lost_in_a_queue_that_has_no_order(length):
+    for seed in range(5):
+        seen = play(1, length, random.Random(seed).randrange)
+        assert not seen.lost and seen.timeouts < 150
+    assert not play(1, lambda n: 20, lambda count: -1).lost  # the newest first
+
+
+@pytest.mark.parametrize(
+    ("seconds", "spread", "rounds"),
+    [(0.5, 0, 6), (6, 0, 6), (6, 0.3, 6), (6, 1, 6), (120, 0, 6), (120, 0.7, 6), (300, 0, 12)],
+)
+def test_a_provider_gets_32_calls_within_a_few_calls_time(seconds, spread, rounds):
     for seed in range(10):
         rng = random.Random(seed)
-        calls = play(64, lambda n, rng=rng: seconds * rng.lognormvariate(-(spread**2) / 2, spread))
-        assert next(at for at, crowd, _ in calls if crowd >= 32) < 6 * seconds
+        seen = play(64, lambda n, rng=rng: seconds * rng.lognormvariate(-(spread**2) / 2, spread))
+        assert seen.reached_32 < rounds * seconds
 
 
-def test_timeouts_halve_the_room_down_to_four():
-    start, rooms = SlowStart(), []
-    start.room = 24
-    for _ in range(3):
-        start.on_timeout()
-        rooms.append(start.room)
-    assert rooms == [12, 6, 4]
+def test_an_outage_still_ends_every_call():
+    assert play(64, lambda n: 5 if n < 100 else 1e9).lost == 200
+
+
+def test_a_call_that_hangs_while_many_are_answered_is_not_excused():
+    start = SlowStart()
+    hung, *_ = (start.begin(0) for _ in range(8))
+    for now in range(40):
+        start.on_answer(sent := start.begin(now), now + 1, TIMEOUT)
+        start.end(sent)
+    room = start.room
+    assert not start.on_timeout(hung, TIMEOUT) and start.room == room / 2

@@ -1,6 +1,7 @@
 """Many calls to one provider that limits them."""
 
 import contextlib
+import contextvars
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -72,3 +73,19 @@ def test_a_timeout_in_a_crowd_names_the_workers(server, no_waits):
                 crowd.enter_context(shared.sending(600))
             harness.Model("m", server.url).complete(ASKED)
         assert ("--workers" in str(raised.value)) == bool(others)
+
+
+@pytest.mark.parametrize(("slowly", "tries"), [(True, 23), (False, 3)])
+def test_a_timeout_in_a_crowd_of_our_making_uses_no_retry(server, no_waits, slowly, tries):
+    shared = throttle.throttle_for(Endpoint("m", server.url))
+    server.replies = [(504, "late")]
+
+    def ask():
+        throttle.starts_slowly.set(slowly)
+        harness.Model("m", server.url).complete(ASKED)
+
+    with contextlib.ExitStack() as crowd, pytest.raises(harness.ModelError, match="late"):
+        for _ in range(4):
+            crowd.enter_context(shared.sending(600))
+        contextvars.copy_context().run(ask)
+    assert len(server.requests) == tries
