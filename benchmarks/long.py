@@ -141,9 +141,10 @@ def play(top: Path, kind: str, calls: int) -> tuple[Path, float]:
     return out, peak
 
 
-def export_peak(run: Path, form: str) -> float:
+def export_peak(run: Path, form: str, suffix: str) -> float:
     """To /dev/null, since three of the formats repeat each prompt."""
-    summary, peak = _harness("export", run, "--format", form, "--out", "/dev/null", "--strict")
+    (out := run.with_name(f"{run.name}-{form}.{suffix}")).symlink_to("/dev/null")
+    summary, peak = _harness("export", run, "--format", form, "--out", out, "--strict")
     if summary["lines"] != 1:
         sys.exit(f"The export is not of one line: {summary}")
     return peak
@@ -186,9 +187,9 @@ def text_rows(calls: int) -> Iterator[Row]:
         tenth, few = _stored(runs[calls // 10][0]), f"for {SHORT} calls"
         yield _row(f"Store of {calls} calls", _stored(long), tenth, f"for {calls // 10} calls", 12)
         yield _row(f"Peak memory of {calls} calls, eval", most, least, few, 1.5)
-        for form in FORMATS:
-            peaks = export_peak(long, form), export_peak(short, form)
-            yield _row(f"The same, export {form}", *peaks, few, 1.5)
+        for suffix, form in itertools.product(("jsonl", "parquet"), FORMATS):
+            peaks = export_peak(long, form, suffix), export_peak(short, form, suffix)
+            yield _row(f"The same, export {form} to .{suffix}", *peaks, few, 1.5)
         yield _row("The same, view", view_peak(long, calls), view_peak(short, SHORT), few, 1.5)
 
 
