@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from harness.errors import UsageError
 from harness.messages import suggest
 from harness.tasks import docstrings
-from harness.tasks.schemas import model, parameters_of, schema
+from harness.tasks.schemas import complaint, model, schema
 from harness.tasks.task import Task
 from harness.tasks.tools import Tool, members, tool
 
@@ -89,11 +89,7 @@ class Toolbox:
         try:
             checked = model(chosen).model_validate(arguments)
         except ValidationError as error:
-            problems = (
-                f"{'.'.join(map(str, e['loc']))[:100]}: {e['msg']}" for e in error.errors()[:5]
-            )
-            takes = ", ".join(parameters_of(chosen)) or "nothing"
-            raise Malformed(f"{name} takes {takes}. {'; '.join(problems)}.") from None
+            raise Malformed(complaint(chosen, arguments, error)) from None
         arguments = checked.model_dump(mode="json", by_alias=True, exclude_unset=True)
         if chosen is bash and "\0" in arguments["command"]:
             raise Malformed("A command cannot hold a NUL character.")
