@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -93,7 +94,14 @@ def _text(document: dict[str, Any]) -> str:
             if row["status"] in ("unreadable", "unchecked") or "contradict" in (row["reason"] or "")
         ]
     )
-    lines += _first([f"  {k} is passed over: {v}" for k, v in document["passed_over"].items()])
+    reasons = Counter(document["passed_over"].values())
+    firsts = {why: name for name, why in reversed(document["passed_over"].items())}
+    lines += _first(
+        [
+            f"  {firsts[why]}{f' and {n - 1} more are' if n > 1 else ' is'} passed over: {why}"
+            for why, n in reasons.items()
+        ]
+    )
     for family, scores in document["results"].items():
         lines.append(family)
         lines += [f"  {key:26}{shown(scores[key])}" for key in HEADLINES[family] if key in scores]

@@ -5,9 +5,10 @@ import csv
 import io
 import itertools
 import json
+import math
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -38,6 +39,8 @@ _STRUCTURE = re.compile(
 _TABLE = re.compile(rf"(?i)\.[ct]sv{COMPRESSED}$")
 _JSON = re.compile(rf"(?i)\.(json|jsonl|ndjson){COMPRESSED}$")
 _MATTERGEN, _MATTERGEN_COPY = "generated_crystals.extxyz", re.compile(r"gen_\d+\.(cif|extxyz)")
+# What is left of a name tells one run's files from another's. custodian adds the stages.
+_VASP = re.compile(rf"(?i)(.*?)(pos|cont)car(.*?)(\.orig|\.relax\d{{1,9}})?{COMPRESSED}")
 _MAX_NESTING = 2  # archives within archives
 _PACKED = re.compile(r"(?i)\.(zst|7z|rar|aselmdb|pt|pkl|pickle|np[yz]|h5|xlsx?)$")
 _UNPACK = "this kind of container is not read: unpack it into CIF, POSCAR or extended XYZ files"
@@ -184,6 +187,7 @@ def _add_folder(found: Found, root: Path, prefix: str, scratch: Scratch, depth: 
     entries = sorted(_walk(root))
     taken = {folder for path, reason in entries if not reason for folder in path.parents}
     runs = {path.parent for path, reason in entries if path.name == _MATTERGEN}
+    superseded = _superseded([path for path, reason in entries if not reason])
     tables = [path for path, reason in entries if reason == _IS_TABLE]
     for path, reason in entries:
         name = _printable(prefix + path.relative_to(root).as_posix())
@@ -198,10 +202,35 @@ def _add_folder(found: Found, root: Path, prefix: str, scratch: Scratch, depth: 
         elif packed and not taken and tables == [path]:
             found.inputs.extend(from_csv(path, scratch).inputs)
             continue
-        if reason:
+        if reason := reason or superseded.get(path):
             found.passed_over[name] = reason
         else:
             found.inputs.extend(Input(name, path).separated())
+
+
+def _superseded(paths: list[Path]) -> dict[Path, str]:
+    """{a VASP run's file: why it is no input}, for all but the last structure of each run."""
+    runs = defaultdict(list)
+    for path in paths:
+        if named := _VASP.fullmatch(path.name):
+            before, kind, after, stage = (part or "" for part in named.groups()[:4])
+            order = int(stage[6:] or -1) if stage else math.inf
+            runs[path.parent, before, after].append((kind.lower() == "cont", order, path))
+    reasons = {}
+    for files in (sorted(one, reverse=True) for one in runs.values() if max(one)[0]):
+        empty = [*itertools.takewhile(_is_empty, (path for *_, path in files[:-1]))]
+        last = files[len(empty)][2]
+        why = f"its VASP run is read from {_printable(last.name)}"
+        reasons |= {path: why for *_, path in files if path != last}
+        reasons |= dict.fromkeys(empty, f"it is empty, so {why}, which may not be relaxed")
+    return reasons
+
+
+def _is_empty(path: Path) -> bool:
+    try:
+        return not _bytes(path, _SNIFFED_BYTES).strip()
+    except ValueError:  # its row will say why
+        return False
 
 
 def _walk(folder: Path) -> Iterator[tuple[Path, str | None]]:

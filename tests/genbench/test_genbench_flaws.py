@@ -189,7 +189,8 @@ def test_everything_in_a_folder_is_a_row_or_is_named(tmp_path):
     assert column(document, "source") == sorted(read)
     assert set(document["passed_over"]) == {*others, ".ipynb_checkpoints", "__MACOSX", "loop"}
     flags = "--families", "validity", "--out", tmp_path / ".out"
-    assert "x.traj is passed over" in cli("genbench", "--cifs", tmp_path, *flags).out
+    out = cli("genbench", "--cifs", tmp_path, *flags).out
+    assert "loop is passed over" in out and "more.tar.gz and 1 more are passed over" in out
     assert "x.traj" in next(tmp_path.glob(".out/*.html")).read_text()
     assert "Cannot unpack" in cli("genbench", "--cifs", tmp_path / "more.tar.gz", *flags).err
 
@@ -197,3 +198,18 @@ def test_everything_in_a_folder_is_a_row_or_is_named(tmp_path):
 def test_a_missing_sample_in_a_table_of_one_column_has_a_row(tmp_path):
     (table := tmp_path / "t.csv").write_text(f'cif\n""\n\n"{POSCAR}"\n')
     assert column(evaluate(csv=table, families=["validity"]), "status") == ["unreadable", "valid"]
+
+
+def test_a_vasp_run_gives_one_structure(tmp_path):
+    read = ["a/CONTCAR", "b/POSCAR", "c/CONTCAR.relax2.gz", "d/POSCAR", "e/CONTCAR_1", "e/POSCAR_2"]
+    others = ["a/POSCAR", "c/CONTCAR.relax1.gz", "c/POSCAR.relax2.gz", "c/POSCAR.orig.gz"]
+    others += ["e/POSCAR_1"]
+    for name in (*read, *others, "b/CONTCAR"):
+        text = (" \n" if name == "b/CONTCAR" else POSCAR).encode()
+        (path := tmp_path / name).parent.mkdir(exist_ok=True)
+        path.write_bytes(gzip.compress(text) if name.endswith(".gz") else text)
+    document = evaluate(tmp_path, families=["validity"])
+    assert column(document, "source") == read and all(column(document, "valid"))
+    assert set(reasons := document["passed_over"]) == {*others, "b/CONTCAR"}
+    assert reasons["a/POSCAR"] == "its VASP run is read from CONTCAR"
+    assert reasons["b/CONTCAR"].startswith("it is empty, so its VASP run is read from POSCAR")
