@@ -279,6 +279,7 @@ class Trajectory(BaseModel):
     events: list[Event] = []
     reported: Reported | None = None  # of an upload, whose steps are its own word too
     unseen_usage: bool = False  # some of the policy's tokens were not counted: the sum is unknown
+    overflows: int = 0  # requests of a run's agent that were too long for the model
     caveats: list[str] = []  # why the way that it was played makes its score unofficial
     program: str | None = None  # an agent that ran in the sandbox, and took its own steps there
     answer: str | None = None

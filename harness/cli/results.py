@@ -78,6 +78,9 @@ def _run(run: Row, rows: list[Row], detail: bool) -> None:
     if run["cut_replies"]:
         replies = counted(run["cut_replies"], "reply was", "replies were")
         print(f"{replies} cut off by max_tokens or a content filter.")
+    if run["dropped_history"]:
+        episodes = counted(run["dropped_history"], "episode")
+        print(f"In {episodes} the context overflowed, and the agent dropped history to go on.")
     for reason in run["unofficial"]:
         print(f"* Unofficial: {reason}")
     if formulas := Counter(row["formula"] for row in rows if row["formula"]):

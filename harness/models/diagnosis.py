@@ -24,7 +24,7 @@ class _Sizes:
 class DiagnosingProvider:
     """Passes one episode's requests on to `provider`, and remembers enough to explain a failure.
 
-    `record` is given the control calls.
+    `record` is given the control calls. `overflows` counts the requests that were too long.
     """
 
     def __init__(self, provider: Provider, record: Callable[[ModelCall], None]) -> None:
@@ -34,6 +34,7 @@ class DiagnosingProvider:
         self._failed: tuple[BaseException, Request] | None = None
         self._sizes: defaultdict[Endpoint, _Sizes] = defaultdict(_Sizes)
         self._words: dict[int, int] = {}
+        self.overflows = 0
 
     def ask(self, request: Request) -> ModelCall:
         """As `Provider.ask`. It also finds the overflow that a server does not name."""
@@ -41,6 +42,7 @@ class DiagnosingProvider:
             call = self._measured(request)
         except HarnessError as error:
             self._failed = error, request
+            self.overflows += isinstance(error, ContextOverflow)
             raise
         self._accepted.setdefault(request.endpoint, request)
         return call

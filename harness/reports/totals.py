@@ -17,7 +17,8 @@ from harness.runs.rows import Row, reward
 
 Range = tuple[float, float]
 _TOKENS = ("tokens", "prompt_tokens", "completion_tokens")
-_USAGE = (*_TOKENS, "unpriced_calls", "unseen_usage", "cut_replies", "steps", "tool_errors")
+_GAPS = ("unpriced_calls", "unseen_usage", "cut_replies", "dropped_history")
+_USAGE = (*_TOKENS, *_GAPS, "steps", "tool_errors")
 _STATUSES = {"scored": "scored", "errors": "error", "skipped": "skipped"}
 _COUNTS = ("episodes", *_STATUSES, "undecided", "unfinished", "missing", "passed", *_USAGE)
 

@@ -74,6 +74,7 @@ def attempt(
     else:
         trajectory = inner.trajectory
     trajectory.trial, trajectory.agent_inputs = context.trial, files
+    trajectory.overflows = provider.overflows
     inner.release()
     if trajectory.reward is not None:  # whatever the agent did afterwards
         return trajectory, False

@@ -12,6 +12,7 @@ Row = dict[str, Any]
 # What a row of the first release lacks, and that release could not have observed.
 ADDED: Row = {"undecided": False, "agent_inputs": {}, "opening": None, "invocation": 1}
 ADDED |= {"measures": {}, "unseen_usage": False, "cut_replies": 0, "forked": False}
+ADDED |= {"dropped_history": False}
 
 
 def reward(row: Mapping[str, Any]) -> float | None:
@@ -93,6 +94,8 @@ def summarise(trajectory: Trajectory) -> dict[str, Any]:
         "cost": None if (unpriced or unseen) and not trajectory.cost else trajectory.cost,
         "unseen_usage": unseen,
         "cut_replies": sum(bool(call.cut) for call in policy),
+        "dropped_history": bool(trajectory.overflows)
+        and trajectory.ending not in ("context", None),
         "unpriced_calls": unpriced,
         "seconds": round(sum(trajectory.timings.values()), 3),
         "sandbox": trajectory.sandbox,

@@ -290,7 +290,7 @@ def test_every_agent_plays_without_bash_or_submit_and_gets_images(server, make, 
 
 
 @pytest.mark.parametrize("agent", ["react", "toolcalling"])
-def test_overflow_forgets_old_exchanges_then_cuts_the_last(run, server, agent):
+def test_overflow_forgets_old_exchanges_then_cuts_the_last(run, server, agent, tmp_path):
     commands = ["echo first", "echo second", "seq 2500"]
 
     def reply(request):
@@ -309,6 +309,7 @@ def test_overflow_forgets_old_exchanges_then_cuts_the_last(run, server, agent):
     assert run(agent, *server.flags).json["summary"]["mean_score"] == 1
     _, task, _, output = said(server.requests[-1])
     assert "six times seven" in task and "cut to fit" in output and output.endswith("2500\n")
+    assert "In 1 episode the context overflowed" in cli("report", tmp_path / "run").out
 
 
 @pytest.mark.parametrize("agent", AGENTS)
@@ -329,7 +330,8 @@ def test_a_model_that_says_nothing_scores_0_within_the_limits(run, server, tmp_p
 def test_the_report_says_when_the_context_ended_an_episode(run, server, tmp_path):
     server.replies = [(400, "The decoder prompt is longer than the maximum model length of 4096.")]
     assert run("react", *server.flags).json["summary"]["endings"] == {"context": 1}
-    assert "[context limit]" in cli("report", tmp_path / "run").out
+    report = cli("report", tmp_path / "run").out
+    assert "[context limit]" in report and "dropped history" not in report
 
 
 @pytest.mark.parametrize(
