@@ -46,9 +46,39 @@ def orb():
     torch.save(model.state_dict(), "small")
 
 
+def uma():
+    """It needs the UMA layer, which is too large for the tests to build."""
+    import hydra
+    from fairchem.core.units.mlip_unit.api.inference import MLIPInferenceCheckpoint
+    from omegaconf import OmegaConf
+
+    models, units = "fairchem.core.models", "fairchem.core.units.mlip_unit.mlip_unit"
+    sets = ["omat", "omol"]
+    backbone = dict.fromkeys(("sphere_channels", "hidden_channels", "edge_channels"), 8)
+    backbone |= {"model": f"{models}.uma.escn_moe.eSCNMDMoeBackbone", "num_experts": 2}
+    backbone |= {"use_composition_embedding": True, "dataset_list": sets, "otf_graph": True}
+    backbone |= {"direct_forces": False, "regress_stress": True, "num_distance_basis": 8}
+    head = {"module": f"{models}.uma.escn_moe.DatasetSpecificSingleHeadWrapper"}
+    head |= {"head_cls": f"{models}.uma.escn_md.MLP_EFS_Head", "dataset_names": sets}
+    head |= {"head_kwargs": {"wrap_property": False}}
+    config = {"_target_": f"{models}.base.HydraModel", "pass_through_head_outputs": True}
+    config = OmegaConf.create(config | {"backbone": backbone, "heads": {"all": head}})
+    normalizer = {"_target_": "fairchem.core.modules.normalization.normalizer.Normalizer"}
+    kinds = ("energy", "system", [1]), ("forces", "atom", [3]), ("stress", "system", [1, 9])
+    tasks = [
+        {"_target_": f"{units}.Task", "name": f"omat_{kind}", "property": kind, "level": level}
+        | {"out_spec": {"dim": dim, "dtype": "float32"}, "datasets": ["omat"]}
+        | {"normalizer": normalizer | {"mean": 0.0, "rmsd": 1.0}}
+        for kind, level, dim in kinds
+    ]
+    model = hydra.utils.instantiate(config)
+    weights = model.state_dict(), torch.optim.swa_utils.AveragedModel(model).state_dict()
+    torch.save(MLIPInferenceCheckpoint(config, *weights, OmegaConf.create(tasks)), "small")
+
+
 name = sys.argv[1]
 torch.manual_seed(0)
-make = {"mace": mace, "orb": orb}.get(name)
+make = {"mace": mace, "orb": orb, "uma": uma}.get(name)
 if make:
     make()
 potential = models.load(name, make and "./small")
