@@ -7,6 +7,7 @@ copies of the first. Any reply but a plain success is handed to litellm, as if i
 """
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
@@ -20,6 +21,7 @@ import httpx
 from harness.models.quirks import Json
 
 _MOST_FORMS = 1024
+_PREPARING_SECONDS = 5
 _PLAIN_ENDINGS = ("stop", "tool_calls", "length")
 _OF_ONE_REQUEST = (b"content-length", b"cookie")
 _HOOKS = ("callbacks", "input_callback", "success_callback", "failure_callback", "cache")
@@ -45,13 +47,23 @@ class _Exchange(threading.local):
 
 _exchange = _Exchange()
 _patterns: dict[Hashable, _Pattern] = {}
-_named: dict[
-    Hashable, Any
-] = {}  # each model's name in its replies, if they need no more of litellm
+# Each model's name in its replies, if they need no more of litellm.
+_named: dict[Hashable, Any] = {}
+_first_sent: dict[Hashable, threading.Event] = {}  # by form
+_heard: set[Hashable] = set()  # the models of which litellm has read a reply
 
 
 class Session(httpx.Client):
-    """litellm's client for OpenAI-style servers."""
+    """litellm's client for OpenAI-style servers. Each request borrows a client of its own.
+
+    One pool would walk all its connections, under a lock, for each request. With over 20 under
+    way it would also close each one after a single use.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._new = functools.partial(httpx.Client, cookies=self.cookies.jar, **settings)
+        self._idle: list[httpx.Client] = []
 
     def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         """Shows the request to the shortcut, or gives what the shortcut has got for it already."""
@@ -62,7 +74,14 @@ class Session(httpx.Client):
             return outcome
         if _exchange.watch:
             _exchange.watch(request)
-        response = super().send(request, **options)
+        try:
+            lent = self._idle.pop()
+        except IndexError:
+            lent = self._new()
+        try:
+            response = lent.send(request, **options)
+        finally:
+            self._idle.append(lent)
         if response.is_closed:
             # httpx's own stream points back at the response. That cycle would keep each call's
             # whole chat and token ids in memory until the next full collection.
@@ -78,22 +97,36 @@ def complete(litellm: Any, arguments: Json, in_full: Callable[[], Reading]) -> R
         return in_full()
     has_price = "input_cost_per_token" in arguments
     form, server = _form(arguments), (name, address, has_price)
+    if len(_first_sent) >= _MOST_FORMS:
+        _patterns.clear()
+        _first_sent.clear()
+    first_sent = _first_sent.setdefault(form, own := threading.Event())
+    if first_sent is not own:  # or hundreds would go through litellm while it prepares the first
+        first_sent.wait(_PREPARING_SECONDS)
+
+    def watch(request: httpx.Request) -> None:
+        _note(form, request, arguments["messages"])
+        first_sent.set()
+
     try:
-        if (pattern := _patterns.get(form)) and server in _named:
+        # A run's first calls are all sent before any reply has come, and most can be copies too.
+        if (pattern := _patterns.get(form)) and (server in _named or server not in _heard):
             outcome = _send(session, pattern, arguments["messages"])
-            if reading := _plain(litellm, outcome, _named[server]):
+            if server in _named and (reading := _plain(litellm, outcome, _named[server])):
                 return reading
             _exchange.outcome = outcome
-            return in_full()
-        _exchange.watch = lambda request: _note(form, request, arguments["messages"])
+        else:
+            _exchange.watch = watch
         raw, response, priced = reading = in_full()
     finally:
         _exchange.watch = _exchange.outcome = None
+        first_sent.set()
     counted = (response.get("usage") or {}).get("prompt_tokens")
     if server not in _named and counted and (has_price or not priced):
         with contextlib.suppress(Exception):
             if _read(litellm, raw)["choices"] == response["choices"]:
                 _named[server] = raw["model"]
+    _heard.add(server)
     return reading
 
 
@@ -120,8 +153,6 @@ def _note(form: Hashable, request: httpx.Request, messages: list[Json]) -> None:
     with contextlib.suppress(ValueError, LookupError, httpx.StreamError):
         body = json.loads(request.content)
         if body["messages"] == messages and not body.get("stream"):
-            if len(_patterns) >= _MOST_FORMS:
-                _patterns.clear()
             headers = [one for one in request.headers.raw if one[0].lower() not in _OF_ONE_REQUEST]
             extensions = dict(request.extensions)
             _patterns[form] = _Pattern(request.url, headers, extensions, body | {"messages": []})

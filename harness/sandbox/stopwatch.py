@@ -7,6 +7,7 @@ it. Nor is any other wait, since an agent may call its model with any client, fr
 
 import contextlib
 import gc
+import operator
 import os
 import resource
 import sys
@@ -14,8 +15,9 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import FrameType
+from typing import NamedTuple
 
 from harness.guest import clock
 
@@ -55,8 +57,7 @@ def _held_up() -> float:
     return usage.ru_nvcsw * sys.getswitchinterval() + _queued.seconds
 
 
-@dataclass(frozen=True)
-class Moment:
+class Moment(NamedTuple):
     """A reading of one thread's clocks. All but `wall` stand still inside `waiting`."""
 
     thread: threading.Thread
@@ -68,9 +69,15 @@ class Moment:
     @classmethod
     def now(cls) -> "Moment":
         """The calling thread's reading."""
+        thread = threading.current_thread()
+        if began := _waiting.get(thread):
+            return began.later()
         raw = _counters()
-        net = (a - b for a, b in zip(raw, _skipped.amounts, strict=True))
-        return cls(threading.current_thread(), raw[0], *net)
+        return cls(thread, raw[0], *map(operator.sub, raw, _skipped.amounts))
+
+    def later(self) -> "Moment":
+        """The reading now, if the thread has been inside `waiting` since."""
+        return Moment(self.thread, time.monotonic(), *self[2:])
 
     def since(self, earlier: "Moment", excused: float = 0) -> float:
         """The agent's seconds in between. `excused` is a wait that may overlap `waiting`."""
@@ -82,15 +89,20 @@ class Moment:
         return max(0, computed, passed - (self.held_up - earlier.held_up))
 
 
+_waiting: dict[threading.Thread, Moment] = {}  # the threads inside `waiting`, and since when
+
+
 @contextlib.contextmanager
 def waiting() -> Iterator[Moment]:
     """What this thread does meanwhile is no agent's time, in any episode that it is playing."""
     began = Moment.now()
+    outermost = _waiting.setdefault(began.thread, began) is began
     try:
         yield began
     finally:
-        net = began.passed, began.held_up, began.computed
-        _skipped.amounts = tuple(a - b for a, b in zip(_counters(), net, strict=True))
+        if outermost:
+            del _waiting[began.thread]
+            _skipped.amounts = tuple(map(operator.sub, _counters(), began[2:]))
 
 
 @dataclass(eq=False)
@@ -124,7 +136,7 @@ class Stopwatch:
             try:
                 yield
             finally:
-                self.start(replace(now, wall=time.monotonic()))
+                self.start(now.later())
 
     def _pause(self, now: Moment) -> float:
         if not (started := self._started):
@@ -134,6 +146,10 @@ class Stopwatch:
             return pause if pause >= self.least_pause else 0
         computed = now.computed - started.computed if now.thread is started.thread else 0
         return min(pause, max(0, computed) + self._slept)
+
+    def is_with_agent(self) -> bool:
+        """Whether its thread may be in the agent's own code. Few are, of hundreds in flight."""
+        return (started := self._started) is not None and started.thread not in _waiting
 
     def look(self, frames: dict[int, FrameType], since: float, now: float) -> None:
         """A sample of what each thread is doing, which stands for the time since the last."""
@@ -180,8 +196,10 @@ class _Lookout:
 
     def _look(self, since: float, now: float) -> bool:
         with self._lock:
-            watches = list(self._watches)
-            self._running = bool(watches)
+            watches = [watch for watch in self._watches if watch.is_with_agent()]
+            running = self._running = bool(self._watches)
+        if not watches:
+            return running
         collecting = gc.isenabled()
         gc.disable()  # before Python 3.11.9, a collection inside this call can deadlock
         frames = sys._current_frames()
@@ -190,7 +208,7 @@ class _Lookout:
         del frames[threading.get_ident()]  # or this frame would refer to itself, and keep the rest
         for watch in watches:
             watch.look(frames, since, now)
-        return bool(watches)
+        return True
 
 
 _lookout = _Lookout()

@@ -1,5 +1,8 @@
 """A request that skips litellm must be the one that litellm would send, and be read alike."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import harness
@@ -24,6 +27,7 @@ def through_litellm(monkeypatch, no_waits):
     """The calls that litellm has made."""
     monkeypatch.setattr(shortcut, "_patterns", {})
     monkeypatch.setattr(shortcut, "_named", {})
+    monkeypatch.setattr(shortcut, "_heard", set())
     litellm, made = client.library(), []
     whole = litellm.completion
     monkeypatch.setattr(litellm, "completion", lambda **given: made.append(1) or whole(**given))
@@ -81,3 +85,18 @@ def test_litellm_keeps_what_it_prices_changes_or_reports(server, through_litellm
     monkeypatch.setattr(client.library(), "input_callback", [lambda *given, **more: None])
     own.complete(ASKED)
     assert len(through_litellm) == 7
+
+
+@pytest.mark.parametrize("name", ["own", "gpt-4o-mini"])
+def test_calls_that_are_all_sent_before_any_reply(server, through_litellm, name):
+    everyone = threading.Barrier(5, timeout=60)  # the server's queue of connections holds 5
+
+    def echo(request):
+        everyone.wait()
+        return request["messages"][0]["content"]
+
+    server.replies, model = [echo], harness.Model(name, server.url)
+    with ThreadPoolExecutor(5) as threads:
+        made = [*threads.map(lambda n: model.complete([ASKED[1] | {"content": n}]), "abcde")]
+    assert [call.text for call in made] == [*"abcde"] and len(server.requests) == 5
+    assert {bool(call.cost) for call in made} == {name != "own"}
