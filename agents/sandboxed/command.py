@@ -99,7 +99,7 @@ class ProgramAgent:
                         return
                     ended = relay.run(self.command(launch), self.given(text), exempt=self.is_preset)
             finally:
-                episode.release_places()
+                episode.journal.release_places()
         if ended:
             self._conclude(inner, ended)
 
@@ -110,7 +110,7 @@ class ProgramAgent:
         if last and last.cut == "length" and (self.is_preset or not output):
             raise CutOff("The last reply was cut off.")  # half a sentence is no answer
         if ended.code:
-            env.running().settle()
+            env.running().journal.settle()
             raise self._crash(ended, env.trajectory)
         message = output or (last.text if last else "")
         if last and self.prints_last_reply:

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from harness import sandbox
 from harness.episodes.base import BaseEnv, Info, Outcome, ResetNeeded, check_fork_count
-from harness.episodes.episode import Episode, Listener
+from harness.episodes.episode import Episode
+from harness.episodes.journal import Listener
 from harness.models.model import Connection
 from harness.sandbox.base import Message
 from harness.sandbox.pool import Pool, pool_for
@@ -132,7 +133,7 @@ class Env(BaseEnv):
 
     def record(self, call: ModelCall) -> None:
         """Add a model call to the trajectory: `Model(name, record=env.record)`."""
-        self._latest().record(call)
+        self._latest().journal.record(call)
 
     def fork(self, n: int) -> list["Env"]:
         """`n` independent envs in this state, which the caller closes. This one goes on too.

@@ -6,15 +6,17 @@ import dataclasses
 import platform
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import harness
 from harness.episodes import observations, tool_sandboxes
+from harness.episodes.calls import Calls
+from harness.episodes.journal import Journal, Listener
 from harness.episodes.stages import Graded, Stages
-from harness.episodes.toolbox import Malformed, Toolbox, bash, submit
-from harness.errors import HarnessError, SandboxError, Skipped, Undecided, Unloadable
+from harness.episodes.toolbox import Malformed, Toolbox, submit
+from harness.errors import SandboxError, Skipped, Undecided, Unloadable
 from harness.models import consult
 from harness.models.model import Connection
 from harness.models.settings import EnvironmentModel
@@ -26,10 +28,8 @@ from harness.scoring import contract, formula, grade, graders
 from harness.tasks import chains, hosted, preparation
 from harness.tasks.options import Options
 from harness.tasks.task import Task, spec_of
-from harness.tasks.tools import LiveTools, Tool, Toolkit
-from harness.trajectory import ForkPoint, ModelCall, Step, Trajectory
-
-Listener = Callable[[Trajectory, ModelCall | Step | None], None]
+from harness.tasks.tools import LiveTools, Tool
+from harness.trajectory import ForkPoint, Step, Trajectory
 
 _KILLED = (-9, 137)  # a program's exit code, or that of the shell around it
 _UNCOUNTED = "The task's limit on tokens was not kept, because some were not counted."
@@ -38,7 +38,6 @@ _UNCOUNTED = "The task's limit on tokens was not kept, because some were not cou
 class Episode:
     """One play of `task`, which is written into `trajectory`. Drivers get it from their `Env`.
 
-    `listener` hears of the start (with None) and of each event, as it happens.
     `oracle` plays the task's solution in an episode of its own, should the grader fail on this one.
     """
 
@@ -57,15 +56,13 @@ class Episode:
         self.sandbox: Sandbox | None = None
         self.paid = 0.0  # reward that the env has handed out
         self.connection = Connection()  # of the judge and the tool model
-        self.pool, self.listener = pool, listener
-        # For an agent that runs in a sandbox (program.py): its own files, its sandbox if that is
-        # not the task's, and the steps that it is taking, by the ids of their calls.
+        self.pool = pool
+        # For an agent that runs in a sandbox (program.py): its own files, and its sandbox if that
+        # is not the task's.
         self.agent_mounts: withholding.Mounts = ()
         self.agent_sandbox: Sandbox | None = None
-        self.unsettled: dict[str, Step] = {}
-        self.places: dict[str, int] = {}  # in the events, of those whose results are awaited
-        self._steps = self._tokens = 0
         self.clock = Stopwatch()
+        self.journal = Journal(trajectory, self.clock, listener)
         self._began = 0.0
         self._cpu_left = task.limits.cpu_seconds
         self.stages = Stages(task)
@@ -97,49 +94,15 @@ class Episode:
             trajectory.sandbox = dict(self.sandbox.facts)
             self.task = task = preparation.settled(task, self.sandbox)
             preparation.set_up(self.sandbox, task, trajectory.seed, needs, trajectory.protocol)
-            self._host_tools = self._load_host_tools(b"")
-            trajectory.prompt += self._opening()
+            self._load_tools(b"")
+            trajectory.prompt += self._calls.opening(self.sandbox)
             graders.try_loading(task, self.live_sandbox(), self.control)
             self._meter()
         self.pool.order(spec)
         trajectory.timings["reset"] = time.time() - trajectory.started
         self._began = time.monotonic()
-        if self.listener:
-            self.listener(trajectory, None)
+        self.journal.tell(None)
         self.clock.start()
-
-    def record(self, event: ModelCall | Step) -> None:
-        """Add an event to the trajectory, count it toward the limits, and tell the listener."""
-        if isinstance(event, ModelCall):
-            with waiting():
-                event = event.packed()
-        self.trajectory.events.append(event)
-        if isinstance(event, Step):
-            self._steps += 1
-        elif event.role == "policy":
-            self._tokens += event.prompt_tokens + event.completion_tokens
-            self.trajectory.unseen_usage |= not (event.prompt_tokens or event.completion_tokens)
-        if isinstance(event, ModelCall):
-            self.clock.excuse(event.waited + event.seconds)
-        if not self.places:
-            self._tell(event)
-
-    def _tell(self, event: ModelCall | Step) -> None:
-        if self.listener:
-            with waiting():
-                self.listener(self.trajectory, event)
-
-    def hold_place(self, name: str) -> None:
-        """Record an unsettled step ahead of its result. The listener waits for `release_places`."""
-        self.places[name] = len(self.trajectory.events)
-        self.record(self.unsettled.pop(name))
-
-    def release_places(self) -> None:
-        """Tell the listener of the steps whose places were held, and of all since."""
-        if self.places:
-            first, self.places = min(self.places.values()), {}
-            for event in self.trajectory.events[first:]:
-                self._tell(event)
 
     def step(self, action: object) -> Message:
         """Run one action, and grade the episode if that ends it. Returns the tool's result."""
@@ -172,7 +135,7 @@ class Episode:
                 k: result[k] for k in ("reward", "exit_code", "failed", "images") if k in result
             }
             seconds = time.time() - started
-            self.record(
+            self.journal.record(
                 Step(
                     action=shown,
                     observation=result["text"],
@@ -235,19 +198,13 @@ class Episode:
                 return None
         return heard
 
-    def settle(self) -> None:
-        """Record the steps whose results an agent in the sandbox has not reported."""
-        self.release_places()
-        for name in list(self.unsettled):
-            self.record(self.unsettled.pop(name))
-
     def finish(self, ending: str, wreck: grade.Wrecked | None = None) -> None:
         """Grade the episode. With a `wreck`, no grader runs and the score is 0."""
         with self.clock.stopped():
             self._finish(ending, wreck)
 
     def _finish(self, ending: str, wreck: grade.Wrecked | None) -> None:
-        self.settle()
+        self.journal.settle()
         trajectory, now = self.trajectory, time.monotonic()
         trajectory.ending, trajectory.timings["agent"] = ending, self.clock.seconds
         trajectory.timings["waiting"] = max(0, now - self._began - self.clock.seconds)
@@ -339,9 +296,11 @@ class Episode:
         branch: Episode = copy.copy(self)
         own = {"events": list(self.trajectory.events), "timings": dict(self.trajectory.timings)}
         branch.trajectory = self.trajectory.model_copy(update=own)
-        branch.sandbox = branch.listener = None
+        branch.sandbox = None
         branch.clock, branch.stages = copy.copy(self.clock), copy.copy(self.stages)
-        branch._host_tools = branch._load_host_tools(self._host_tools.snapshot())
+        counts = self.journal.steps, self.journal.tokens
+        branch.journal = Journal(branch.trajectory, branch.clock, None, *counts)
+        branch._load_tools(self._calls.host_tools.snapshot())
         return branch
 
     @contextlib.contextmanager
@@ -361,28 +320,15 @@ class Episode:
         assert self.sandbox
         return self.sandbox
 
-    def _load_host_tools(self, state: bytes) -> LiveTools:
-        items = [item for item in self.task.tools if item.host]
-        tools = LiveTools(
-            items, self.task.secret.state, self.trajectory.seed, state, self.trajectory.protocol
-        )
-        return hosted.connect(tools, self.options.host, self._recorded())
+    def _load_tools(self, state: bytes) -> None:
+        task, played = self.task, self.trajectory
+        items = [item for item in task.tools if item.host]
+        live = LiveTools(items, task.secret.state, played.seed, state, played.protocol)
+        live = hosted.connect(live, self.options.host, self._recorded())
+        self._calls = Calls(task, played, self.clock, self.pool, self.toolbox.on_host, live)
 
     def _recorded(self) -> Connection:
-        return dataclasses.replace(self.connection, record=self.record)
-
-    def _opening(self) -> str:
-        text = self._host_tools.opening()
-        kits = [item for item in self.task.tools if not (isinstance(item, Tool) or item.host)]
-        if any(kit.opening is not Toolkit.opening for kit in kits):
-            seconds = self.task.limits.setup_seconds
-            reply = self.live_sandbox().call(
-                "tool", handler="harness.tasks.tools:_opening", seconds=seconds
-            )[0]
-            if "failure" in reply:
-                raise SandboxError(f"A toolkit's opening failed: {reply['detail']}")
-            text += reply["text"]
-        return text
+        return dataclasses.replace(self.connection, record=self.journal.record)
 
     def _meter(self) -> float | None:
         """The processor seconds that are left. A sandbox starts counting when it is first asked."""
@@ -401,43 +347,19 @@ class Episode:
             self.seconds_left() <= 0 and not self.stages.remain
         ):
             return "seconds"
-        if limits.tokens and self._tokens > limits.tokens:
+        if limits.tokens and self.journal.tokens > limits.tokens:
             return "tokens"
         with self._recording_faults():
             if self._meter() == 0:
                 return "cpu_seconds"
-        return "steps" if self._steps >= limits.steps else None
+        return "steps" if self.journal.steps >= limits.steps else None
 
     def _call(self, chosen: Tool, arguments: dict[str, Any]) -> Message:
-        limits, name = self.task.limits, chosen.__name__
-        seconds = max(0.01, min(limits.command_seconds, self.seconds_left()))
-        if chosen is submit:
-            self.settle()  # so that this is the last step
-            self.trajectory.answer = arguments.get("answer")
-            return {"text": "Submitted."}
-        if chosen is bash:
-            seconds = min(seconds, arguments.get("timeout") or seconds)
-            reply = self.live_sandbox().call("bash", command=arguments["command"], seconds=seconds)[
-                0
-            ]
-            self.clock.seconds += reply["spent"]
-            grade.check_disk(self.task, reply)
-            return observations.of_command(reply, seconds)
-        if name in self.toolbox.on_host:
-            began = time.thread_time()  # whatever it waits for, a model or a server, is ours
-            reply = self._host_tools.call(name, arguments, ours=HarnessError)
-            self.clock.seconds += time.thread_time() - began
-        elif chosen.own_sandbox:
-            reply, facts = tool_sandboxes.call(self.task, self.pool, name, arguments, seconds)
-            known = self.trajectory.sandbox  # which forks share, so it is not edited
-            self.trajectory.sandbox = known | {"tools": known.get("tools", {}) | {name: facts}}
-        else:
-            reply = preparation.call_tool(self.live_sandbox(), name, arguments, seconds)
-            grade.check_disk(self.task, reply)
-        self.clock.seconds += reply.get("spent", 0)
-        if "failure" in reply:
-            return {"text": f"{name} failed: {reply['detail']}", "failed": True}
-        return reply | {"text": observations.clip(reply["text"], limits.output_bytes)}
+        if chosen is not submit:
+            return self._calls.run(self.live_sandbox(), chosen, arguments, self.seconds_left())
+        self.journal.settle()  # so that this is the last step
+        self.trajectory.answer = arguments.get("answer")
+        return {"text": "Submitted."}
 
     @contextlib.contextmanager
     def _blaming_memory(self, sandbox: Sandbox | None = None) -> Iterator[None]:

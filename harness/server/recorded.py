@@ -75,7 +75,7 @@ class Recorded:
 
     def adopt(self) -> Self:
         """In place of `reset`, for a fork: store its episode so far, and follow it from here."""
-        self._inner.running().listener = self._write
+        self._inner.running().journal.listener = self._write
         self.trajectory.dependent = True  # it shares its start with other trials
         for event in (None, *self.trajectory.events):
             self._write(self.trajectory, event)

@@ -25,14 +25,13 @@ class Steps:
     """`exit_code` finds a command's exit code in its result, as its first group."""
 
     def __init__(self, episode: Episode, exit_code: re.Pattern[str] | None) -> None:
-        self._episode, self._exit_code = episode, exit_code
+        self._episode, self._journal, self._exit_code = episode, episode.journal, exit_code
         self._names: dict[str, str] = {}  # of the tools, as the model called them
         self._latest: list[str] = []  # the ids of the last reply's calls
 
     def room(self) -> int:
         """How many more calls the program may be handed."""
-        episode = self._episode
-        return episode.task.limits.steps - len(episode.trajectory.steps) - len(episode.unsettled)
+        return self._episode.task.limits.steps - self._journal.steps - len(self._journal.unsettled)
 
     def expect(self, calls: list[Json]) -> None:
         """The program is about to be handed these calls."""
@@ -42,7 +41,7 @@ class Steps:
         for call in () if episode.agent_sandbox else calls:
             name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
             self._names[call["id"]] = name
-            episode.unsettled[call["id"]] = Step(
+            self._journal.unsettled[call["id"]] = Step(
                 action=self._action(name, arguments),
                 observation=UNREPORTED,
                 started=time.time(),
@@ -52,35 +51,34 @@ class Steps:
 
     def passed_on(self, tool: object) -> None:
         """The program calls one of the task's tools. That is a step, so the model's call is not."""
-        episode = self._episode
-        for key in episode.unsettled:
+        for key in self._journal.unsettled:
             name = self._names[key]
             if name == tool or (tools.SERVER in name and name.endswith(f"_{tool}")):
-                del episode.unsettled[key]
+                del self._journal.unsettled[key]
                 before = self._latest[: self._latest.index(key)] if key in self._latest else []
                 for other in filter(self._is_the_programs, before):
-                    episode.hold_place(other)
+                    self._journal.hold_place(other)
                 return
 
     def _is_the_programs(self, key: str) -> bool:
         """Whether a call is still open, and will have its result in the next request."""
         name = self._names[key]
         ours = tools.SERVER in name or (name in self._episode.toolbox.tools and name != "bash")
-        return key in self._episode.unsettled and not ours and name not in _DELEGATES
+        return key in self._journal.unsettled and not ours and name not in _DELEGATES
 
     def hear(self, messages: list[Json]) -> None:
         """Record the steps whose results are in a request's messages."""
-        episode, later = self._episode, []
-        events = episode.trajectory.events
+        journal, later = self._journal, []
+        events = journal.trajectory.events
         for message in messages:
             key = message.get("tool_call_id", "")
-            if key in episode.places and isinstance(step := events[episode.places[key]], Step):
-                events[episode.places[key]] = self._with_result(step, message)
-            elif unsettled := episode.unsettled.pop(key, None):
+            if key in journal.places and isinstance(step := events[journal.places[key]], Step):
+                events[journal.places[key]] = self._with_result(step, message)
+            elif unsettled := journal.unsettled.pop(key, None):
                 later.append(self._with_result(unsettled, message))
-        episode.release_places()
+        journal.release_places()
         for one in later:
-            episode.record(one)
+            journal.record(one)
 
     def _with_result(self, step: Step, message: Json) -> Step:
         text = history.text_of(message)
