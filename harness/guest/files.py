@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import stat
 
@@ -57,6 +56,8 @@ def read(path: str, offset: int, size: int) -> bytes:
 
 def digest(path: str) -> str | None:
     """A file's SHA-256, a link's target, "folder", or None if there is nothing to read."""
+    import hashlib  # it loads OpenSSL, which an episode without input files never needs
+
     try:
         if os.path.islink(path):
             return "-> " + os.readlink(path)

@@ -29,13 +29,21 @@ class Importer:
 
     def exec_module(self, module: ModuleType) -> None:
         """Runs the bytecode if it is for this Python, or else the source."""
-        _, source, magic, bytecode = self.modules[module.__name__]
-        if magic == MAGIC:
-            code = marshal.loads(bytecode)
-        else:
-            code = compile(source, module.__name__, "exec")
         module.__file__ = nowhere(module.__name__)
-        exec(code, module.__dict__)
+        exec(marshal.loads(self._bytecode(module.__name__)), module.__dict__)
+
+    def _bytecode(self, name: str) -> bytes:
+        is_package, source, magic, bytecode = self.modules[name]
+        if magic != MAGIC:
+            bytecode = marshal.dumps(compile(source, name, "exec", dont_inherit=True))
+            self.modules[name] = is_package, source, MAGIC, bytecode
+        return bytecode
+
+    def compiled(self) -> bytes:
+        """The bundle for this Python alone, without its sources."""
+        return marshal.dumps(
+            {name: (one[0], "", MAGIC, self._bytecode(name)) for name, one in self.modules.items()}
+        )
 
 
 def nowhere(module: str) -> str:

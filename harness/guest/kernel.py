@@ -24,6 +24,8 @@ _SET_DUMPABLE, _SET_SECCOMP, _CAPBSET_DROP, _SET_NO_NEW_PRIVS = 4, 22, 24, 38
 # System call numbers, as (x86-64, AArch64).
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 _CLONE, _UNSHARE, _PRLIMIT, PIVOT_ROOT = (56, 220), (272, 97), (302, 261), (155, 41)
+_SOCKET = (41, 198)
+_VSOCK = 40  # it leads to a virtual machine's host, whatever the network namespace
 # Python has these only if it was built on a recent system, which conda's and uv's were not.
 _MEMFD_CREATE, PIDFD_OPEN, PIDFD_SIGNAL = (319, 279), 434, 424
 _REFUSED = {
@@ -44,7 +46,7 @@ USER, PID, NETWORK = 0x10000000, 0x20000000, 0x40000000  # namespaces
 def call(name: str, *args: object) -> int:
     """Call a libc function, raising OSError when it fails."""
     result: int = getattr(libc, name)(
-        *(ctypes.c_long(arg) if isinstance(arg, int) else arg for arg in args)
+        *[ctypes.c_long(arg) if isinstance(arg, int) else arg for arg in args]
     )
     if result == -1:
         number = ctypes.get_errno()
@@ -69,14 +71,12 @@ def forbid_new_privileges() -> None:
 
 def bound_capabilities(keep: frozenset[int]) -> None:
     """Limit what any program started from here can hold."""
+    prctl = libc.prctl  # not through `call`, as a sandbox's start makes hundreds of these
     for capability in range(64):
-        if capability not in keep:
-            try:
-                call("prctl", _CAPBSET_DROP, capability, 0, 0, 0)
-            except OSError as error:
-                if error.errno == errno.EINVAL:  # past the last one that this kernel knows
-                    return
-                raise
+        if capability not in keep and prctl(_CAPBSET_DROP, capability, None, None, None):
+            if (number := ctypes.get_errno()) == errno.EINVAL:  # past this kernel's last one
+                return
+            raise OSError(number, f"prctl: {os.strerror(number)}")
 
 
 def hold_capabilities(keep: frozenset[int]) -> None:
@@ -105,7 +105,7 @@ def memory_file(name: bytes) -> int:
 
 
 def filter_syscalls() -> None:
-    """Refuse the calls above, new user namespaces, and changing the limits of PID 1."""
+    """Refuse the calls above, new user namespaces, vsock, and changing the limits of PID 1."""
     load, equals, at_least, has_bits, give = 0x20, 0x15, 0x35, 0x45, 0x06
     allow, fail, first_argument = 0x7FFF0000, 0x00050000, 16
     program = [
@@ -122,6 +122,7 @@ def filter_syscalls() -> None:
         (_CLONE, has_bits, USER),
         (_UNSHARE, has_bits, USER),
         (_PRLIMIT, equals, 1),
+        (_SOCKET, equals, _VSOCK),
     ):
         program += [
             (equals, 0, 4, number(syscall)),

@@ -9,7 +9,8 @@ import sys
 import time
 
 from harness.guest import copies, files, forking, frames, kernel, processes, tamper, worker
-from harness.guest.carryover import Carryover, last_pid, skip_pids
+from harness.guest.carryover import Carryover, last_pid
+from harness.guest.file_operations import FileOperations
 from harness.guest.launches import Launches, which
 from harness.guest.loop import Loop
 from harness.guest.meter import Meter, cgroup_file
@@ -37,7 +38,7 @@ def _next_tick() -> int:
     return now
 
 
-class Guest:
+class Guest(FileOperations):
     """The host calls hello; write, run and serve; begin; bash and tool; then finish and grade."""
 
     def __init__(self, inner: int | None) -> None:
@@ -59,6 +60,8 @@ class Guest:
         self.can_allocate = self.root and not request["filtered"]
         clock = self.loop.clock
         clock.cpus = min(clock.cpus, request["cpus"] or clock.cpus)
+        if self.root:
+            __import__("hashlib")  # now, before the agent can change it
         kernel.harden(self.root, request["many_ids"], request["filtered"])
         bash = which("bash", "/")
         if not bash:
@@ -84,20 +87,13 @@ class Guest:
         facts = {"python": sys.version.split()[0]}
         return facts | ({} if request["workdir"] else {"workdir": self.workdir}), b""
 
+    def compiled(self, request: Message, blob: bytes) -> Reply:
+        """The guest's own code, as later sandboxes of this image can load it quickest."""
+        return {}, __spec__.loader.compiled()  # type: ignore[union-attr]
+
     def missing(self, request: Message, blob: bytes) -> Reply:
         """Which of `needs` the sandbox lacks."""
         return {"missing": [need for need in request["needs"] if not _present(need)]}, b""
-
-    def write(self, request: Message, blob: bytes) -> Reply:
-        """Writes a piece of a file for the agent. A relative path is in the workspace."""
-        path = os.path.join(self.workdir, request["path"])
-        files.write(path, blob, request["offset"], request["mode"], self.agent.uid)
-        return {}, b""
-
-    def read(self, request: Message, blob: bytes) -> Reply:
-        """Reads a piece of a regular file. A relative path is in the workspace."""
-        path = os.path.join(self.workdir, request["path"])
-        return {}, files.read(path, request["offset"], request["size"])
 
     def run(self, request: Message, blob: bytes) -> Reply:
         """Run a script in a process of its own."""
@@ -268,17 +264,6 @@ class Guest:
         resume |= {"recorded": self.recorder.launches, "disk": self.disk.estimate()}
         return resume, self.tool_state
 
-    def recreate(self, request: Message, blob: bytes) -> Reply:
-        """In a fork, makes the entries that its snapshot lacks, and skips used pids."""
-        forking.recreate(request["entries"])
-        skip_pids(request["last_pid"])
-        return {}, b""
-
-    def relink(self, request: Message, blob: bytes) -> Reply:
-        """In a fork, restores the hard links among each group of paths."""
-        forking.relink(request["groups"])
-        return {}, b""
-
     def thaw(self, request: Message, blob: bytes) -> Reply:
         """Resumes the processes that were stopped for a fork. Harmless if none were."""
         self.obstacles.thaw()
@@ -348,40 +333,6 @@ class Guest:
             if "failure" not in reply or self.agent.uid:
                 return reply, b""
         return worker.Worker(self.procs).start(self.admin, []).ask(*arguments)
-
-    def describe(self, request: Message, blob: bytes) -> Reply:
-        """The entry at each path, for a copy into another sandbox."""
-        return {path: copies.describe(path) for path in request["paths"]}, b""
-
-    def pack(self, request: Message, blob: bytes) -> Reply:
-        """The contents of these pieces of files, for another sandbox's `unpack`."""
-        return {}, copies.pack(request["pieces"])
-
-    def unpack(self, request: Message, blob: bytes) -> Reply:
-        """Writes what another sandbox's `pack` gave."""
-        copies.unpack(request["pieces"], blob)
-        return {}, b""
-
-    def touched(self, request: Message, blob: bytes) -> Reply:
-        """A path in this folder that has changed since the agent's turn began, if any has."""
-        return {"path": files.touched(request["path"], self.turn_ns)}, b""
-
-    def tree(self, request: Message, blob: bytes) -> Reply:
-        """The files, folders and links at or under a path."""
-        return {"files": files.tree(os.path.join(self.workdir, request["path"]))}, b""
-
-    def folders(self, request: Message, blob: bytes) -> Reply:
-        """Make room for another sandbox's files."""
-        files.make_folders(request["emptied"], request["made"], self.workdir)
-        return {}, b""
-
-    def links(self, request: Message, blob: bytes) -> Reply:
-        """Make another sandbox's links."""
-        return {"made": files.make_links(request["links"])}, b""
-
-    def changes(self, request: Message, blob: bytes) -> Reply:
-        """The digest of every file that has changed since the sandbox started."""
-        return {path: files.digest(path) for path, _ in files.changed_since(self.born_ns)}, b""
 
     def _listing(self, before: Message | None) -> Message:
         return {} if self.workdir == "/" else files.listing(self.workdir, before)

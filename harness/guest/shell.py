@@ -23,17 +23,22 @@ _MAX_STATE_BYTES = 1 << 20
 # innermost function.
 _PRELUDE = rf"""
 __harness_unwind='(( ${{#BASH_SOURCE[@]}} )) && return 124 || :'
-trap '{{ __harness_cut=1; shopt -s extdebug; trap "$__harness_unwind" DEBUG; }} 2>&{_NULL}' USR1
-__harness_mend='trap - DEBUG; shopt -u extdebug; unset __harness_cut'
+trap '{{ __harness_cut=eval __harness_with=$__harness_mend; shopt -s extdebug
+trap "$__harness_unwind" DEBUG; }} 2>&{_NULL}' USR1
+__harness_mend='trap - DEBUG; shopt -u extdebug; unset __harness_cut __harness_with
+__harness_report '
 __harness_report() {{
 {{ builtin declare -p; builtin declare -f; builtin umask -p
 builtin printf 'builtin cd -- %q\n\0' "${{PWD-/}}"; }} >&{_STATE} || :
-builtin echo "$__harness_code $$" >&{_STATUS}; }}
+builtin echo "$1 $$" >&{_STATUS}; }}
 """
 # Short, because bash reads a pipe one byte at a time.
-_REPORT = (
-    '{ __harness_code=$?; ${__harness_cut+eval} ${__harness_cut+"$__harness_mend"}; '
-    f"__harness_report; }} 2>&{_NULL}\n"
+_REPORT = f'{{ "${{__harness_cut-__harness_report}}" "${{__harness_with-}}$?"; }} 2>&{_NULL}\n'
+# For the same reason, the command is in a file: at the start of the one that takes the state.
+_RUN = (
+    f"\\builtin source /proc/self/fd/{_COMMAND} {_COMMAND}</proc/self/fd/{_STATE}"
+    # Bash puts back whatever is redirected here, so an `exec >file` ends with its step.
+    f" <&{_NULL} >&2 2>&1 {_STATUS}>&- {_STATE}>&-\n"
 )
 # Variables that bash itself keeps up; restoring them would confuse it.
 _OWN = re.compile(
@@ -60,7 +65,7 @@ class Shell:
         self._output = Output(4000)
         self._state = ""  # variables, functions, umask and folder after the last whole step
         self._state_fd = kernel.memory_file(b"state")
-        self._stdin = self._child = self.pid = 0
+        self._stdin = self._child = self.pid = self._state_at = 0
         self._status = bytearray()
         self.on_start: Callable[[int], None] = lambda pid: None
         self._launch()
@@ -102,12 +107,7 @@ class Shell:
                 self._procs.end_agent()
                 self._launch()
         earlier = processes.pids() - self.own_pids()
-        line = (
-            f"\\builtin source /proc/self/fd/{_COMMAND} {_COMMAND}<<<{_quote(command)}"
-            # Bash puts back whatever is redirected here, so an `exec >file` ends with its step.
-            f" <&{_NULL} >&2 2>&1 {_STATUS}>&- {_STATE}>&-\n"
-        )
-        timed_out = not self._exchange(line, seconds)
+        timed_out = not self._exchange(_RUN, seconds, _encode(command + "\n"))
         if timed_out:
             self._cut_short(earlier)
         words = self._status.split()
@@ -182,19 +182,20 @@ class Shell:
     def _restoring(self) -> str:
         return f"eval {_quote(_OWN.sub('', self._state))} 2>&{_NULL}\n" if self._state else ""
 
-    def _exchange(self, text: str, seconds: float) -> bool:
+    def _exchange(self, text: str, seconds: float, command: bytes = b"") -> bool:
         """Type `text`. Whether the shell then reported, or ended, in time."""
         self._status.clear()
         os.ftruncate(self._state_fd, 0)
-        os.lseek(self._state_fd, 0, os.SEEK_SET)
+        self._state_at = os.pwrite(self._state_fd, command, 0)
+        os.lseek(self._state_fd, self._state_at, os.SEEK_SET)
         self._loop.send(self._stdin, _encode(text + _REPORT), self._child, max(seconds, 5))
         return self._await(seconds)
 
     def _await(self, seconds: float) -> bool:
         in_time = self._loop.wait(lambda: self._status or not self._alive(), seconds)
-        size = os.fstat(self._state_fd).st_size
-        if self._status and size <= _MAX_STATE_BYTES:
-            state = os.pread(self._state_fd, size, 0)
+        size = os.fstat(self._state_fd).st_size - self._state_at
+        if self._status and 0 < size <= _MAX_STATE_BYTES:
+            state = os.pread(self._state_fd, size, self._state_at)
             if state.endswith(b"\0"):
                 self._state = state[:-1].decode("utf-8", "surrogateescape")
         return in_time

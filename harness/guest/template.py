@@ -21,13 +21,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from harness.guest.jail import Plan
 
-_FOR_GRADERS = ("harness.guest.values", "harness.guest.classes", "harness.tasks.grading")
+_LATER = ("hashlib", "harness.guest.values", "harness.guest.classes", "harness.tasks.grading")
 
 
 def main() -> None:
     """Leaves the view, and serves until the harness closes its socket."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    for name in _FOR_GRADERS:
+    for name in _LATER:
         __import__(name)
     jail.change_root(jail.HOST)
     gc.freeze()  # or each fork's first collection would copy all of its memory

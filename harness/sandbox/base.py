@@ -27,6 +27,9 @@ _PASSED_ON = ("HARNESS_EAGER_IMPORTS",)
 _NO_SPINNING = {"OMPI_MCA_mpi_yield_when_idle": "1", "OMP_WAIT_POLICY": "passive"}
 _live: set["Sandbox"] = set()
 _exiting = threading.Event()
+# The guest's code by image. One with another Python than ours would else compile it at each start.
+_compiled: dict[str | None, bytes] = {}
+_MOST_COMPILED = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -217,8 +220,15 @@ class Sandbox(ABC):
         }
         if self.spec.mounts:
             self.facts["mounts"] = [inside for inside, _ in self.spec.mounts]
-        program = b"" if forked else bundle.program("harness.guest.main")
+        # In a fork, a root agent may have replaced the image's Python.
+        image = None if forked or self.origin else self.facts["image"]
+        compiled = _compiled.get(image, b"")
+        program = b"" if forked else bundle.program("harness.guest.main", compiled)
         self.facts |= self._exchange(program + frames.pack(hello), START_SECONDS)[0]
+        if image and not compiled:
+            if len(_compiled) >= _MOST_COMPILED:
+                _compiled.clear()
+            _compiled[image] = self.call("compiled")[1]
 
     def write(self, path: str, data: bytes, mode: int = 0o644) -> None:
         """Create a file that the agent's user owns. A relative path starts at the workdir."""

@@ -15,8 +15,9 @@ from typing import Any
 # The whole command line of a sandbox. It reads exactly one program, and leaves the rest of its
 # input to that.
 _BOOT = """import os,marshal
-def r(n,b=b''):
- while len(b)<n:b+=os.read(0,n-len(b)) or os._exit(0)
+def r(n):
+ b=v=memoryview(bytearray(n))
+ while v:v=v[os.readv(0,[v]) or os._exit(0):]
  return b
 exec(marshal.loads(r(int(r(10)))))"""
 PYTHON_ARGUMENTS = ["-I", "-S", "-B", "-X", "utf8", "-c", _BOOT]
@@ -56,11 +57,15 @@ PARSING = threading.RLock()
 PORTABLE = 2  # this marshal format is the same in every Python 3
 
 
-@functools.cache
-def program(module: str) -> bytes:
-    """What to send a fresh interpreter so that it runs `module.main()`."""
+@functools.lru_cache(maxsize=16)
+def program(module: str, compiled: bytes = b"") -> bytes:
+    """What to send a fresh interpreter so that it runs `module.main()`.
+
+    `compiled` is the bundle as such an interpreter has given it back.
+    """
     found = sources([module, "harness.guest.importer", *(() if module == _LAUNCHER else _OURS)])
-    parts = marshal.dumps(_STARTER.format(module=module), PORTABLE), _pack(tuple(found.items()))
+    starter = marshal.dumps(_STARTER.format(module=module), PORTABLE)
+    parts = starter, compiled or _pack(tuple(found.items()))
     return b"".join(b"%10d" % len(part) + part for part in parts)
 
 

@@ -2,12 +2,14 @@
 
 import ast
 import importlib.util
+import marshal
 import runpy
 import zipfile
 
 import pytest
 
 import harness
+from harness.sandbox import base, bundle
 from harness.sandbox.images import builder, recipes
 from support.helpers import question, sh
 
@@ -46,6 +48,23 @@ def test_start_up_code_cannot_be_changed_by_the_agent(start):
         sh(env, f"for path in {paths}; do (echo >>$path) 2>/dev/null || echo no; done").split()
         == ["no"] * 4
     )
+
+
+def test_an_image_with_another_python_compiles_the_guest_once(docker_api, monkeypatch):
+    whole, sent = bundle.program, []
+    modules = marshal.loads(bundle.modules(["harness.guest.main", "harness.guest.importer"]))
+    foreign = marshal.dumps({name: (*one[:2], b"else", b"") for name, one in modules.items()})
+    monkeypatch.setattr(base, "_compiled", {})
+    monkeypatch.setattr(
+        bundle, "program", lambda name, given: sent.append(given) or whole(name, given or foreign)
+    )
+    monkeypatch.setenv("HARNESS_POOL", "0")
+    with harness.make(harness.Task(id="test", prompt="Test."), "docker") as env:
+        for _ in range(2):
+            env.reset()
+            assert sh(env, "echo ok") == "ok"
+    assert not sent[0]
+    assert all(code and not source for _, source, _, code in marshal.loads(sent[1]).values())
 
 
 def test_where_no_registry_answers_the_base_is_bootstrapped(docker_api, monkeypatch):

@@ -115,6 +115,13 @@ def test_a_background_job_returns_at_once_and_lives_on(start, prefix):
     assert sh(env, "until cat </dev/tcp/localhost/8000; do sleep 0.05; done 2>/dev/null") == "hi"
 
 
+def test_a_timeout_keeps_a_shell_that_splits_words_at_letters(start):
+    env = start()
+    shell = sh(env, 'IFS=aeiou_; echo "$$"')
+    assert "[stopped after" in sh(env, "while :; do :; done", timeout=0.3)
+    assert sh(env, 'echo "$$"') == shell
+
+
 def test_a_long_command(start):
     assert sh(start(), f"wc -c <<'END'\n{'x' * 300_000}\nEND") == "300001"
 
