@@ -117,12 +117,12 @@ def inspect_seconds(folder: Path, count: int) -> float:
 
 
 def against(title: str, seconds: Callable[[Path, int], float], large: bool) -> Iterator[Row]:
-    count = 48 if large else 8
+    count = 48 if large else 16
     with tempfile.TemporaryDirectory() as folder:
         theirs = count / seconds(Path(folder), count)
     for name in speed.SANDBOXES:
         speed.our_episodes(name, 1)
-        ours = speed.rate(functools.partial(speed.our_episodes, name), 48 if large else 16)
+        ours = speed.rate(functools.partial(speed.our_episodes, name), speed.ROUND[name])
         yield Row(f"episodes/s, {name}", f"{ours:.1f}", f"{theirs:.2f} in {title}", ours / theirs)
 
 

@@ -26,6 +26,7 @@ from harness.tasks.options import Options
 
 AT_ONCE, ROUNDS = 4, 3
 SANDBOXES = ("docker", "embedded")
+ROUND = {"baseline": 20, "docker": 80, "embedded": 320}  # episodes: about 10 s of each
 
 
 @functools.cache
@@ -73,13 +74,12 @@ def rate(work: Callable[[int], None], episodes: int) -> float:
 def episodes(large: bool) -> Iterator[Row]:
     works = {"baseline": baseline_episodes}
     works |= {name: functools.partial(our_episodes, name) for name in SANDBOXES}
-    counts = {"baseline": 48 if large else 12, "docker": 48 if large else 32, "embedded": 96}
     rates: dict[str, list[float]] = {name: [] for name in works}
     for work in works.values():
         work(1)  # builds and starts what is needed once
     for _ in range(ROUNDS):  # in turn, so that the machine's drift falls on all alike
         for name, work in works.items():
-            rates[name].append(rate(work, counts[name]))
+            rates[name].append(rate(work, ROUND[name] * (1 + large)))
     base = statistics.median(rates["baseline"])
     for name, target in (("docker", 4), ("embedded", 16)):
         ours = statistics.median(rates[name])
