@@ -216,7 +216,7 @@ def _superseded(paths: list[Path]) -> dict[Path, str]:
             before, kind, after, stage = (part or "" for part in named.groups()[:4])
             order = int(stage[6:] or -1) if stage else math.inf
             runs[path.parent, before, after].append((kind.lower() == "cont", order, path))
-    reasons = {}
+    reasons: dict[Path, str] = {}
     for files in (sorted(one, reverse=True) for one in runs.values() if max(one)[0]):
         empty = [*itertools.takewhile(_is_empty, (path for *_, path in files[:-1]))]
         last = files[len(empty)][2]

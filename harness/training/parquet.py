@@ -204,7 +204,8 @@ def _arrow(kind: Any) -> Any:
 
 def write(rows: Iterable[dict[str, Any]], file: BinaryIO, columns: dict[str, Any]) -> None:
     """`rows` and `columns` are as for `writers.write`. The file need not be seekable."""
-    rows, groups, at = iter(rows), [], file.write(b"PAR1")
+    groups: list[dict[int, Any]] = []
+    rows, at = iter(rows), file.write(b"PAR1")
     with contextlib.ExitStack() as stack:
         root = _Column(columns, [], 0, stack)
         while True:
