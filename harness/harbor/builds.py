@@ -53,8 +53,10 @@ class Script:
         return any(b"pytest" in data for data, _ in self.files.values())
 
     def words(self) -> list[str]:
-        """Those of its shell scripts, among which are the packages that they install."""
-        return sorted(set(re.findall(r"\w[\w.-]*", self._shell()))) if self.installers() else []
+        """Those of its shell scripts and requirements, among which are the packages it installs."""
+        lists = (data for name, (data, _) in self.files.items() if "requirements" in name)
+        text = self._shell() + "\n" + b"\n".join(lists).decode(errors="replace")
+        return sorted(set(re.findall(r"\w[\w.-]*", text))) if self.installers() else []
 
     def _shell(self) -> str:
         scripts = b"\n".join(data for name, (data, _) in self.files.items() if name.endswith(".sh"))

@@ -35,7 +35,8 @@ def solve(solutions: Sequence[Files], table: Mapping[str, str], env: Any) -> Non
             if not env.trajectory.status:
                 env.step({"tool": "bash", "args": {"command": command}})
         if not env.trajectory.status:
-            _check_network(env.trajectory.steps[-1])
+            if env.task.secret.grader:  # or it plays only to show what it changes
+                _check_network(env.trajectory.steps[-1])
             env.step({"tool": "submit", "args": {}})
 
 

@@ -164,6 +164,9 @@ def test_a_solution_that_needs_the_network_is_an_error(play):
     env = play(files={"solution/solve.sh": "echo 'Could not resolve host: a.invalid'; exit 6"})
     with pytest.raises(harness.SandboxError, match=r"needs the network.*a\.invalid"):
         solved(env)
+    env.reset()
+    bash(env, "echo done >out; rm /usr/bin/yes")  # for which the oracle plays
+    assert graded(env).score == 1
 
 
 def test_pytest_loads_no_plugin_and_no_setting_of_the_agents(play, tmp_path):
