@@ -8,6 +8,7 @@ grader is tried on the oracle's work. A task without an oracle leaves the episod
 import functools
 import signal
 import sys
+import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -30,6 +31,7 @@ Oracle = Callable[[Task, Any], Trajectory]
 
 _PYTHON = "{}.{}.".format(*sys.version_info)
 _loadable: set[tuple[object, ...]] = set()
+_tried: weakref.WeakValueDictionary[tuple[int, str], Task] = weakref.WeakValueDictionary()
 _work_on_oracle: set[tuple[object, ...]] = set()
 _scorable: dict[str, bool] = {}  # {a task's hash: whether its oracle's work is, as far as is known}
 
@@ -52,6 +54,8 @@ def try_loading(
     """Raise Unloadable now, and not after the agent's work. The agent's sandbox gets nothing."""
     if not task.secret.grader or any(one.apart for one in task.secret.handovers):
         return
+    if (this := (id(task), sandbox.facts["sandbox"])) in _tried:
+        return
     package = shipping.pack(for_grader(task))
     other_python = package.has_code and not sandbox.facts["python"].startswith(_PYTHON)
     key = spec_of(task), sandbox.facts["sandbox"], package.imports, package.variables
@@ -61,6 +65,7 @@ def try_loading(
         if reply.get("failure") == "Unloadable":
             raise Unloadable(one_line(reply["detail"]))
         _loadable.add(key)
+    _tried[this] = task
 
 
 def in_sandbox(task: Task, sandbox: Sandbox, facts: Message, oracle: Oracle) -> list[Criterion]:
