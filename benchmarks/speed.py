@@ -3,12 +3,13 @@
 import contextlib
 import dataclasses
 import functools
+import multiprocessing
 import os
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -71,19 +72,30 @@ def rate(work: Callable[[int], None], episodes: int) -> float:
         return episodes / timed(lambda: list(threads.map(work, [episodes // AT_ONCE] * AT_ONCE)))
 
 
+def _round(side: str, count: int) -> float:
+    kind, _, root = side.partition(" on the ")
+    os.environ["HARNESS_ROOT"] = root or "auto"
+    work = baseline_episodes if kind == "baseline" else functools.partial(our_episodes, kind)
+    return rate(work, count)
+
+
 def episodes(large: bool) -> Iterator[Row]:
-    works = {"baseline": baseline_episodes}
-    works |= {name: functools.partial(our_episodes, name) for name in SANDBOXES}
-    rates: dict[str, list[float]] = {name: [] for name in works}
-    for work in works.values():
-        work(1)  # builds and starts what is needed once
-    for _ in range(ROUNDS):  # in turn, so that the machine's drift falls on all alike
-        for name, work in works.items():
-            rates[name].append(rate(work, ROUND[name] * (1 + large)))
+    """Each side has a process of its own, since a process keeps to one kind of root."""
+    targets = {"docker": 4, "embedded on the image": 16, "embedded on the host": 16}
+    rates: dict[str, list[float]] = {side: [] for side in ("baseline", *targets)}
+    with contextlib.ExitStack() as stack:
+        spawn = multiprocessing.get_context("spawn")
+        own = {side: stack.enter_context(ProcessPoolExecutor(1, spawn)) for side in rates}
+        for side in rates:
+            own[side].submit(_round, side, AT_ONCE).result()  # starts what is needed once
+        for _ in range(ROUNDS):  # in turn, so that the machine's drift falls on all alike
+            for side in rates:
+                count = ROUND[side.split()[0]] * (1 + large)
+                rates[side].append(own[side].submit(_round, side, count).result())
     base = statistics.median(rates["baseline"])
-    for name, target in (("docker", 4), ("embedded", 16)):
-        ours = statistics.median(rates[name])
-        yield Row(f"episodes/s, {name}", f"{ours:.1f}", f"{base:.2f}", ours / base, target)
+    for side, target in targets.items():
+        ours = statistics.median(rates[side])
+        yield Row(f"episodes/s, {side}", f"{ours:.1f}", f"{base:.2f}", ours / base, target)
 
 
 def step(large: bool) -> Iterator[Row]:
