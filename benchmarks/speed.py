@@ -3,13 +3,12 @@
 import contextlib
 import dataclasses
 import functools
-import multiprocessing
 import os
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -74,24 +73,19 @@ def rate(work: Callable[[int], None], episodes: int) -> float:
 
 def _round(side: str, count: int) -> float:
     kind, _, root = side.partition(" on the ")
-    os.environ["HARNESS_ROOT"] = root or "auto"
     work = baseline_episodes if kind == "baseline" else functools.partial(our_episodes, kind)
-    return rate(work, count)
+    with mock.patch.dict(os.environ, HARNESS_ROOT=root or "auto"):
+        return rate(work, count)
 
 
 def episodes(large: bool) -> Iterator[Row]:
-    """Each side has a process of its own, since a process keeps to one kind of root."""
     targets = {"docker": 4, "embedded on the image": 16, "embedded on the host": 16}
     rates: dict[str, list[float]] = {side: [] for side in ("baseline", *targets)}
-    with contextlib.ExitStack() as stack:
-        spawn = multiprocessing.get_context("spawn")
-        own = {side: stack.enter_context(ProcessPoolExecutor(1, spawn)) for side in rates}
+    for side in rates:
+        _round(side, AT_ONCE)  # builds and starts what is needed once
+    for _ in range(ROUNDS):  # in turn, so that the machine's drift falls on all alike
         for side in rates:
-            own[side].submit(_round, side, AT_ONCE).result()  # starts what is needed once
-        for _ in range(ROUNDS):  # in turn, so that the machine's drift falls on all alike
-            for side in rates:
-                count = ROUND[side.split()[0]] * (1 + large)
-                rates[side].append(own[side].submit(_round, side, count).result())
+            rates[side].append(_round(side, ROUND[side.split()[0]] * (1 + large)))
     base = statistics.median(rates["baseline"])
     for side, target in targets.items():
         ours = statistics.median(rates[side])
