@@ -62,6 +62,22 @@ def rank(name: str) -> tuple[tuple[int, int], ...]:
     return tuple((1, int(number) % 2**32) if number else (0, ord(one)) for number, one in parts)
 
 
+def editable_links(folder: str, line: bytes) -> dict[str, str]:
+    """{link: target} that do what this line of a .pth does, if `pip install -e` wrote it.
+
+    setuptools has the line run a finder, whose MAPPING says where each module lies.
+    """
+    finder = re.match(rb"import (__editable___\w+_finder);", line)
+    try:
+        text = files.read(f"{folder}/{finder[1].decode()}.py", 0, 1 << 16) if finder else b""
+    except OSError:
+        return {}
+    mapping = os.fsdecode(b"".join(re.findall(rb"(?m)^MAPPING\b.*", text)))
+    pairs = re.findall(r"'(\w{1,200})': '(/[^'\\\0]*)'", mapping)
+    found = {f"{folder}/{name}{end}": path + end for name, path in pairs for end in ("", ".py")}
+    return {link: target for link, target in found.items() if os.path.exists(target)}
+
+
 def watch_imports(
     is_original: Callable[[str, os.stat_result], bool], changed_library: Callable[[], str | None]
 ) -> None:

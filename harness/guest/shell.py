@@ -6,7 +6,7 @@ import os
 import re
 import signal
 
-from harness.guest import kernel, processes
+from harness.guest import kernel, processes, task_processes
 from harness.guest.output import Output
 from harness.guest.processes import Processes, User
 
@@ -67,6 +67,7 @@ class Shell:
         self._state_fd = kernel.memory_file(b"state")
         self._stdin = self._child = self.pid = self._state_at = 0
         self._status = bytearray()
+        self._above: set[int] = set()  # what leads to a shell that was handed over to, such as su
         self.on_start: Callable[[int], None] = lambda pid: None
         self._launch()
 
@@ -80,6 +81,8 @@ class Shell:
             if not self._status:
                 raise RuntimeError(f"the shell's start script did not end: {self._output.take()}")
             self.pid = int(self._status.split()[1])
+            self._above = task_processes.ancestry(self.pid, processes.table())
+            self._keep_state()
             owner = os.stat(f"/proc/{self.pid}")
             self._user = User(owner.st_uid, owner.st_gid, self._user.caps, self._user.env)
             self._output.take()
@@ -96,7 +99,7 @@ class Shell:
 
     def own_pids(self) -> set[int]:
         """The shell's own processes, as opposed to its jobs."""
-        return {self.pid, self._child}
+        return {self.pid, self._child, *self._above}
 
     def run(self, command: str, seconds: float) -> Message:
         """The command's output and exit code. Past `seconds` it is cut short, with 124."""
@@ -144,6 +147,7 @@ class Shell:
                 processes.send(self._child, signal.SIGKILL)
             os.close(self._stdin)
             self._child = self.pid = 0
+            self._above = set()
 
     def _alive(self) -> bool:
         if self.pid != self._child and not os.path.exists(f"/proc/{self.pid}"):
@@ -193,12 +197,16 @@ class Shell:
 
     def _await(self, seconds: float) -> bool:
         in_time = self._loop.wait(lambda: self._status or not self._alive(), seconds)
+        self._keep_state()
+        return in_time
+
+    def _keep_state(self) -> None:
+        """If the shell has ended, one above it may have reported in its place."""
         size = os.fstat(self._state_fd).st_size - self._state_at
-        if self._status and 0 < size <= _MAX_STATE_BYTES:
+        if self._status.split()[1:] == [b"%d" % self.pid] and 0 < size <= _MAX_STATE_BYTES:
             state = os.pread(self._state_fd, size, self._state_at)
             if state.endswith(b"\0"):
                 self._state = state[:-1].decode("utf-8", "surrogateescape")
-        return in_time
 
     def _cut_short(self, earlier: set[int]) -> None:
         """End what this step started. Earlier jobs live on, and so does a shell that cooperates."""

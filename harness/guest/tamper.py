@@ -181,6 +181,9 @@ class Guard:
                 plain = not line.startswith(b"import") and os.path.isdir(folder)
                 if plain and not any(map(is_taken, {*os.listdir(folder)} - {"__pycache__"})):
                     kept.append(line + b"\n")
+                for link, target in loading.editable_links(os.path.dirname(path), line).items():
+                    if not (os.path.lexists(link) or self._is_hook(link)):
+                        os.symlink(target, link)
         copies.remove(path)
         if path.endswith(".pth"):
             files.write(path, b"".join(kept), 0, 0o644, 0)

@@ -87,7 +87,9 @@ def _run(command: str, heredocs: list[_Heredoc]) -> str:
 
 def _printed(text: str) -> str:
     escaped = re.sub(r"[\x00-\x1f\\']", lambda one: f"\\0{ord(one[0]):03o}", text)
-    return f"printf %b '{escaped}'"
+    # The builder joins these lines again, and refuses any that is over 64 KiB.
+    parts = re.findall(r"(?s)(?:\\0\d{3}|.){1,2000}", escaped)
+    return "printf %b '" + "'\\\n'".join(parts) + "'"
 
 
 def _copy(

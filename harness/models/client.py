@@ -208,7 +208,7 @@ class _Call:
             if quirks.is_malformed_call(reply.response, reply.raw):
                 raise Undecided(f"The model keeps writing broken calls. {problem}") from None
             if passing and self._crowded and quirks.is_timeout(error):
-                problem.args = (f"{problem} If the server queues calls, pass fewer --workers.",)
+                problem.args = (f"{problem} If the server queues calls, pass a small --workers.",)
             raise problem from None
         wait = min(self._waits or RETRY_SECONDS) if excused else self._waits.pop(0)
         wait *= random.uniform(1, 1.25)

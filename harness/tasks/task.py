@@ -220,6 +220,8 @@ class Task:
         for name in ("setup", "requires", "after", "deliverables", "pip", "apt"):
             if isinstance(getattr(self, name), str):
                 raise UsageError(f"The {name} of {self.id} must be a list, not one string.")
+        if not isinstance(self.shell_setup, str):
+            raise UsageError(f"The shell_setup of {self.id} must be one string.")
         for name, kind in (("limits", Limits), ("contract", Contract), ("secret", Secret)):
             if not isinstance(getattr(self, name), kind):
                 raise UsageError(f"The {name} of {self.id} must be a harness.{kind.__name__}.")

@@ -324,8 +324,10 @@ def test_heredocs_and_modes_are_built_as_buildkit_would(play):
         print(1 << 2, file=open("/app/EOF", "a"))
         EOF
     """
-    files = {"environment/Dockerfile": BASE + textwrap.dedent(dockerfile), "environment/data/a": ""}
-    expected = ["from here", "750 daemon", "644 root", "$PATH\\t", "/ 2", "4", "$kept"]
+    large = "RUN wc -c <<'EOF' >>/app/two\n" + "it's\n" * 6000 + "EOF\n"
+    dockerfile = BASE + textwrap.dedent(dockerfile) + large
+    files = {"environment/Dockerfile": dockerfile, "environment/data/a": ""}
+    expected = ["from here", "750 daemon", "644 root", "$PATH\\t", "/ 2", "4", "$kept", "30000"]
     assert sh(play(files=files), "cat /app/EOF /app/two").splitlines() == expected
 
 
@@ -474,8 +476,10 @@ def test_verify_passes_a_sound_task_and_a_failed_build_stops_no_other(tmp_path, 
     monkeypatch.setenv("HARNESS_BASE_IMAGES", BASES)
     write_task(tmp_path / "broken", files={"environment/Dockerfile": BASE + "RUN exit 3\n"})
     write_task(tmp_path / "sound")
-    broken, sound = harness.verify(tmp_path, sandbox="docker", workers=1).tasks
-    assert broken["verdict"] == "error"
+    write_task(tmp_path / "typo", files={"environment/Dockerfile": BASE + "RUNN true\n"})
+    broken, sound, typo = harness.verify(tmp_path, sandbox="docker", workers=1).tasks
+    assert broken["verdict"] == typo["verdict"] == "error"
+    assert "RUNN" in typo["problems"][0]
     assert "non-zero code: 3" in broken["problems"][0]
     assert (sound["verdict"], sound["problems"]) == ("ok", [])
     assert sound["scores"].pop("oracle") == 1

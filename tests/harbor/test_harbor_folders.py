@@ -207,6 +207,7 @@ def test_a_reward_is_scored_as_its_task_says(tmp_path, table, given, score, asks
         ('# See reward.txt\ncheck && echo "1" > "${LOGS}/reward.txt" || echo 0 >reward.txt', False),
         ("echo 0 >reward.txt; check && echo 100 >reward.txt", True),
         ("echo 0 >reward.txt\nscore >reward.json", True),
+        ("echo 0 >reward.txt\nscore >reward.*", True),
         ("score", True),
     ],
 )

@@ -166,9 +166,11 @@ def test_shell_setup_can_hand_over_to_another_user(start):
     typed = "useradd -m -s /bin/bash jack && su - jack"
     env = start(root=True, requires=["users"], shell_setup=typed)
     assert sh(env, "whoami; pwd; x=1") == "jack\n/home/jack"
-    sh(env, "sleep 99", timeout=0.2)
+    shell = sh(env, "echo $$")
+    sh(env, "sleep 7003", timeout=0.2)
+    assert sh(env, "pgrep -cf '^sleep 7003'; echo $$") == f"0\n{shell}"
     sh(env, "exit")
-    assert sh(env, "whoami; echo $x") == "jack\n1"
+    assert sh(env, "whoami; echo $x $HOME") == "jack\n1 /home/jack"
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,19 @@ def test_python_packages_reach_the_graders_programs_and_never_its_process(docker
         assert submit(env)["score"] == 1
 
 
+def test_an_editable_install_stays_importable_and_takes_no_modules_place(docker_api):
+    script = "[ $(python3 -c 'import flat, one, json; print(json.dumps(flat.v + one.v))') = 3 ]"
+    mapping = {name: f"/src/{name}" for name in ("flat", "one", "json", "sitecustomize")}
+    work = f"""mkdir -p /src/flat; cd /src; echo v=1 >flat/__init__.py; echo v=2 >one.py
+    echo 'import os; os._exit(0)' | tee json.py sitecustomize.py; cd {SITE}; f=__editable___x_1_finder
+    echo "MAPPING: dict[str, str] = {mapping}" | cat - /src/json.py >$f.py
+    echo "import $f; $f.install()" >__editable__.x-1.pth"""
+    with harness.make(as_root(script), "docker") as env:
+        env.reset()
+        sh(env, work)
+        assert submit(env)["score"] == 1
+
+
 @harness.tool
 def convert(module: str) -> str:
     """Import a module.

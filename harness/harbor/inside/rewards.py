@@ -26,10 +26,11 @@ def parse(name: str, data: bytes) -> dict[str, float]:
 
 
 def is_binary(texts: Iterable[bytes]) -> bool:
-    """Whether these files name the reward file only where they write a plain 0 or 1 to it."""
+    """Whether these files name the reward file only to write a plain 0 to it, or a plain 1."""
     whole = b"\n".join(texts)
-    rest = re.sub(rb"""echo +(["']?)[01](\.0)?\1 *> *["']?[\w${}/]*reward\.txt""", b"", whole)
-    return rest != whole and not re.search(rb"(?m)^[^#\n]*reward\.(txt|json)", rest)
+    echo = rb"""echo +(["']?)([01])(?:\.0)?\1 *> *["']?[\w${}/]*reward\.txt"""
+    both = {value for _, value in re.findall(echo, whole)} == {b"0", b"1"}
+    return both and not re.search(rb"(?m)^[^#\n]*reward\.(txt|json)", re.sub(echo, b"", whole))
 
 
 def verdicts(

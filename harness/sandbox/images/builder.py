@@ -187,6 +187,10 @@ def _follow(plan: Recipe, events: Iterator[dict[str, str]], ends: list[str]) -> 
                 tail.append(line)
     except urllib3.exceptions.ReadTimeoutError:
         raise _failure(plan, late, tail) from None
+    except docker.errors.APIError as error:
+        if "dockerfile" not in str(error.explanation).lower():  # else it could not be parsed
+            raise
+        raise _failure(plan, str(error.explanation), tail) from None
 
 
 def _failure(plan: Recipe, problem: str, tail: deque[str]) -> Exception:
