@@ -196,9 +196,16 @@ class Shell:
         return self._await(seconds)
 
     def _await(self, seconds: float) -> bool:
-        in_time = self._loop.wait(lambda: self._status or not self._alive(), seconds)
+        in_time = self._loop.wait(self._is_done, seconds)
+        if in_time and not self._status:  # the exit code comes by way of what is above the shell
+            self._loop.wait(lambda: self._status or self._loop.exits[self._child] is not None, 1)
         self._keep_state()
         return in_time
+
+    def _is_done(self) -> bool:
+        for pid in self._above - {self.pid}:  # su stops itself once it has seen its child frozen
+            processes.send(pid, signal.SIGCONT)
+        return bool(self._status) or not self._alive()
 
     def _keep_state(self) -> None:
         """If the shell has ended, one above it may have reported in its place."""

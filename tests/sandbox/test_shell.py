@@ -169,7 +169,9 @@ def test_shell_setup_can_hand_over_to_another_user(start):
     shell = sh(env, "echo $$")
     sh(env, "sleep 7003", timeout=0.2)
     assert sh(env, "pgrep -cf '^sleep 7003'; echo $$") == f"0\n{shell}"
-    sh(env, "exit")
+    for fork in env.fork(1):
+        fork.close()
+    assert bash(env, "exit 3")[-1]["exit_code"] == 3
     assert sh(env, "whoami; echo $x $HOME") == "jack\n1 /home/jack"
 
 
