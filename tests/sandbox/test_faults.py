@@ -159,10 +159,10 @@ def test_one_of_eight_never_becomes_ready(kind, monkeypatch):
     stuck = b"import os, time; os.write(2, b'stuck in boot'); time.sleep(999)"
     stuck = b"s" + len(stuck).to_bytes(4, "little") + stuck  # marshal's form of bytes
 
-    def program(module):
+    def program(module, *compiled):
         if module == "harness.guest.main" and next(turns) == 3:
             return b"%10d" % len(stuck) + stuck
-        return real(module)
+        return real(module, *compiled)
 
     def one():
         try:
