@@ -3,6 +3,8 @@
 import textwrap
 import zipfile
 
+from support.helpers import submit
+
 BASE = "FROM example.invalid/base:1\n"
 BASES = "example.invalid/*=shell"  # for HARNESS_BASE_IMAGES, so that nothing is pulled
 REWARD = "/logs/verifier/reward.txt"
@@ -37,3 +39,13 @@ def write_task(folder, toml="", files=None):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(textwrap.dedent(text).lstrip("\n"))
     return folder
+
+
+def solved(env):
+    env.task.secret.solution(env)
+    return env.trajectory.score
+
+
+def graded(env):
+    submit(env)
+    return env.trajectory.score
