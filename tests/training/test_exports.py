@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
-from harness.training import exports, grpo, save_run, writers
+from harness.training import exports, grpo, parquet, save_run
 from harness.training.sequences import sequences
 from harness.trajectory import ModelCall, Trajectory
 from support.exported import consumer, episode, exported
@@ -175,7 +175,7 @@ def decoded(value, kind):
 
 @pytest.mark.parametrize("form", ["sft", "grpo", "art", "atif", "jsonl"])
 def test_parquet_holds_what_json_lines_do(runs, form, monkeypatch):
-    monkeypatch.setattr(writers, "_ROW_GROUP_BYTES", 1)
+    monkeypatch.setattr(parquet, "_ROW_GROUP_BYTES", 1)
     folders, out = [runs / name for name in ("oracle", "tools", "text")], runs / "all.parquet"
     cli("export", *folders, "--format", form, "--out", out)
     file, lines = pq.ParquetFile(out), exported(folders, form)[1]
