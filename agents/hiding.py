@@ -20,7 +20,7 @@ from types import ModuleType
 from harness import Task
 from harness.guest import kernel
 from harness.paths import cache_dir, data_dir
-from harness.runs import store
+from harness.runs import database
 from harness.runs.fingerprint import is_library, with_imports
 from harness.tasks.scripts import read_by
 
@@ -152,8 +152,8 @@ def _runs() -> Iterator[Path]:
     places = {Path("runs")}
     for link in Path("/proc/self/fd").iterdir():
         with contextlib.suppress(OSError):
-            if (target := link.readlink()).name == store.FILE:
-                yield from target.parent.glob(f"{store.FILE}*")
+            if (target := link.readlink()).name == database.FILE:
+                yield from target.parent.glob(f"{database.FILE}*")
                 places.add(target.parent.parent)
     for place in places:
-        yield from place.glob(f"*/{store.FILE}*")
+        yield from place.glob(f"*/{database.FILE}*")

@@ -15,8 +15,9 @@ from harness.reports.changes import agent_changes
 from harness.reports.comparison import compare as compare
 from harness.reports.comparison import versions as versions
 from harness.reports.totals import grouped
+from harness.runs.database import FILE
 from harness.runs.rows import is_missing, reward
-from harness.runs.store import FILE, Store
+from harness.runs.store import Store
 from harness.tasks import catalog
 
 Row = dict[str, Any]

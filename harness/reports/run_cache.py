@@ -11,10 +11,10 @@ from pathlib import Path
 from harness.reports import report, totals
 from harness.reports.changes import agent_changes
 from harness.reports.totals import Tally
+from harness.runs.database import FILE
 from harness.runs.layout import Layout
 from harness.runs.paging import Reader
 from harness.runs.rows import Row, reward
-from harness.runs.store import FILE
 
 MAX_CACHED_ATTEMPTS = 200_000
 _SETTLED_SECONDS = 3  # longer than a tick of any file system's clock

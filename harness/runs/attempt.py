@@ -16,7 +16,7 @@ from harness.runs import agent, agent_inputs
 from harness.runs.agent import Agent, Context
 from harness.runs.agent_env import AgentEnv
 from harness.runs.budget import OutOfBudget
-from harness.runs.store import StoreError
+from harness.runs.database import StoreError
 from harness.tasks.hashing import content_hash
 from harness.tasks.task import Task
 from harness.trajectory import Trajectory

@@ -14,9 +14,10 @@ from harness.models.model import Model
 from harness.runs import conditions, rows, runner, seeds
 from harness.runs.agent import AgentSource
 from harness.runs.cluster import Cluster
+from harness.runs.database import FILE
 from harness.runs.run import Run
 from harness.runs.seeds import Seeds
-from harness.runs.store import FILE, Store
+from harness.runs.store import Store
 from harness.tasks import catalog, chains
 from harness.tasks.hashing import content_hash
 from harness.tasks.options import Options

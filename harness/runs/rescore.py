@@ -12,8 +12,9 @@ from harness.models.model import Connection
 from harness.models.settings import Judge
 from harness.models.stored import StoredVerdicts
 from harness.runs import conditions, divergence, replay, rows, runner, sweep
+from harness.runs.database import FILE, SWEEP_FILE
 from harness.runs.problems import Change, Played
-from harness.runs.store import FILE, SWEEP_FILE, Store
+from harness.runs.store import Store
 from harness.tasks import catalog
 from harness.tasks.hashing import content_hash
 from harness.tasks.options import JudgeChoice, Options

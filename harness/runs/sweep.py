@@ -14,9 +14,10 @@ from harness import files
 from harness.errors import UsageError
 from harness.runs.budget import Budget
 from harness.runs.cluster import Cluster
+from harness.runs.database import FILE, SWEEP_FILE
 from harness.runs.plan import Plan
 from harness.runs.run import Run, spent
-from harness.runs.store import FILE, SWEEP_FILE, Store
+from harness.runs.store import Store
 
 MANIFEST = SWEEP_FILE
 FORMAT = 1

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from harness.errors import UsageError
 from harness.runs.conditions import seeds_in
-from harness.runs.store import FILE, Store
+from harness.runs.database import FILE
+from harness.runs.store import Store
 from harness.trajectory import Trajectory
 
 # The settings that say which episodes a run has, and nothing of how they were played.

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from harness.reports import run_cache
-from harness.runs.store import FILE
+from harness.runs.database import FILE
 
 _QUIET_SECONDS = 300
 

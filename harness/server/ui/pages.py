@@ -16,7 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from harness.errors import HarnessError
-from harness.runs.store import Damaged
+from harness.runs.database import Damaged
 from harness.server.errors import Rejected
 from harness.server.ui import formats, prose
 from harness.trajectory import ModelCall, Step, Trajectory

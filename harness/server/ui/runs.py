@@ -8,7 +8,7 @@ from fastapi import Request, Response
 
 from harness.errors import HarnessError
 from harness.reports import run_cache
-from harness.runs.store import FILE, Damaged
+from harness.runs.database import FILE, Damaged
 from harness.server.ui import activity, causes, charts, instances, search
 from harness.server.ui.pages import Listed, Page, PageNumber, listed, render, router, visitor
 from harness.server.ui.selection import Chosen, Selected

@@ -12,7 +12,8 @@ from fastapi.responses import RedirectResponse
 
 from harness.errors import HarnessError, UsageError
 from harness.reports import run_cache, sweeps
-from harness.runs.store import FILE, Store
+from harness.runs.database import FILE
+from harness.runs.store import Store
 from harness.server.guard import Guard
 from harness.server.ui import add_run_pages, pages
 from harness.trajectory import Trajectory
