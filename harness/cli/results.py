@@ -62,8 +62,18 @@ def _tables(run: Row, rows: list[Row], detail: bool) -> None:
             table(["episodes", "status", "commonest reasons"], lines)
 
 
+def _measures(means: list[Row]) -> None:
+    if rows := [
+        [one["criterion"], f"{one['mean']:.4g}", one["unit"], one["episodes"], one["unmeasured"]]
+        for one in means
+    ]:
+        print()
+        table(["measure", "mean", "unit", "episodes", "unmeasured"], rows)
+
+
 def _run(run: Row, rows: list[Row], detail: bool) -> None:
     _tables(run, rows, detail)
+    _measures(run["mean_measures"][: _MAX_ROWS if detail else _SHORT_ROWS])
     for section in run["sections"].values():
         print(f"\n{section['title']}")
         table(section["headings"], section["rows"])

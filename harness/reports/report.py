@@ -159,6 +159,7 @@ def _totals(rows: list[Row], ks: Sequence[int]) -> Row:
         "standard_error": totals.standard_error(tasks),
         **totals.mean(totals.by_task(rows, _passed).values(), "success_rate"),
         **{name: {k: one[name] for k, one in by_k.items()} for name in by_k[str(ks[0])]},
+        "mean_measures": totals.measures(tasks),
         "endings": dict(Counter(row["ending"] for row in rows if row["status"] == "scored")),
         "seconds": round(math.fsum(row["seconds"] for row in finished), 3),
     }

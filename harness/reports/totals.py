@@ -193,6 +193,39 @@ def unofficial(tallies: Iterable[Tally]) -> list[str]:
     return sorted({reason for one in tallies for reason in one.unofficial})
 
 
+def measures(tallies: Iterable[Tally]) -> list[Row]:
+    """The mean of each raw measure, by its criterion and unit, over the episodes that have it.
+
+    `unmeasured` counts those that have the criterion without a measure. A grader often has
+    none for the worst work, so they must be shown with the mean.
+    """
+    found: dict[tuple[str, str], list[list[list[float]]]] = defaultdict(list)  # task, instance
+    unmeasured = Counter[str]()
+    for task in tallies:
+        own: dict[tuple[str, str], dict[int | None, list[float]]] = defaultdict(dict)
+        for row in task.finished:
+            unmeasured.update(row["criteria"].keys() - row["measures"].keys())
+            for name, one in row["measures"].items():
+                own[name, one["unit"]].setdefault(row["instance"], []).append(one["value"])
+        for key, instances in own.items():
+            found[key].append(list(instances.values()))
+    return [
+        {
+            "criterion": name,
+            "unit": unit,
+            "mean": _plain_mean([_plain_mean([*map(_plain_mean, task)]) for task in tasks]),
+            "episodes": sum(len(values) for task in tasks for values in task),
+            "unmeasured": unmeasured[name],
+        }
+        for (name, unit), tasks in found.items()
+    ]
+
+
+def _plain_mean(values: Sequence[float]) -> float:
+    """Unlike `fmean`, it does not overflow."""
+    return sum(one / len(values) for one in values)
+
+
 def overall(tallies: Collection[Tally]) -> Row:
     """The counts of episodes, their usage, and the mean score. Tokens are None if unknown."""
     counts = [one.counts for one in tallies]
