@@ -17,7 +17,7 @@ from typing import Any
 from harness import keys
 from harness.errors import ModelError, Undecided, UsageError
 from harness.models import quirks
-from harness.models.provider import Endpoint, Refused, Request
+from harness.models.provider import Endpoint, Refused, Request, TimedOut
 from harness.models.quirks import Json
 from harness.models.slow_start import FEW, Sent
 from harness.models.throttle import throttle_for
@@ -27,6 +27,8 @@ RETRY_SECONDS: tuple[float, ...] = (1, 2, 4, 8, 16)  # each up to a quarter more
 _TIMEOUT_SECONDS = 600  # for one try, from its first byte to its last
 _TIMEOUTS_IN_ALL = 3  # all the tries of a call get this many times as long
 _EXCUSES = 20  # the most failures of one call that our crowd has caused, and that use no retry
+_PING_SECONDS = 16  # between two short requests, if a gateway gives up before we do
+_CROWDED = " If the server queues calls, pass a small --workers."
 _served_as: dict[Endpoint, str] = {}  # the reading of a name that its server has answered to
 
 
@@ -94,6 +96,30 @@ class LiteLLM:
         return bool(library().supports_vision(_route(endpoint)["model"]))
 
 
+def timeout_of(request: Request) -> float:
+    """The seconds that one try of it may take."""
+    given = request.body.get("timeout")
+    return given if isinstance(given, int | float) and given > 0 else _TIMEOUT_SECONDS
+
+
+def is_silent(request: Request, stop: threading.Event) -> bool:
+    """Whether the request's model answers no call of this process for the whole of its timeout.
+
+    It is sent a short one, which waits for no place and is not recorded. A `stop` gives False.
+    """
+    limits = [name for name in quirks.LENGTH_SETTINGS if request.body.get(name)] or ["max_tokens"]
+    short = {"messages": [quirks.PING], **dict.fromkeys(limits, quirks.LEAST_LENGTH)}
+    throttle = throttle_for(request.endpoint)
+    before, until = throttle.answered, time.monotonic() + timeout_of(request)
+    while not stop.is_set() and _Call(request).times_out(short):
+        if throttle.answered > before:
+            break
+        if (left := until - time.monotonic()) <= 0:
+            return True
+        stop.wait(min(left, _PING_SECONDS))
+    return False
+
+
 def _route(endpoint: Endpoint) -> Json:
     """The arguments that tell litellm where a request goes."""
     name, api_base, api_key = endpoint.name, endpoint.api_base, endpoint.api_key
@@ -151,8 +177,7 @@ class _Call:
 
     def __init__(self, request: Request) -> None:
         self._request, self._first = request, time.time()
-        given = request.body.get("timeout")
-        self._timeout = given if isinstance(given, int | float) and given > 0 else _TIMEOUT_SECONDS
+        self._timeout = timeout_of(request)
         self._seconds_left = _TIMEOUTS_IN_ALL * self._timeout
         self._waits = list(RETRY_SECONDS)
         self._throttle, self._excuses = throttle_for(request.endpoint), _EXCUSES
@@ -176,6 +201,14 @@ class _Call:
                     if not _is_turned_down(other):
                         raise
             raise
+
+    def times_out(self, changes: Json) -> bool:
+        """Whether one try of the request, with these changes, ends in a timeout."""
+        try:
+            self._try(_routes(self._request.endpoint)[0] | self._request.body | changes, _Reply())
+        except Exception as error:
+            return quirks.is_timeout(error)
+        return False
 
     def _retried(self, arguments: Json) -> ModelCall:
         while True:
@@ -207,8 +240,10 @@ class _Call:
         elif not (passing and self._waits and self._seconds_left > 0):
             if quirks.is_malformed_call(reply.response, reply.raw):
                 raise Undecided(f"The model keeps writing broken calls. {problem}") from None
-            if passing and self._crowded and quirks.is_timeout(error):
-                problem.args = (f"{problem} If the server queues calls, pass a small --workers.",)
+            if passing and quirks.is_timeout(error):
+                hint = _CROWDED if self._crowded else ""
+                status, problem = problem.status, TimedOut(f"{problem}{hint}")
+                problem.status = status
             raise problem from None
         wait = min(self._waits or RETRY_SECONDS) if excused else self._waits.pop(0)
         wait *= random.uniform(1, 1.25)

@@ -15,6 +15,10 @@ class CutOff(ModelError):
     """The model's replies keep running out of tokens before they act. The episode is graded."""
 
 
+class TimedOut(ModelError):
+    """The call has had all its tries, and the last was given up for lack of a reply."""
+
+
 class Refused(UsageError):
     """The provider refuses the key or the model. Every episode would meet it, so the run stops."""
 

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 from harness.errors import SandboxError, UsageError
 from harness.models import throttle
-from harness.models.provider import Provider, Request
+from harness.models.provider import Provider, Request, TimedOut
 from harness.runs.budget import Budget
 from harness.sandbox import machine, stopwatch
 from harness.tasks.task import Limits, Task, tool_tasks
@@ -124,6 +124,7 @@ class Seat:
     def __init__(self, flight: Flight, megabytes: int) -> None:
         self._flight, self.megabytes, self.calls = flight, megabytes, 0
         self._computing: set[int] = set()  # threads
+        self.timed_out: Request | None = None  # the last that failed so
 
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
@@ -161,6 +162,9 @@ class Seat:
                 return provider.ask(request)
             with flight.budget.calling(flight.slots):
                 return provider.ask(request)
+        except TimedOut:
+            self.timed_out = request
+            raise
         finally:
             if in_step:
                 flight.turns.take(wait=False)  # a tool may hold a lock too

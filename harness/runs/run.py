@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import queue
 import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from harness.runs.budget import Budget, OutOfBudget
 from harness.runs.flight import Flight, Seat, Seated
 from harness.runs.job import Job
 from harness.runs.runner import in_threads, within_limits
+from harness.runs.silence import SilenceWatch
 from harness.runs.store import Store
 from harness.sandbox.machine import machine_slots, make_room
 from harness.tasks import chains
@@ -79,6 +81,8 @@ class Run:
         self._noted = {(task, seed) for task, seed, _ in scored}
         self._hashes: dict[str, str] = {}  # which the envs share
         self._progress, self._stop = threading.Condition(), threading.Event()
+        self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._silence = SilenceWatch(self.store.folder, self._stop, self._inbox.put)
 
     def episodes(self, workers: int | None = None) -> Generator[Trajectory, None, None]:
         """Plays what is left, and yields each episode as it ends. Closing it stops the run."""
@@ -91,7 +95,7 @@ class Run:
             count = min(workers or under_way.usual, len(self.jobs) or 1)
             count = within_limits(count, chosen=bool(workers))
         seated = self._admitted(under_way)
-        results = in_threads(self._place, count, seated, self._episode, self._stop)
+        results = in_threads(self._place, count, seated, self._episode, self._stop, self._inbox)
         with contextlib.closing(results):
             yield from filter(None, results)
 
@@ -118,6 +122,8 @@ class Run:
                 trajectory = self._play(place, seat, task, seed, trial)
             if trajectory and trajectory.status == "scored":
                 self.budget.note_episode(trajectory.cost)
+            elif trajectory and seat.timed_out and len(self._unfinished) > 1:
+                self._silence.look_into(seat.timed_out)
             return trajectory
         finally:
             with self._progress:

@@ -69,13 +69,15 @@ def in_threads(
     jobs: Iterable[Job],
     work: Callable[[Place, Job], Result],
     stop: threading.Event,
+    inbox: queue.SimpleQueue[Any] | None = None,
 ) -> Generator[Result, None, None]:
-    """`work`'s results as they come. An exception or Ctrl-C stops all.
+    """`work`'s results as they come. An exception or Ctrl-C stops all, as does an exception that
+    is put into `inbox`.
 
     `jobs` may hold the next one back until there is room for it. Threads start as they are needed.
     """
     pending, taking, counting = iter(jobs), threading.Lock(), threading.Lock()
-    results: queue.SimpleQueue[tuple[Result] | BaseException | None] = queue.SimpleQueue()
+    results: queue.SimpleQueue[tuple[Result] | BaseException | None] = inbox or queue.SimpleQueue()
     started = busy = ended = 0
 
     def add_worker() -> None:
