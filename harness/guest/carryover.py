@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import os
-import re
 
 from harness.guest import copies, files, kernel
 
@@ -48,10 +47,11 @@ class Carryover:
 
     def save(self) -> Message:
         """No job may be running, or this would wait for it."""
+        status = f"builtin return {self._shell.last_code}\n"
         draws, last, *rows = self._ask(_HISTORY.replace("MAX_PID", str(MAX_PID))).splitlines()
         jobs = self._jobs | dict(row.split() for row in rows)
         settings = ""
-        if re.fullmatch(r"\d+( \d+){3}", draws):  # unless the agent has unset RANDOM
+        if [one.isdecimal() for one in draws.split(" ")] == [True] * 4:  # unless RANDOM is unset
             settings = f"RANDOM={_seed(list(map(int, draws.split())))}\n"
             self._shell.run(settings, 30)  # as it was before these draws
         if last:  # so that $! is a finished job with the same exit code
@@ -59,7 +59,8 @@ class Carryover:
         if jobs:
             cases = " ".join(f"{job}) code={code};;" for job, code in jobs.items())
             settings += _WAIT.replace("CASES", cases)
-        settings += self._ask(_SETTINGS)
+        settings += self._ask(_SETTINGS) + status
+        self._shell.run(status, 30)
         return self._shell.snapshot() | {"settings": settings, "jobs": jobs}
 
     def restore(self, saved: Message) -> None:

@@ -11,11 +11,11 @@ from __future__ import annotations
 
 import mmap
 import os
-import signal
 import struct
 import time
 
 from harness.guest import kernel
+from harness.guest.light import signal
 
 _SHORTEST, _LONGEST, _AT_REST = 0.01, 0.25, 1.0  # seconds between two looks at the processes
 _SLOWEST = 1 / 500  # of the wall clock, so that every limit is reached in the end

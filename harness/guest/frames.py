@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
+
+from harness.guest import light
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ MAX_BYTES = 64 << 20
 
 def pack(message: Message, blob: bytes = b"") -> bytes:
     """One frame. Raises ValueError if it is over MAX_BYTES."""
-    text = json.dumps(message).encode()
+    text = light.dumps(message).encode()
     if len(text) + len(blob) > MAX_BYTES:
         raise ValueError(f"a message of {len(text) + len(blob)} bytes is over {MAX_BYTES}")
     return len(text).to_bytes(4, "big") + len(blob).to_bytes(4, "big") + text + blob
@@ -51,6 +52,6 @@ class Inbox:
     def pop(self) -> tuple[Message, bytes]:
         """Takes out the oldest frame, which must be `ready`."""
         text, end = self._ends()
-        frame = json.loads(self.data[8:text]), bytes(self.data[text:end])
+        frame = light.loads(self.data[8:text].decode()), bytes(self.data[text:end])
         del self.data[:end]
         return frame

@@ -4,10 +4,17 @@ from __future__ import annotations
 
 import marshal
 import sys
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 
-# importlib.util has this too, but costs every sandbox several milliseconds to import.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec, PathFinder
+    from types import ModuleType
+else:  # importlib has all three too, but costs every sandbox time to import
+    from _frozen_importlib import ModuleSpec
+    from _frozen_importlib_external import PathFinder
+
+__all__ = ["Importer", "PathFinder", "install", "nowhere", "resolve"]
+
 MAGIC: bytes = sys.modules["_frozen_importlib_external"].MAGIC_NUMBER
 
 

@@ -13,10 +13,10 @@ import _socket
 import fcntl
 import marshal
 import os
-import signal
 import struct
 
 from harness.guest import kernel
+from harness.guest.light import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

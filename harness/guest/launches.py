@@ -9,10 +9,10 @@ names a program is traced.
 from __future__ import annotations
 
 import os
-import signal
 import stat
 
 from harness.guest import files, kernel, processes, scripts, sockets, task_processes
+from harness.guest.light import signal
 from harness.guest.recorder import Recorder
 
 TYPE_CHECKING = False

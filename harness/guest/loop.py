@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import os
 import select
-import signal
 import time
 
 from harness.guest import frames
 from harness.guest.clock import Clock
+from harness.guest.light import signal
 from harness.guest.timers import Timers, let_pass
 
 TYPE_CHECKING = False

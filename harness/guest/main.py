@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import resource
-import signal
 import sys
 import time
 
-from harness.guest import copies, files, forking, frames, kernel, processes, tamper, worker
+from harness.guest import copies, files, forking, frames, kernel, processes, worker
 from harness.guest.carryover import Carryover, last_pid
 from harness.guest.file_operations import FileOperations
 from harness.guest.launches import Launches, which
+from harness.guest.light import signal
 from harness.guest.loop import Loop
 from harness.guest.meter import Meter, cgroup_file
 from harness.guest.processes import AGENT_ID, Processes, User
@@ -23,11 +23,13 @@ from harness.guest.task_processes import TaskProcesses
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from harness.guest import tamper
     from harness.guest.frames import Message
 
     Reply = tuple[Message, bytes]
 
 _COARSE_CLOCK = 5  # the one that stamps files
+FOR_A_ROOT_AGENT = ("hashlib", "json", "signal", "harness.guest.tamper")
 
 
 def _next_tick() -> int:
@@ -60,8 +62,8 @@ class Guest(FileOperations):
         self.can_allocate = self.root and not request["filtered"]
         clock = self.loop.clock
         clock.cpus = min(clock.cpus, request["cpus"] or clock.cpus)
-        if self.root:
-            __import__("hashlib")  # now, before the agent can change it
+        for name in FOR_A_ROOT_AGENT if self.root else ():
+            __import__(name)  # now, before the agent can change them
         kernel.harden(self.root, request["many_ids"], request["filtered"])
         bash = which("bash", "/")
         if not bash:
@@ -138,8 +140,10 @@ class Guest(FileOperations):
         for path in set(request["unchanged"]) - self.before.keys():
             raise RuntimeError(f"the contract keeps {path} unchanged, but there is no such input")
         if self.root:
+            from harness.guest.tamper import Guard
+
             worker.enable_packages()
-            self.guard = tamper.Guard(request["deliverables"], resume.get("guard"), self.born_ns)
+            self.guard = Guard(request["deliverables"], resume.get("guard"), self.born_ns)
             now = time.clock_gettime_ns(_COARSE_CLOCK)
             while time.clock_gettime_ns(_COARSE_CLOCK) == now:  # so a first edit gets a new ctime
                 time.sleep(0.001)
@@ -216,7 +220,7 @@ class Guest(FileOperations):
         request, code = self.tool_setup
         if self.tools:
             self.tools.close()
-        user = tamper.ToolUser(self.agent, self.guard) if self.guard else self.agent
+        user = self.guard.tool_user(self.agent) if self.guard else self.agent
         self.tools = worker.Worker(self.procs).start(user, [])
         self.launches.follow(self.tools.pid)
         return self._ask_tools(self.tools, request, code + self.tool_state)

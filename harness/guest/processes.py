@@ -6,10 +6,10 @@ import fcntl
 import itertools
 import os
 import resource
-import signal
 import time
 
 from harness.guest import kernel
+from harness.guest.light import signal
 from harness.guest.output import Output
 
 TYPE_CHECKING = False

@@ -7,7 +7,6 @@ restore, or has had nothing to remember.
 from __future__ import annotations
 
 import os
-import re
 
 from harness.guest import processes, sockets, task_processes
 
@@ -38,24 +37,29 @@ class Watch:
         return [f"{task}/{one}" for task in tasks for one in _entries(task)]
 
     def _is_idle(self) -> bool:
-        return not any(re.search(r"State:\s[RD]", _read(f"{t}/status")) for t in self._threads())
+        return not any({"R", "D"} & {*_values(f"{t}/status", "State:")} for t in self._threads())
 
     def _look(self) -> list[object]:
         """Counters that use moves, and that an idle server's polling does not."""
         pids = sorted(task_processes.family(self._pids, processes.table()))
-        traffic = [re.findall(r"[rw]char: (\d+)", _read(f"/proc/{pid}/io")) for pid in pids]
+        traffic = [_values(f"/proc/{pid}/io", "rchar:", "wchar:") for pid in pids]
         signs: list[object] = [pids, traffic]
         held = {target for pid in pids for target in sockets.descriptors(pid).values()}
         if held & sockets.listening(["tcp", "tcp6"]):
             signs.append(_network_counter("Tcp", "PassiveOpens"))
         if held & _sockets("udp", "udp6"):
             signs.append(_network_counter("Udp", "InDatagrams"))
-            signs.append(re.findall(r"Udp6InDatagrams\s+(\d+)", _read("/proc/net/snmp6")))
+            signs.append(_values("/proc/net/snmp6", "Udp6InDatagrams"))
         # Nothing counts a Unix socket's clients, so any waking has to be taken for one.
         if held & sockets.listening(["unix"]) or not all(traffic):
-            wakings = (_read(f"{thread}/status") for thread in self._threads())
-            signs.append([re.findall(r"\svoluntary_ctxt_switches:\s(\d+)", one) for one in wakings])
+            signs += [_values(f"{t}/status", "voluntary_ctxt_switches:") for t in self._threads()]
         return signs
+
+
+def _values(path: str, *names: str) -> list[str]:
+    """The second word of each line whose first is one of `names`."""
+    rows = map(str.split, _read(path).split("\n"))
+    return [row[1] for row in rows if row and row[0] in names]
 
 
 def _network_counter(protocol: str, name: str) -> str:

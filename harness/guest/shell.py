@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-import re
-import signal
 
 from harness.guest import kernel, processes, task_processes
+from harness.guest.light import signal
 from harness.guest.output import Output
 from harness.guest.processes import Processes, User
 
@@ -30,22 +29,28 @@ __harness_report '
 __harness_report() {{
 {{ builtin declare -p; builtin declare -f; builtin umask -p
 builtin printf 'builtin cd -- %q\n\0' "${{PWD-/}}"; }} >&{_STATE} || :
-builtin echo "$1 $$" >&{_STATUS}; }}
+builtin echo "$1 $$" >&{_STATUS}; builtin return "$1"; }}
 """
-# Short, because bash reads a pipe one byte at a time.
-_REPORT = f'{{ "${{__harness_cut-__harness_report}}" "${{__harness_with-}}$?"; }} 2>&{_NULL}\n'
+# Short, because bash reads a pipe one byte at a time. With `&&:`, a status stays in `$?` for the
+# next step, and is no error to `set -e`. The braces keep our own commands out of `set -x`.
+_REPORT = f'{{ "${{__harness_cut-__harness_report}}" "${{__harness_with-}}$?"&&:;}} 2>&{_NULL}\n'
 # For the same reason, the command is in a file: at the start of the one that takes the state.
 _RUN = (
-    f"\\builtin source /proc/self/fd/{_COMMAND} {_COMMAND}</proc/self/fd/{_STATE}"
+    # Without `builtin`, the `&&` would turn `set -e` off for the whole command.
+    f"{{ \\builtin . /proc/self/fd/{_COMMAND} {_COMMAND}</proc/self/fd/{_STATE}"
     # Bash puts back whatever is redirected here, so an `exec >file` ends with its step.
-    f" <&{_NULL} >&2 2>&1 {_STATUS}>&- {_STATE}>&-\n"
+    f" <&{_NULL} 2>&1 >&2 {_STATUS}>&- {_STATE}>&-&&:;}} 2>&{_NULL}\n"
 )
 # Variables that bash itself keeps up; restoring them would confuse it.
-_OWN = re.compile(
-    r"^declare -\S+ "
-    r"(BASH(?!_ALIASES)\w*|FUNCNAME|GROUPS|LINENO|S?RANDOM|EPOCH\w+|__harness\w+)\b.*",
-    re.MULTILINE,
-)
+_OWN = ("FUNCNAME", "GROUPS", "LINENO", "RANDOM", "SRANDOM")
+_OWN_PREFIXES = ("BASH", "EPOCH", "__harness")
+
+
+def _sets_own(line: str) -> bool:
+    """Whether this line of the saved state declares one of those."""
+    words = line.partition("=")[0].split(" ")
+    name = words[2] if words[0] == "declare" and words[2:] else ""
+    return name in _OWN or (name.startswith(_OWN_PREFIXES) and name != "BASH_ALIASES")
 
 
 def _quote(text: str) -> str:
@@ -66,6 +71,7 @@ class Shell:
         self._state = ""  # variables, functions, umask and folder after the last whole step
         self._state_fd = kernel.memory_file(b"state")
         self._stdin = self._child = self.pid = self._state_at = 0
+        self.last_code = 0  # what `$?` is when the next command starts
         self._status = bytearray()
         self._above: set[int] = set()  # what leads to a shell that was handed over to, such as su
         self.on_start: Callable[[int], None] = lambda pid: None
@@ -115,6 +121,7 @@ class Shell:
             self._cut_short(earlier)
         words = self._status.split()
         code = int(words[0]) if words and words[0].isdigit() else self._loop.exits.get(self._child)
+        self.last_code = (code or 0) if words else 0
         self._loop.turn(0)  # one read empties the pipe; waiting for its end would hang on `job &`
         return {
             "output": self._output.take().replace(f"/proc/self/fd/{_COMMAND}: ", "bash: "),
@@ -184,7 +191,8 @@ class Shell:
         return self._procs.spawn([self._bash, "--norc", "--noprofile"], user, fds, self._cwd)
 
     def _restoring(self) -> str:
-        return f"eval {_quote(_OWN.sub('', self._state))} 2>&{_NULL}\n" if self._state else ""
+        state = "\n".join(line for line in self._state.split("\n") if not _sets_own(line))
+        return f"eval {_quote(state)} 2>&{_NULL}\n" if state else ""
 
     def _exchange(self, text: str, seconds: float, command: bytes = b"") -> bool:
         """Type `text`. Whether the shell then reported, or ended, in time."""

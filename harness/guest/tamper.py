@@ -70,6 +70,10 @@ class Guard:
             raise RuntimeError(f"the agent has written {loaded[0]}, which a new sandbox would load")
         return self._base.for_fork() | {"rule": self._kept.rule}
 
+    def tool_user(self, agent: User) -> User:
+        """Whom the task's tools run as."""
+        return _ToolUser(agent, self)
+
     def check_programs(self) -> None:
         """Raise if a program that a tool started now might be the agent's, or load its code."""
         changed, self._added = self._differences()
@@ -234,7 +238,7 @@ class Guard:
         return any(one.partition(".so")[0] == library for one in mapped)
 
 
-class ToolUser(User):
+class _ToolUser(User):
     """A root agent's user, for the tools. Nothing can be put back while the agent is at work."""
 
     def __init__(self, user: User, guard: Guard) -> None:

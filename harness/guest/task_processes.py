@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-import signal
 
 from harness.guest import processes, sockets
+from harness.guest.light import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -12,22 +12,22 @@ from __future__ import annotations
 
 import gc
 import os
-import signal
 
 from harness.guest import grader_template, jail, kernel
 from harness.guest import main as guest
+from harness.guest.light import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from harness.guest.jail import Plan
 
-_LATER = ("hashlib", "harness.guest.values", "harness.guest.classes", "harness.tasks.grading")
+_LATER = ("harness.guest.values", "harness.guest.classes", "harness.tasks.grading")
 
 
 def main() -> None:
     """Leaves the view, and serves until the harness closes its socket."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    for name in _LATER:
+    for name in (*guest.FOR_A_ROOT_AGENT, *_LATER):
         __import__(name)
     jail.change_root(jail.HOST)
     gc.freeze()  # or each fork's first collection would copy all of its memory

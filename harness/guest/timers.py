@@ -8,10 +8,10 @@ process and holds it back. Unlike a stop by a signal, that does not show to its 
 from __future__ import annotations
 
 import os
-import signal
 
 from harness.guest import kernel
 from harness.guest.clock import Clock, read
+from harness.guest.light import signal
 
 _CONTINUE, _SEIZE, _INTERRUPT, _LISTEN = 7, 0x4206, 0x4207, 0x4208
 _STOP_EVENT = 128

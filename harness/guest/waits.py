@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import _thread
 import os
-import signal
 import sys
 import time
-from importlib.machinery import PathFinder
+
+from harness.guest.importer import PathFinder
+from harness.guest.light import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def install() -> None:
     os.register_at_fork(after_in_child=alarm.forget)
     vars(time)["sleep"] = sleep
     vars(signal).update(signal=alarm.signal, getsignal=alarm.getsignal)
-    for module in (signal, sys.modules["_signal"]):  # `from signal import alarm` arrives as this
+    for module in (signal, sys.modules.get("signal", signal)):  # the Python half copies these
         vars(module).update(alarm=alarm.alarm, setitimer=alarm.setitimer, getitimer=alarm.getitimer)
     for name in _ADAPTERS.keys() & sys.modules.keys():
         _ADAPTERS[name](sys.modules[name])

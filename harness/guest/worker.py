@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import gc
 import os
-import signal
 import site
 import sys
 
 from harness.guest import faults, frames, importer, processes, waits
+from harness.guest.light import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,10 +3,9 @@ imports nothing that the guest has not loaded already."""
 
 from __future__ import annotations
 
-import json
 import os
 
-from harness.guest import faults, files
+from harness.guest import faults, files, light
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -126,11 +125,11 @@ def verdicts_of(result: Any) -> list[dict[str, Any]]:
         verdict["score"] = min(1.0, max(0.0, verdict["score"]))
         verdict["reason"] = str(verdict["reason"])[:_MAX_TEXT]
         try:
-            text = json.dumps(verdict["evidence"], default=plain)
+            text = light.dumps(verdict["evidence"], default=plain)
         except (TypeError, ValueError):  # a tuple as a key, or a cycle
-            text = json.dumps(repr(verdict["evidence"]))
+            text = light.dumps(repr(verdict["evidence"]))
         short = len(text) <= _MAX_TEXT
-        verdict["evidence"] = json.loads(text, parse_constant=str) if short else text[:_MAX_TEXT]
+        verdict["evidence"] = light.loads(text, parse_constant=str) if short else text[:_MAX_TEXT]
     return found
 
 

@@ -22,6 +22,30 @@ def test_exit_code_and_both_streams(start):
     assert (observation, info["exit_code"]) == ("out\nerr\n[exit code 3]", 3)
 
 
+def test_a_step_starts_with_the_last_ones_status(start):
+    env = start()
+    sh(env, "(exit 3)")
+    assert sh(env, "echo $?") == "3"
+    sh(env, "(exit 4)")
+    for one in (*env.fork(1), env):
+        with one:
+            assert sh(one, "echo $?; echo $?") == "4\n0"
+
+
+def test_errexit_ends_the_shell_only_where_it_would_at_a_prompt(start):
+    env = start()
+    shell = sh(env, "set -e; trap 'echo trapped' ERR; echo $$")
+    assert bash(env, "false && true")[0] == "[exit code 1]"
+    assert sh(env, "echo $$") == shell
+    assert bash(env, "false; echo after")[0].startswith("trapped\n[exit code 1]\n[the shell ended")
+
+
+def test_a_trace_shows_only_the_agents_commands(start):
+    env = start()
+    sh(env, "set -x")
+    assert sh(env, "echo one") == "++ echo one\none"
+
+
 def test_timeout_ends_stubborn_children_and_keeps_the_rest(start):
     env = start()
     sh(env, "sleep 7001 & kept=yes")
@@ -51,7 +75,7 @@ def test_timeout_ends_stubborn_children_and_keeps_the_rest(start):
         "set -e; false",
         "set -u; echo $unset_name",
         "kill -9 $$",
-        "builtin() { :; }; enable -n source",
+        "builtin() { :; }; enable -n .",
         "exec 240>&- 241>&- 242>&- 0<&-",
     ],
 )
