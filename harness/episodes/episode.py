@@ -349,9 +349,10 @@ class Episode:
             return "seconds"
         if limits.tokens and self.journal.tokens > limits.tokens:
             return "tokens"
-        with self._recording_faults():
-            if self._meter() == 0:
-                return "cpu_seconds"
+        if self._cpu_left is not None:
+            with self._recording_faults():
+                if self._meter() == 0:
+                    return "cpu_seconds"
         return "steps" if self.journal.steps >= limits.steps else None
 
     def _call(self, chosen: Tool, arguments: dict[str, Any]) -> Message:

@@ -14,6 +14,7 @@ import fcntl
 import marshal
 import os
 import struct
+import warnings  # noqa: F401 (execvpe imports it, under another root than this Python's)
 
 from harness.guest import kernel
 from harness.guest.light import signal
@@ -144,15 +145,6 @@ def read(size: int) -> bytes:
     return data
 
 
-def write(path: str, data: bytes) -> None:
-    """Writes to one of the kernel's files."""
-    fd = os.open(path, os.O_WRONLY)
-    try:
-        os.write(fd, data)
-    finally:
-        os.close(fd)
-
-
 def supervise(guest: int, plan: Plan, announce: Callable[[], None]) -> NoReturn:
     """Calls `announce` once SIGTERM would end the guest, waits for that end, and cleans up."""
     signal.signal(signal.SIGTERM, lambda number, frame: os.kill(guest, signal.SIGKILL))
@@ -195,7 +187,7 @@ def _remove(folder: str, depth: int) -> None:
 def join_cgroups(plan: Plan) -> None:
     """Puts this process under the sandbox's limits."""
     for path in plan["join"]:
-        write(path, b"0")
+        kernel.write(path, b"0")
 
 
 def enter(plan: Plan, new_network: bool) -> None:
@@ -262,21 +254,21 @@ def _mount_inside(plan: Plan, trees: dict[str, int]) -> None:
                 _mount("tmpfs", path, _NOSUID | _NODEV, "size=64k,mode=755")
                 sealed.append(path)
             elif os.path.exists(path):
-                open("/.empty", "wb").close()
+                _make_file("/.empty")
                 _attach(_clone("/.empty", read_only=True), path)
                 os.unlink("/.empty")
             continue
         if kind in ("show", "data") and not os.path.isdir(trees[path]):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            os.close(os.open(path, os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o644))
+            _make_folder(os.path.dirname(path))
+            _make_file(path)
         else:
-            os.makedirs(path, exist_ok=True)
+            _make_folder(path)
         _attach(trees[path] if kind in ("overlay", "show", "data") else _clone(path), path)
         if kind == "pin":
             sealed.append(path)
     _mount_dev(trees, plan["shm_mb"])
     if plan["view"]:  # it has no processes of its own
-        os.makedirs("/proc", exist_ok=True)
+        _make_folder("/proc")
         _attach(trees["/proc"], "/proc")
     else:
         _mount_proc()
@@ -287,7 +279,7 @@ def _mount_inside(plan: Plan, trees: dict[str, int]) -> None:
 def _mount_dev(trees: dict[str, int], shm_mb: int) -> None:
     _mount("tmpfs", "/dev", _NOSUID, "size=1m,nr_inodes=256,mode=755")
     for name in _DEVICES:  # read-only, or a chmod would reach the host's node; writes still work
-        open(f"/dev/{name}", "wb").close()
+        _make_file(f"/dev/{name}")
         _attach(trees[f"/dev/{name}"], f"/dev/{name}")
     _mount("devpts", "/dev/pts", _NOSUID | _NOEXEC, "newinstance,ptmxmode=666,max=64")
     _mount("tmpfs", "/dev/shm", _NOSUID | _NODEV, f"size={shm_mb}m,nr_inodes=4096,mode=1777")
@@ -311,8 +303,8 @@ def _mount_proc() -> None:
 
 
 def _overlay(name: str, lowers: list[str]) -> int:
-    for folder in (name, f"upper/{name}", f"work/{name}"):
-        os.makedirs(folder)
+    for folder in (name, "upper", f"upper/{name}", "work", f"work/{name}"):
+        _make_folder(folder)
     # Named by descriptor, since the options have no way to quote a comma or a colon.
     lower = ":".join(f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path in lowers)
     options = f"lowerdir={lower},upperdir=upper/{name},workdir=work/{name},userxattr,volatile"
@@ -323,13 +315,27 @@ def _overlay(name: str, lowers: list[str]) -> int:
 def _mount(kind: str, path: str, flags: int, options: str) -> None:
     if os.path.islink(path):
         raise OSError(f"{path} is a link")
-    os.makedirs(path, exist_ok=True)
+    _make_folder(path)
     try:
         kernel.call(
             "mount", kind.encode(), os.fsencode(path), kind.encode(), flags, options.encode()
         )
     except OSError as error:
         raise OSError(error.errno, f"mounting {kind} on {path}: {error.strerror}") from None
+
+
+def _make_folder(path: str) -> None:
+    """Quicker than `os.makedirs` where the folder or its parent exists, as most do."""
+    try:
+        os.mkdir(path)
+    except FileExistsError:
+        pass
+    except FileNotFoundError:
+        os.makedirs(path)
+
+
+def _make_file(path: str) -> None:
+    os.close(os.open(path, os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o644))
 
 
 def _clone(path: str, read_only: bool = False) -> int:

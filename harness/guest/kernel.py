@@ -7,6 +7,10 @@ import errno
 import os
 import struct
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
 libc = ctypes.CDLL(None, use_errno=True)
 
 # chown, dac_override, fowner, fsetid, kill, setgid, setuid, net_bind_service, sys_chroot and
@@ -41,6 +45,7 @@ _REFUSED = {
     "fallocate": ((285, 47), errno.EOPNOTSUPP),  # it fills a disk faster than we can watch
 }
 USER, PID, NETWORK = 0x10000000, 0x20000000, 0x40000000  # namespaces
+_filter: ctypes.Array[ctypes.c_char] | None = None
 
 
 def call(name: str, *args: object) -> int:
@@ -59,6 +64,15 @@ def number(syscall: tuple[int, int]) -> int:
     return syscall[_MACHINES[os.uname().machine][0]]
 
 
+def write(path: str, data: bytes) -> None:
+    """Writes to one of the kernel's files."""
+    fd = os.open(path, os.O_WRONLY)
+    try:
+        os.write(fd, data)
+    finally:
+        os.close(fd)
+
+
 def close_memory(closed: bool = True) -> None:
     """Close this process's memory, environment and descriptors to others, until it calls exec."""
     call("prctl", _SET_DUMPABLE, int(not closed), 0, 0, 0)
@@ -69,10 +83,10 @@ def forbid_new_privileges() -> None:
     call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 
 
-def bound_capabilities(keep: frozenset[int]) -> None:
-    """Limit what any program started from here can hold."""
-    prctl = libc.prctl  # not through `call`, as a sandbox's start makes hundreds of these
-    for capability in range(64):
+def bound_capabilities(keep: frozenset[int], held: Iterable[int] = range(64)) -> None:
+    """Limit what any program started from here can hold. `held` is the limit so far, if known."""
+    prctl = libc.prctl  # not through `call`, as a sandbox's start makes dozens of these
+    for capability in held:
         if capability not in keep and prctl(_CAPBSET_DROP, capability, None, None, None):
             if (number := ctypes.get_errno()) == errno.EINVAL:  # past this kernel's last one
                 return
@@ -88,7 +102,7 @@ def hold_capabilities(keep: frozenset[int]) -> None:
 
 def harden(root: bool, many_ids: bool, filtered: bool) -> None:
     """Puts the guest out of the agent's reach, and bounds the rights of all that it starts."""
-    bound_capabilities(AGENT_CAPS)
+    bound_capabilities(AGENT_CAPS, GUEST_CAPS if filtered else range(64))  # see jail.confine
     hold_capabilities(GUEST_CAPS)
     if many_ids:
         os.setresgid(0, 0, 1)  # with unequal ids, not even root may change our limits
@@ -106,6 +120,13 @@ def memory_file(name: bytes) -> int:
 
 def filter_syscalls() -> None:
     """Refuse the calls above, new user namespaces, vsock, and changing the limits of PID 1."""
+    code = _filter or prepare_filter()
+    call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(code) // 8, ctypes.addressof(code)), 0, 0)
+
+
+def prepare_filter() -> ctypes.Array[ctypes.c_char]:
+    """The filter's program. It is kept, so that forks need not make it again."""
+    global _filter
     load, equals, at_least, has_bits, give = 0x20, 0x15, 0x35, 0x45, 0x06
     allow, fail, first_argument = 0x7FFF0000, 0x00050000, 16
     program = [
@@ -132,5 +153,5 @@ def filter_syscalls() -> None:
             (give, 0, 0, allow),
         ]
     program.append((give, 0, 0, allow))
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in program))
-    call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(program), ctypes.addressof(code)), 0, 0)
+    _filter = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in program))
+    return _filter

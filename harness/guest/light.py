@@ -1,12 +1,13 @@
-"""The C halves of `json` and `signal`.
+"""The C halves of `json`, `signal` and `pickle`.
 
-The modules themselves import `re` and `enum`, which would double the guest's imports in every
-container.
+The modules themselves import `re`, `enum` and `collections`, which would double the guest's imports
+in every container.
 """
 
 from __future__ import annotations
 
 import _json
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 else:
     import _signal as signal
 
-__all__ = ["dumps", "loads", "signal"]
+__all__ = ["dumps", "loads", "signal", "unpickle"]
 
 
 class _Reading:
@@ -48,3 +49,16 @@ def loads(text: str, parse_constant: Callable[[str], Any] = float) -> Any:
     if end != len(text):
         raise ValueError(f"not JSON: {text[:200]!r}")
     return value
+
+
+def unpickle(data: bytes) -> Any:
+    """As `pickle.loads`."""
+    # The C half imports `functools` for `partial` alone, which is the C half of that.
+    stand_in = __import__("_functools")
+    sys.modules.setdefault("functools", stand_in)
+    try:
+        import _pickle
+    finally:
+        if sys.modules["functools"] is stand_in:
+            del sys.modules["functools"]
+    return _pickle.loads(data)

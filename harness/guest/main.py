@@ -352,14 +352,16 @@ class Guest(FileOperations):
 
 
 def _add_user(uid: int) -> None:
-    os.makedirs("/home/agent", exist_ok=True)
-    os.chown("/home/agent", uid, uid)
+    """It writes only what is missing, since a first write to a file copies that."""
+    if not os.path.isdir("/home/agent") or os.stat("/home/agent")[4:6] != (uid, uid):
+        os.makedirs("/home/agent", exist_ok=True)
+        os.chown("/home/agent", uid, uid)
     entries = {"passwd": f"agent:x:{uid}:{uid}::/home/agent:/bin/bash", "group": f"agent:x:{uid}:"}
     for name, entry in entries.items() if uid else ():
-        with open(f"/etc/{name}", "a+") as file:
-            file.seek(0)
-            if f":x:{uid}:" not in file.read():
-                file.write(entry + "\n")
+        path = os.path.realpath(f"/etc/{name}")
+        if not os.path.exists(path) or b":x:%d:" % uid not in files.read(path, 0, 1 << 20):
+            with open(path, "ab") as file:
+                file.write(entry.encode() + b"\n")
 
 
 def _present(need: str) -> bool:

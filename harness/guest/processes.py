@@ -9,6 +9,7 @@ import resource
 import time
 
 from harness.guest import kernel
+from harness.guest.clock import read
 from harness.guest.light import signal
 from harness.guest.output import Output
 
@@ -30,7 +31,7 @@ class User:
     def become(self) -> None:
         """Turns the calling process into this user, for good."""
         if not self.caps:
-            kernel.bound_capabilities(self.caps)
+            kernel.bound_capabilities(self.caps, kernel.AGENT_CAPS)
         if os.getresgid() != (self.gid,) * 3:
             os.setresgid(self.gid, self.gid, self.gid)
         if self.uid:
@@ -51,8 +52,7 @@ def table() -> dict[int, tuple[int, int, str]]:
     found = {}
     for pid in pids():
         try:
-            with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-                fields = file.read().rpartition(b")")[2].split()
+            fields = read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
             # A process whose first thread has ended looks like a zombie while the others run on.
             if fields[0] != b"Z" or fields[17] != b"1":
                 found[pid] = int(fields[1]), int(fields[19]), fields[0].decode()
@@ -78,8 +78,8 @@ def settle(
         kernel.bound_capabilities(kernel.AGENT_CAPS)  # a new namespace gives all of them back
     os.setsid()
     _arrange(fds)
-    with open("/proc/self/oom_score_adj", "wb", buffering=0) as file:
-        file.write(b"1000")  # short of memory, the kernel takes anything before the guest
+    # Short of memory, the kernel takes anything before the guest.
+    kernel.write("/proc/self/oom_score_adj", b"1000")
     for name, value in rlimits.items():
         hard = resource.getrlimit(getattr(resource, name))[1]
         value = value if hard == resource.RLIM_INFINITY else min(value, hard)
@@ -158,7 +158,7 @@ class Processes:
 
     def end_agent(self) -> None:
         """End everything but the protected processes and their descendants."""
-        live = table()
+        live = table() if self.protected else {}
         self.end({pid for pid, at in self.protected.items() if pid in live and live[pid][1] == at})
 
     def end(self, families: set[int], spare: Collection[int] = ()) -> None:

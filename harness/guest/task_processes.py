@@ -54,7 +54,10 @@ class TaskProcesses:
     """Every process that is there when the agent's turn begins, but for its shell."""
 
     def __init__(self, procs: processes.Processes, shell_pid: int) -> None:
-        self._procs, shell = procs, ancestry(shell_pid, processes.table())
+        self._procs, self._scripts = procs, ""
+        if processes.pids() == {shell_pid}:
+            return
+        shell = ancestry(shell_pid, processes.table())
 
         def settled() -> bool:  # `cd site && server &` takes a moment to become the server
             return all(

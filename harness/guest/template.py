@@ -21,7 +21,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from harness.guest.jail import Plan
 
-_LATER = ("harness.guest.values", "harness.guest.classes", "harness.tasks.grading")
+_LATER = ("_pickle", "harness.guest.values", "harness.guest.classes", "harness.tasks.grading")
 
 
 def main() -> None:
@@ -29,6 +29,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     for name in (*guest.FOR_A_ROOT_AGENT, *_LATER):
         __import__(name)
+    kernel.prepare_filter()
     jail.change_root(jail.HOST)
     gc.freeze()  # or each fork's first collection would copy all of its memory
     os.write(jail.EXTRA, jail.READY)
@@ -61,7 +62,7 @@ def _announce(pid: int, plan: Plan) -> None:
 def _take_namespaces(supervisor: int, ids: dict[str, bytes]) -> int:
     """Joins the supervisor's network. Gives its user namespace, as the descriptor LAST."""
     for name, lines in ids.items():
-        jail.write(f"/proc/{supervisor}/{name}", lines)
+        kernel.write(f"/proc/{supervisor}/{name}", lines)
     kernel.call("setns", os.open(f"/proc/{supervisor}/ns/net", os.O_RDONLY), kernel.NETWORK)
     user = os.open(f"/proc/{supervisor}/ns/user", os.O_RDONLY)
     return os.dup2(user, jail.LAST, inheritable=False)

@@ -9,11 +9,11 @@ from __future__ import annotations
 import builtins
 import marshal
 import sys
-from _pickle import loads
 from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 
 from harness.errors import Unloadable
 from harness.guest import importer
+from harness.guest.light import unpickle
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def load(data: bytes) -> list[Any]:
     sys.modules["__main__"] = private_module("__main__", None)  # for the host's script
     sys.modules["__guest_main__"] = main
     try:
-        found: list[Any] = loads(data)[-1]
+        found: list[Any] = unpickle(data)[-1]
     except Exception as error:
         hint = ". Install it in the task's image." if isinstance(error, ImportError) else ""
         cause = f"{type(error).__name__}: {error}{hint}"

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.guest import jail
+from harness.guest import kernel
 from harness.sandbox import owner
 from harness.sandbox.base import Spec
 
@@ -78,7 +78,7 @@ def create(spec: Spec, name: str) -> Group:
         for controller in controllers:
             with contextlib.suppress(OSError):  # a kernel may lack the second file, for swap
                 for file, value in (version_1 if old else version_2)[controller].items():
-                    jail.write(f"{folder}/{file}", b"%d" % value)
+                    kernel.write(f"{folder}/{file}", b"%d" % value)
                     group.controllers.add(controller)
         if "memory" in controllers:
             group.oom_file = f"{folder}/{'memory.oom_control' if old else 'memory.events'}"
