@@ -29,7 +29,9 @@ _SET_DUMPABLE, _SET_SECCOMP, _CAPBSET_DROP, _SET_NO_NEW_PRIVS = 4, 22, 24, 38
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 _CLONE, _UNSHARE, _PRLIMIT, PIVOT_ROOT = (56, 220), (272, 97), (302, 261), (155, 41)
 _SOCKET = (41, 198)
-_VSOCK = 40  # it leads to a virtual machine's host, whatever the network namespace
+# Unix, IPv4, IPv6 and netlink. Of the others, vsock leads to a virtual machine's host whatever the
+# network namespace, and several have been ways into the kernel.
+SOCKET_FAMILIES = (1, 2, 10, 16)
 # Python has these only if it was built on a recent system, which conda's and uv's were not.
 _MEMFD_CREATE, PIDFD_OPEN, PIDFD_SIGNAL = (319, 279), 434, 424
 _REFUSED = {
@@ -119,7 +121,7 @@ def memory_file(name: bytes) -> int:
 
 
 def filter_syscalls() -> None:
-    """Refuse the calls above, new user namespaces, vsock, and changing the limits of PID 1."""
+    """Refuse the calls above, other sockets, new user namespaces, and changes to PID 1's limits."""
     code = _filter or prepare_filter()
     call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(code) // 8, ctypes.addressof(code)), 0, 0)
 
@@ -143,7 +145,6 @@ def prepare_filter() -> ctypes.Array[ctypes.c_char]:
         (_CLONE, has_bits, USER),
         (_UNSHARE, has_bits, USER),
         (_PRLIMIT, equals, 1),
-        (_SOCKET, equals, _VSOCK),
     ):
         program += [
             (equals, 0, 4, number(syscall)),
@@ -152,6 +153,9 @@ def prepare_filter() -> ctypes.Array[ctypes.c_char]:
             (give, 0, 0, fail | errno.EPERM),
             (give, 0, 0, allow),
         ]
-    program.append((give, 0, 0, allow))
+    count = len(SOCKET_FAMILIES)
+    program += [(equals, 0, count + 2, number(_SOCKET)), (load, 0, 0, first_argument)]
+    program += [(equals, count - at, 0, family) for at, family in enumerate(SOCKET_FAMILIES)]
+    program += [(give, 0, 0, fail | errno.EPERM), (give, 0, 0, allow)]
     _filter = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in program))
     return _filter

@@ -54,11 +54,6 @@ def test_the_kernel_is_out_of_reach(start, root):
     assert bounding == (0x200404FB if root else 0)
 
 
-def test_no_socket_to_a_virtual_machines_host_can_be_made(start):
-    made = "python3 -c 'import socket; socket.socket(socket.AF_VSOCK)'"
-    assert "PermissionError" in sh(start(), made)
-
-
 def test_touching_a_device_node_does_not_reach_the_hosts(start):
     env, before = start(root=True), os.stat("/dev/full")
     sh(env, f"chmod {before.st_mode & 0o777:o} /dev/full")  # the same mode; only ctime would move

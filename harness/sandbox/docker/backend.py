@@ -14,7 +14,7 @@ from harness.errors import SandboxError, Skipped
 from harness.guest.kernel import GUEST_FOLDERS
 from harness.sandbox import bundle, engine, owner
 from harness.sandbox.base import Container, Sandbox, Snapshot, Spec
-from harness.sandbox.docker import containers, gpus
+from harness.sandbox.docker import containers, gpus, syscalls
 from harness.sandbox.images import builder, foreign
 
 LABEL = "mat-harness.owner"
@@ -42,6 +42,7 @@ class DockerBackend:
         self._gpu_refusals: dict[str, str | None] = {}
         with engine.failing_as("describe itself"):
             self.info: dict[str, Any] = self.api.info()
+            self.takes_our_filter = syscalls.replaceable(self.api, self.info)
             self.reap()
 
     def reap(self) -> None:
@@ -138,7 +139,7 @@ class _DockerSandbox(Sandbox):
             init=False,
             cap_drop=["ALL"],
             cap_add=_CAPABILITIES,
-            security_opt=[] if spec.root else ["no-new-privileges"],
+            security_opt=self._security(spec.root),
             mem_limit=spec.memory_mb << 20,
             memswap_limit=spec.memory_mb << 20,
             shm_size=min(64, spec.memory_mb // 8) << 20,
@@ -187,11 +188,16 @@ class _DockerSandbox(Sandbox):
         for container in spec.containers:
             self._start_beside(container, cpus)
 
+    def _security(self, root: bool) -> list[str]:
+        options = [syscalls.option(root)] if self._backend.takes_our_filter else []
+        return options if root else [*options, "no-new-privileges"]
+
     def _start_beside(self, container: Container, cpus: int | None) -> None:
         image, memory = self._backend.image_beside(container), self.spec.memory_mb << 20
         host = self._api.create_host_config(
             cap_drop=["ALL"],
             cap_add=_CAPABILITIES[:-1],
+            security_opt=self._security(root=True),
             mem_limit=memory,
             memswap_limit=memory,
             pids_limit=self.spec.processes,
