@@ -54,6 +54,7 @@ class Guest(FileOperations):
         self.tool_state = b""
         self.meter: Meter | None = None
         self.program: Program | None = None
+        self.turn: list[int] = []
 
     def hello(self, request: Message, blob: bytes) -> Reply:
         """Fix who the agent is and what it may use, and start its shell."""
@@ -289,6 +290,7 @@ class Guest(FileOperations):
         self.shell.close()
         if request.get("keep"):  # the grader decides when they run
             self.procs.freeze()
+        self.turn = [self.turn_ns, time.time_ns()]
         after = self._listing(self.before)
         produced, contents = files.produced(self.workdir, self.before, after)
         reply = {"before": self.before, "after": after, "produced": produced}
@@ -328,6 +330,7 @@ class Guest(FileOperations):
     def _grade(self, request: Message, blob: bytes) -> Reply:
         if "submission" in request:  # these stay in the sandbox: they can be long, or licensed
             request["submission"]["launches"] = self.recorder.by_program(self.launches.seen)
+            request["submission"]["turn_ns"] = self.turn
         if self.guard:
             self.admin.env["PATH"] = self.guard.admit_grader()
         arguments = request, blob + self.tool_state, request["seconds"]

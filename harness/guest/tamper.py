@@ -25,7 +25,7 @@ from harness.guest.processes import User
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
     from harness.guest.frames import Message
 
@@ -177,20 +177,10 @@ class Guard:
     def _disarm(self, path: str) -> None:
         if not self._is_hook(path):
             return
-        kept = []
-        if path.endswith(".pth") and os.path.isfile(path) and not os.path.islink(path):
-            # A line that names a folder only makes new modules importable. Any other is code.
-            for line in files.read(path, 0, 1 << 16).splitlines():
-                folder = os.path.join(os.path.dirname(path), os.fsdecode(line.rstrip()))
-                plain = not line.startswith(b"import") and os.path.isdir(folder)
-                if plain and not any(map(is_taken, {*os.listdir(folder)} - {"__pycache__"})):
-                    kept.append(line + b"\n")
-                for link, target in loading.editable_links(os.path.dirname(path), line).items():
-                    if not (os.path.lexists(link) or self._is_hook(link)):
-                        os.symlink(target, link)
-        copies.remove(path)
         if path.endswith(".pth"):
-            files.write(path, b"".join(kept), 0, 0o644, 0)
+            disarm_pth(path, self._is_hook)
+        else:
+            copies.remove(path)
         self._undone.append(path)
 
     def _redirected(self) -> list[loading.Library]:
@@ -250,6 +240,23 @@ class _ToolUser(User):
         super().become()
         check = self._guard.check_programs
         sys.addaudithook(lambda event, arguments: check() if event in _SPAWNS else None)
+
+
+def disarm_pth(path: str, is_hook: Callable[[str], bool]) -> None:
+    """Take the code out of a .pth file. Links that are no hooks stand in for `pip install -e`."""
+    kept = []
+    if os.path.isfile(path) and not os.path.islink(path):
+        # A line that names a folder only makes new modules importable. Any other is code.
+        for line in files.read(path, 0, 1 << 16).splitlines():
+            folder = os.path.join(os.path.dirname(path), os.fsdecode(line.rstrip()))
+            plain = not line.startswith(b"import") and os.path.isdir(folder)
+            if plain and not any(map(is_taken, {*os.listdir(folder)} - {"__pycache__"})):
+                kept.append(line + b"\n")
+            for link, target in loading.editable_links(os.path.dirname(path), line).items():
+                if not (os.path.lexists(link) or is_hook(link)):
+                    os.symlink(target, link)
+    copies.remove(path)
+    files.write(path, b"".join(kept), 0, 0o644, 0)
 
 
 def _drop_bytecode(path: str) -> bool:

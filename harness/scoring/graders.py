@@ -21,7 +21,7 @@ from harness.errors import HarnessError, SandboxError, Undecided, Unloadable
 from harness.messages import one_line
 from harness.sandbox.base import Message, Sandbox
 from harness.tasks import preparation, shipping
-from harness.tasks.grading import verdicts_of, with_file
+from harness.tasks.grading import Unguarded, verdicts_of, with_file
 from harness.tasks.hashing import content_hash, for_grader
 from harness.tasks.task import Task, spec_of
 from harness.trajectory import Criterion, Trajectory
@@ -34,6 +34,8 @@ _loadable: set[tuple[object, ...]] = set()
 _tried: weakref.WeakValueDictionary[tuple[int, str], Task] = weakref.WeakValueDictionary()
 _work_on_oracle: set[tuple[object, ...]] = set()
 _scorable: dict[str, bool] = {}  # {a task's hash: whether its oracle's work is, as far as is known}
+_unguarded: dict[str, bool] = {}  # {a task's hash: whether its oracle's work needs a guard off}
+_EVERYTHING = ("/",)
 
 
 class Ungradable(Exception):
@@ -84,6 +86,7 @@ def in_sandbox(task: Task, sandbox: Sandbox, facts: Message, oracle: Oracle) -> 
     killed = not task.root and reply.get("code") in (-signal.SIGKILL, -signal.SIGTERM)
     if killed and not sandbox.ran_out_of_memory():
         raise SandboxError(one_line(f"The grader failed: {reply['detail']}"))
+    reply = _guarded_or_not(task, reply, oracle)
     doubt = next((one for one in reply.get("verdicts", ()) if "scorable" in one), None)
     asked = doubt["evidence"] if doubt and task.secret.solution else None
     if doubt and not (doubt["scorable"] or task.secret.solution):
@@ -156,7 +159,7 @@ def _criteria(reply: Message) -> list[Criterion]:
 def for_oracle(task: Task) -> Task:
     """The task as the oracle plays it to settle a failure. A failure there raises NoOracle."""
     if task.root and task.deliverables is None:
-        task = replace(task, deliverables=["/"])  # all that the oracle changes is wanted
+        task = replace(task, deliverables=_EVERYTHING)  # all that the oracle changes is wanted
     return replace(task, secret=replace(task.secret, solution=None, judged=()))
 
 
@@ -172,6 +175,32 @@ def _oracle_is_scorable(task: Task, oracle: Oracle) -> bool:
         except Exception as error:
             _scorable[key] = not isinstance(error, _Unscorable)
     return _scorable.setdefault(key, True)
+
+
+def _guarded_or_not(task: Task, reply: Message, oracle: Oracle) -> Message:
+    """The reply with only the verdicts that count, if it ends in an Unguarded."""
+    *guarded, last = reply.get("verdicts") or [{}]
+    if "verdicts" not in last:
+        return reply
+    unguarded = [*last.pop("verdicts"), last]
+    wanted = task.deliverables == _EVERYTHING or _oracle_is_unguarded(
+        task, last["evidence"], oracle
+    )
+    return reply | {"verdicts": unguarded if wanted else guarded}
+
+
+def _oracle_is_unguarded(task: Task, why: str, oracle: Oracle) -> bool:
+    """It plays once in a process."""
+    if not task.secret.solution:
+        raise NoOracle(one_line(f"There is no oracle to show what the task needs: {why}"))
+    if (key := content_hash(task)) not in _unguarded:
+        try:
+            score = oracle(for_oracle(task), task.secret.solution).score
+        except Exception as error:
+            raise Undecided(one_line(f"{why} The oracle could not settle that: {error}")) from None
+        names = [one.name.rpartition("/")[2] for one in score.criteria] if score else []
+        _unguarded[key] = Unguarded.NAME in names
+    return _unguarded[key]
 
 
 def _try_on_oracle(task: Task, failure: str, oracle: Oracle) -> None:

@@ -59,6 +59,21 @@ class Doubt(Verdict):
         self.scorable, self.lenient = scorable, lenient
 
 
+class Unguarded(Verdict):
+    """A grader's last verdict: the better ones that the work gets when a guard of its is off.
+
+    They replace the others if the oracle's work needs that guard off too. Without an oracle, the
+    episode is undecided, and `why` is the message.
+    """
+
+    NAME = "unguarded"
+
+    def __init__(self, verdicts: list[Verdict], why: str) -> None:
+        reason = "the grader's guard was off, since the oracle's work needs that too"
+        super().__init__(self.NAME, 1, reason, why, weight=0)
+        self.verdicts = verdicts_of(verdicts)
+
+
 class Submission:
     """An episode as its grader sees it. Everything here was observed by the harness."""
 
@@ -82,6 +97,8 @@ class Submission:
         # describes
         self.launches: dict[str, list[dict[str, Any]]] = facts.get("launches", {})
         self.stage: int = facts.get("stage", 0)  # which of the task's stages is graded
+        # When the agent's turn began and ended, by the clock that stamps files
+        self.turn_ns: list[int] = facts.get("turn_ns", [])
         self._tool_state = tool_state
 
     def read(self, path: str) -> bytes:

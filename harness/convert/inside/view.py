@@ -7,7 +7,7 @@ from typing import Any
 from harness.tasks.grading import Submission, Verdict, verdicts_of
 
 COSTS = ("turns", "tokens", "peak_tokens", "seconds")  # shown as 0, so every budget is met
-UNSEEN = ("actions", "outputs", "failed", "abridged", "ending", "launches")
+UNSEEN = ("actions", "outputs", "failed", "abridged", "ending", "launches", "turn_ns")
 REPORT = "what the grader asked for"
 
 
