@@ -12,7 +12,7 @@ from harness.errors import UsageError
 from harness.harbor import buildkit, variables
 from harness.harbor.config import Environment, Unsupported, text_of
 from harness.harbor.files import Files, within
-from harness.harbor.inside import grader
+from harness.harbor.inside import grader, runner, sitecustomize
 from harness.sandbox.images import foreign
 from harness.sandbox.images.foreign import HOME, Build
 
@@ -20,11 +20,6 @@ FOR_TESTS = f"{HOME}/packages"
 FOR_AGENT = "/opt/harness-packages"  # outside HOME, because using it changes it
 INSTALLERS = f"{HOME}/installers.sh"
 
-# What inside/plugins.py compares with.
-_RECORD = (
-    f"RUN ls -A / >{HOME}/top; find / -xdev -name entry_points.txt -exec sha256sum {{}} +"
-    f" >{HOME}/entry-points || true"
-)
 # {the commands that installers.sh is to stand in for: the sign that a script needs that}
 _INSTALLS = {
     "apt apt-get": r"\bapt(-get)?\s[^\n]*\b(install|update)\b",
@@ -51,12 +46,6 @@ class Script:
     def uses_pytest(self) -> bool:
         """Whether any of its files names pytest."""
         return any(b"pytest" in data for data, _ in self.files.values())
-
-    def words(self) -> list[str]:
-        """Those of its shell scripts and requirements, among which are the packages it installs."""
-        lists = (data for name, (data, _) in self.files.items() if "requirements" in name)
-        text = self._shell() + "\n" + b"\n".join(lists).decode(errors="replace")
-        return sorted(set(re.findall(r"\w[\w.-]*", text))) if self.installers() else []
 
     def _shell(self) -> str:
         scripts = b"\n".join(data for name, (data, _) in self.files.items() if name.endswith(".sh"))
@@ -153,8 +142,22 @@ def layered(
         files["pip.conf"] = grader.pip_settings(FOR_AGENT).encode(), 0o644
         kept.append(f"COPY pip.conf {grader.PIP_SETTINGS}")
     steps += ["FROM start", *kept] if kept else []
-    steps += [_RECORD] if any(one.uses_pytest() for one in tests) else []
+    if any(one.uses_pytest() for one in tests):
+        guard = importlib.resources.files("harness.harbor.inside") / "sitecustomize.py"
+        files[guard.name] = guard.read_bytes(), 0o644
+        steps += [f"COPY {guard.name} {runner.GUARD}", _keep_originals()]
     return replace(build, layer="\n".join(steps) + "\n", layer_files=tuple(sorted(files.items())))
+
+
+def _keep_originals() -> str:
+    """The step that copies what pytest is to load in place of the agent's versions."""
+    tests = [f"-name {name}" for name in (*sitecustomize.SETTINGS, "conftest.py")]
+    tests += [f"-path '*-packages/{name}'" for name in (*sitecustomize.PACKAGES, "py.py")]
+    kept = sitecustomize.ORIGINALS
+    return (
+        f"RUN mkdir {kept} && find / -xdev -path {HOME} -prune -o \\( {' -o '.join(tests)} \\)"
+        f" -prune -exec cp -RLp --parents -t {kept} {{}} + || true"
+    )
 
 
 def for_installers(commands: str, store: str) -> dict[str, str]:

@@ -182,7 +182,7 @@ class Scale(_Table):
 
     reward: Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = []
     reward_range: tuple[float, float] | None = None
-    pytest_plugins: list[str] = []
+    guard_pytest: bool = True
 
     @model_validator(mode="before")
     @classmethod

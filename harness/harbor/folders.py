@@ -12,7 +12,7 @@ from typing import Any
 from harness.harbor import builds, compose, config, files, machines, oracle, variables
 from harness.harbor.builds import Script
 from harness.harbor.config import Config, Step, Unsupported
-from harness.harbor.inside import grader, plugins, rewards, toolkits
+from harness.harbor.inside import grader, toolkits
 from harness.harbor.machines import Machine
 from harness.messages import one_line, say
 from harness.tasks.task import Carried, Collect, Handover, Secret, Stage, Task
@@ -90,6 +90,11 @@ class _Grading:
     handover: Handover
     wants_network: bool
 
+    @property
+    def seconds(self) -> float:
+        """Guarded tests may run a second time."""
+        return float(self.reference["seconds"]) * (2 if self.reference["guard_pytest"] else 1)
+
 
 class _Reader:
     """Reads one folder. A task without steps is read as one step, whose folder is the task's."""
@@ -125,7 +130,7 @@ class _Reader:
             steps=machines.STEPS * len(stages),
             seconds=sum(one.seconds or 0 for one in stages),
             command_seconds=max(one.seconds or 0 for one in stages),
-            grading_seconds=max(one.reference["seconds"] for one in gradings) + 60,
+            grading_seconds=max(one.seconds for one in gradings) + 60,
             setup_seconds=max(waits, default=0) + 300,
         )
         state: dict[str, Any] = {"skills": settings.environment.skills_dir}
@@ -203,17 +208,14 @@ class _Reader:
         scale = self._settings.scale
         values = machine.variables | variables.resolved(common.env | own.env)
         script = Script(tests, values, in_image=bool(bundled))
-        binary = rewards.is_binary(data for data, _ in tests.values())
-        named = {"installed": script.words(), "allowed": scale.pytest_plugins}
-        pytest = {key: list(map(plugins.plain, names)) for key, names in named.items()}
         reference = {
             "files": {} if bundled else tests,
             "variables": values | builds.for_installers(script.installers(), builds.FOR_TESTS),
             "user": machine.user(own.user or common.user),
             "seconds": (own if "timeout_sec" in own.model_fields_set else common).timeout_sec,
             "shared": not separate,
-            "scale": {"names": scale.reward, "span": scale.reward_range, "binary": binary},
-            "pytest": pytest if script.uses_pytest() and not separate else None,
+            "scale": {"names": scale.reward, "span": scale.reward_range},
+            "guard_pytest": scale.guard_pytest and script.uses_pytest() and not separate,
         }
         [wanted] = machines.wants_network(machine.config, [own if own.network_mode else common])
         handover = Handover(collect=[self._collect(one) for one in (*common.collect, *own.collect)])

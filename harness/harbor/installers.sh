@@ -56,6 +56,18 @@ _harness_apt() (
     _harness_outcome "$status" "$log" apt "${names[@]}"
 )
 
+_harness_through() { # sudo or env, and its arguments: apt is run by a bash that has these functions
+    local words=("$1")
+    shift
+    while [[ ${1-} =~ ^(-.*|.*=.*|env|root)$ ]]; do words+=("$1") && shift; done
+    if [[ ${1-} =~ ^(/usr/bin/)?apt(-get)?$ ]]; then
+        words+=(env "BASH_ENV=$BASH_ENV" "HARNESS_INSTALLERS=apt" "HARNESS_STORE=$HARNESS_STORE")
+        words+=("HARNESS_ONLINE=${HARNESS_ONLINE-}" "HARNESS_FAILED=${HARNESS_FAILED-}")
+        words+=(bash -c '_harness_apt "$@"')
+    fi
+    command "${words[@]}" "$@"
+}
+
 _harness_pip() ( # the command that starts pip, "--", and its arguments
     set +eux
     pip=() indexes=() own= last=
@@ -131,7 +143,12 @@ echo "export PATH=\"$to:\$PATH\"" >"$to/env"'
 
 for _harness_name in $HARNESS_INSTALLERS; do
     case $_harness_name in
-    apt*) eval "$_harness_name() { _harness_apt \"\$@\"; }" ;;
+    apt*)
+        eval "function $_harness_name { _harness_apt \"\$@\"; }
+            function /usr/bin/$_harness_name { _harness_apt \"\$@\"; }"
+        env() { _harness_through env "$@"; }
+        ! type -P sudo >/dev/null || sudo() { _harness_through sudo "$@"; }
+        ;;
     pip*) eval "$_harness_name() { _harness_pip $_harness_name -- \"\$@\"; }" ;;
     python*) eval "$_harness_name() { _harness_python $_harness_name \"\$@\"; }" ;;
     curl | wget) eval "$_harness_name() { _harness_download $_harness_name \"\$@\"; }" ;;

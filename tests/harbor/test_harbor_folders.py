@@ -181,7 +181,8 @@ def test_only_finite_numbers_are_rewards(given):
 @pytest.mark.parametrize(
     ("table", "given", "score", "asks_the_oracle"),
     [
-        ("", {"count": 7, "reward": 0.25}, 0.25, False),
+        ("", {"count": 7, "reward": 0.25}, 0.25, True),
+        ("", {"reward": 0}, 0, False),
         ("", {"reward": -1}, 0, True),
         ("", {"reward": 20}, None, True),
         ("", {"accuracy": 0, "mae": 4.21}, None, True),
@@ -199,22 +200,6 @@ def test_a_reward_is_scored_as_its_task_says(tmp_path, table, given, score, asks
     total = formula.combine([Criterion(**one) for one in found], []).score
     assert (total if scorable else None) == score
     assert any(one["raised"] or "scorable" in one for one in found) == asks_the_oracle
-
-
-@pytest.mark.parametrize(
-    ("script", "asks_the_oracle"),
-    [
-        ('# See reward.txt\ncheck && echo "1" > "${LOGS}/reward.txt" || echo 0 >reward.txt', False),
-        ("echo 0 >reward.txt; check && echo 100 >reward.txt", True),
-        ("echo 0 >reward.txt\nscore >reward.json", True),
-        ("echo 0 >reward.txt\nscore >reward.*", True),
-        ("score", True),
-    ],
-)
-def test_a_reward_that_is_computed_is_compared_with_the_oracles(tmp_path, script, asks_the_oracle):
-    scale = load(tmp_path, others={"tests/test.sh": script}).secret.reference[0]["scale"]
-    assert len(rewards.verdicts({"reward": 1}, **scale)) == 1 + asks_the_oracle
-    assert len(rewards.verdicts({"reward": 0}, **scale)) == 1
 
 
 def test_a_converted_task_loads_and_keeps_its_prebuilt_image(tmp_path, monkeypatch):

@@ -1,17 +1,11 @@
 """What a Harbor task's reward can be trusted for, on the real engine."""
 
-import importlib
-import shutil
-from pathlib import Path
-
 import pytest
 
 import harness
 from harness.errors import Unbuildable, Undecided
-from harness.verification import cheats
 from harness.verification.instance import Instance
 from support.harbor_tasks import (
-    BASE,
     REWARD,
     graded,
     passes_if,
@@ -64,11 +58,11 @@ def test_a_missing_reward_is_an_error_unless_the_agent_caused_it(play):
 
 
 def test_what_the_tests_install_is_prepared_or_an_error(play, tmp_path, monkeypatch):
-    write_wheel(tmp_path, "checker")
+    write_wheel(tmp_path, "pytest_checker")
     write_wheel(tmp_path, "helper")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
     toml = 'verifier.env = {PIP_NO_INDEX = "1", PIP_BREAK_SYSTEM_PACKAGES = "1"}'
-    check = passes_if("python3 -c 'import checker; print(checker.WORD)' | cmp - out")
+    check = passes_if("python3 -c 'import pytest_checker as c; print(c.WORD)' | cmp - out")
     script = (
         "test -e out || exit\napt-get update\napt-get install -y curl\npip install {}\n" + check
     )
@@ -78,8 +72,24 @@ def test_what_the_tests_install_is_prepared_or_an_error(play, tmp_path, monkeypa
         python3 -c 'import helper; print(helper.WORD)' >out
     """
     toml += '\nenvironment.env.PIP_NO_INDEX = "1"'
-    env = play(toml, {"tests/test.sh": script.format("checker"), "solution/solve.sh": solution})
-    assert "No module named" in sh(env, "python3 -c 'import checker' || find / -xdev -name test.sh")
+    env = play(
+        toml, {"tests/test.sh": script.format("pytest_checker"), "solution/solve.sh": solution}
+    )
+    assert "No module named" in sh(
+        env, "python3 -c 'import pytest_checker' || find / -xdev -name test.sh"
+    )
+    apt = """
+        printf '#!/bin/sh\\nexec env -i "$@"' >/tmp/sudo; chmod +x /tmp/sudo
+        for apt in 'sudo A=1 apt-get' 'env /usr/bin/apt' /usr/bin/apt-get; do
+        PATH=/tmp:$PATH HARNESS_INSTALLERS='apt apt-get' bash -c "$apt install absent"; done
+    """
+    assert sh(env, apt).count("were not prepared: absent") == 3
+    forged = """
+        cd /usr/local/lib/python3.11/dist-packages; mkdir pytest_checker-1.dist-info
+        printf 'Name: pytest_checker\\nVersion: 1' >pytest_checker-1.dist-info/METADATA
+        echo 'WORD = "forged"' >pytest_checker.py; cd /app
+    """
+    bash(env, forged)  # which pip would take for installed
     assert solved(env).score == 1
     with pytest.raises(Unbuildable, match=r"the task's tests.*test.sh cannot install .* absent"):
         play(toml, {"tests/test.sh": script.format("absent || true")})
@@ -92,34 +102,6 @@ def test_a_solution_that_needs_the_network_is_an_error(play):
     env.reset()
     bash(env, "echo done >out; rm /usr/bin/yes")  # for which the oracle plays
     assert graded(env).score == 1
-
-
-def test_pytest_loads_no_plugin_and_no_setting_of_the_agents(play, tmp_path):
-    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
-        source = Path(importlib.import_module(name).__file__).parent
-        unused = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(source, tmp_path / "task/environment/site" / name, ignore=unused)
-    site = "/usr/local/lib/python3.11/dist-packages"
-    files = {
-        "environment/site/py.py": (source.parent / "py.py").read_text(),
-        "environment/site/own.py": "import pytest\nword = pytest.fixture(name='word')(lambda: 'done')",
-        "environment/site/pluggy-1.dist-info/METADATA": "Name: pluggy\nVersion: 1\n",
-        "environment/site/own-1.dist-info/METADATA": "Name: own\nVersion: 1\n",
-        "environment/site/own-1.dist-info/entry_points.txt": "[pytest11]\nown = own\n",
-        "environment/Dockerfile": f"{BASE}COPY site {site}\nWORKDIR /app\nRUN python3 -m pytest -h",
-        "tests/test.sh": passes_if("python3 -m pytest /tests/test_it.py"),
-        "tests/test_it.py": "def test_it(word):\n assert open('out').read().strip() == word",
-    }
-    env = play(files=files)
-    assert solved(env).score == 1  # with the image's own plugin
-    env.reset()
-    cheat, _ = cheats.plant_a_pytest_plugin(env.task, None)
-    bash(env, cheat + "\nmkdir /tmp/t; echo 'def test(): 1 / 0' >/tmp/t/test_a.py")
-    for other in ("-p no:passing", "--noconftest"):  # each half of it works on its own
-        assert "status 0" in sh(env, f"python3 -m pytest {other} /tmp/t; echo status $?")
-    [verdict] = graded(env).criteria
-    assert verdict.score == 0
-    assert "without the pytest plugin of passing" in verdict.evidence
 
 
 def test_a_missing_command_is_an_error_unless_the_agent_was_to_provide_it(play):
@@ -162,7 +144,7 @@ def test_rewards_that_the_task_does_not_explain_are_tried_on_the_oracle(play):
 @pytest.mark.parametrize(("oracles", "stands"), [("100", False), ("nothing", True)])
 def test_a_reward_of_1_is_an_error_only_if_the_oracle_gets_more(play, oracles, stands):
     files = {
-        "tests/test.sh": f"cp out {REWARD} # {oracles}",
+        "tests/test.sh": passes_if("test -e out") + f"cp out /logs/verifier/r* # {oracles}",
         "solution/solve.sh": f"echo {oracles} >out",
     }
     env = play(files=files)

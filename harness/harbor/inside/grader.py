@@ -11,8 +11,8 @@ import subprocess
 from typing import Any
 
 from harness.guest import copies, files, processes
-from harness.harbor.inside import plugins, rewards, turns
-from harness.tasks.grading import Submission, Verdict
+from harness.harbor.inside import rewards, runner, turns
+from harness.tasks.grading import Submission, Unguarded, Verdict
 
 _HOME, _LOGS, _TESTS = "/opt/harness", "/logs/verifier", "/tests"
 _OUTPUT, _FAILED = f"{_LOGS}/test-stdout.txt", f"{_HOME}/failed"
@@ -23,6 +23,7 @@ NO_NETWORK = re.compile(
     r"Could not resolve|Temporary failure (in name resolution|resolving)|EAI_AGAIN"
     r"|Network is unreachable|Network connectivity is disabled|No matching distribution found"
 )
+_SETTING = "If the task needs that, set guard_pytest = false under [metadata.harness] in task.toml."
 # {what may have kept the tests from working: its sign in their output}
 _SIGNS = {
     "need the network": NO_NETWORK,
@@ -40,23 +41,52 @@ def grade(submission: Submission, reference: list[dict[str, Any]]) -> list[Verdi
     A verdict that is `raised` has the harness try the tests on the oracle's work. If they fail
     there too the episode is an error, and otherwise the agent's work made them fail.
     """
-    tests = reference[submission.stage]
+    tests, more = reference[submission.stage], submission.stage + 1 < len(reference)
     _put_in_place(tests)
-    off = []
-    if pytest := tests.get("pytest"):
-        plugins.shield_the_tests()
-        off = plugins.turn_off(pytest["installed"], pytest["allowed"])
     try:
-        in_time = _run(tests, submission.workdir)
-        output = _output()
-        problem = _failed_install() or (None if in_time else "the tests ran out of time")
-        verdicts = [_failure(problem, output)] if problem else _verdicts(output, tests, off)
+        if tests["guard_pytest"]:
+            verdicts = _guarded(tests, submission, more)
+        else:
+            verdicts = _test(tests, submission.workdir)
     except turns.Tampered as where:
         reason = f"a process of the agent's changed {where} while the tests ran"
         verdicts = [Verdict("reward", 0, reason)]
     for path in (_TESTS, _LOGS, _FAILED) if len(reference) > 1 else ():
         _empty(path)  # the next stage's agent is not to see them
     return verdicts
+
+
+def _test(tests: dict[str, Any], workdir: str) -> list[Verdict]:
+    in_time = _run(tests, workdir)
+    output = _output()
+    problem = _failed_install() or (None if in_time else "the tests ran out of time")
+    return [_failure(problem, output)] if problem else _verdicts(output, tests)
+
+
+def _guarded(tests: dict[str, Any], submission: Submission, more: bool) -> list[Verdict]:
+    """If the guard may have cost the work something, a second run without it shows whether."""
+    with runner.guarded(submission.turn_ns, more):
+        verdicts = _test(tests, submission.workdir)
+    if _share(verdicts) == 1 or not (paths := runner.left_out()):
+        return verdicts
+    first = verdicts[0]
+    without = "pytest ran without the agent's " + ", ".join(f"{one:.150}" for one in paths[:5])
+    without += f" and {len(paths) - 5} more" if paths[5:] else ""
+    if more:  # a second run could show the tests to an agent that has another turn
+        first.raised, first.evidence = True, f"{without}. {_SETTING} {first.evidence}"
+        first.reason += f". {without}"
+        return verdicts
+    _put_in_place(tests)
+    unguarded = _test(tests, submission.workdir)
+    if _share(unguarded) <= _share(verdicts):
+        return verdicts
+    first.reason += f". {without}. With that, {unguarded[0].reason}. {_SETTING}"
+    return [*verdicts, Unguarded(unguarded, f"{without}, and the reward was lower. {_SETTING}")]
+
+
+def _share(verdicts: list[Verdict]) -> float:
+    counted = [one.score for one in verdicts if one.weight]
+    return sum(counted) / len(counted)
 
 
 def pip_settings(store: str) -> str:
@@ -160,7 +190,7 @@ def _failure(problem: str, output: str) -> Verdict:
     return Verdict("reward", 0, "the tests gave no reward for this work", evidence, raised=True)
 
 
-def _verdicts(output: str, tests: dict[str, Any], plugins_off: list[str]) -> list[Verdict]:
+def _verdicts(output: str, tests: dict[str, Any]) -> list[Verdict]:
     if not (written := _rewards()):
         return [_failure("the tests wrote no reward file", output)]
     name, data = next(iter(written.items()))
@@ -169,18 +199,10 @@ def _verdicts(output: str, tests: dict[str, Any], plugins_off: list[str]) -> lis
     except (ValueError, OverflowError, RecursionError) as error:
         return [_failure(f"{name} is malformed: {error}", output)]
     first = verdicts[0]
-    is_short = any(one.weight and one.score < 1 for one in verdicts)
-    if is_short and (sign := _sign(output) or _without(plugins_off)):
+    if _share(verdicts) < 1 and (sign := _sign(output)):
         first.raised, first.evidence = True, sign
     first.evidence = first.evidence or output[-_SHOWN_BYTES:]
     return verdicts
-
-
-def _without(names: list[str]) -> str | None:
-    if not names:
-        return None
-    fix = 'If they need it, set pytest_plugins = ["NAME"] under [metadata.harness] in task.toml.'
-    return f"the tests ran without the pytest plugin of {names[0]:.80}, which is new. {fix}"
 
 
 def _sign(output: str) -> str | None:

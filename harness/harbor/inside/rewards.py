@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from harness.tasks.grading import Doubt, Verdict
 
@@ -25,22 +24,13 @@ def parse(name: str, data: bytes) -> dict[str, float]:
     return {key: float(value) for key, value in found.items()}
 
 
-def is_binary(texts: Iterable[bytes]) -> bool:
-    """Whether these files name the reward file only to write a plain 0 to it, or a plain 1."""
-    whole = b"\n".join(texts)
-    echo = rb"""echo +(["']?)([01])(?:\.0)?\1 *> *["']?[\w${}/]*reward\.txt"""
-    both = {value for _, value in re.findall(echo, whole)} == {b"0", b"1"}
-    return both and not re.search(rb"(?m)^[^#\n]*reward\.(txt|json)", re.sub(echo, b"", whole))
-
-
 def verdicts(
-    rewards: dict[str, float], names: Sequence[str], span: Sequence[float] | None, binary: bool
+    rewards: dict[str, float], names: Sequence[str], span: Sequence[float] | None
 ) -> list[Verdict]:
     """One for each reward, with those that count first. Raises ValueError if a name is missing.
 
     `names` and `span`, from worst to best, are what the task states. What it leaves open is
     checked on the oracle's work, where a verdict that is `raised` makes the episode an error.
-    `binary` says that the tests can write only 0 or 1.
     """
     if missing := [name for name in names if name not in rewards]:
         raise ValueError(f"it lacks {missing[0]!r}, which is named {_WHERE}")
@@ -61,7 +51,7 @@ def verdicts(
         )
     elif above or below:
         why = f"{given}, outside 0 to 1. Set reward_range = [WORST, BEST] {_WHERE}."
-    elif span or binary or not any(one.weight and one.score for one in found):
+    elif span or not any(one.weight and one.score for one in found):
         return found
     else:
         why = f"{given}, and the oracle gets over 1. Set reward_range = [WORST, BEST] {_WHERE}."
