@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import ctypes
 import errno
 import os
 import struct
+from _ctypes import addressof, get_errno
+
+from harness.guest import light
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import Any
 
-libc = ctypes.CDLL(None, use_errno=True)
+libc = light.Libc()
 
 # chown, dac_override, fowner, fsetid, kill, setgid, setuid, net_bind_service, sys_chroot and
 # audit_write: enough for useradd and su, too little for mount or mknod.
@@ -47,16 +50,16 @@ _REFUSED = {
     "fallocate": ((285, 47), errno.EOPNOTSUPP),  # it fills a disk faster than we can watch
 }
 USER, PID, NETWORK = 0x10000000, 0x20000000, 0x40000000  # namespaces
-_filter: ctypes.Array[ctypes.c_char] | None = None
+_filter: Any = None
 
 
 def call(name: str, *args: object) -> int:
     """Call a libc function, raising OSError when it fails."""
     result: int = getattr(libc, name)(
-        *[ctypes.c_long(arg) if isinstance(arg, int) else arg for arg in args]
+        *[light.Long(arg) if isinstance(arg, int) else arg for arg in args]
     )
     if result == -1:
-        number = ctypes.get_errno()
+        number = get_errno()
         raise OSError(number, f"{name}: {os.strerror(number)}")
     return result
 
@@ -90,7 +93,7 @@ def bound_capabilities(keep: frozenset[int], held: Iterable[int] = range(64)) ->
     prctl = libc.prctl  # not through `call`, as a sandbox's start makes dozens of these
     for capability in held:
         if capability not in keep and prctl(_CAPBSET_DROP, capability, None, None, None):
-            if (number := ctypes.get_errno()) == errno.EINVAL:  # past this kernel's last one
+            if (number := get_errno()) == errno.EINVAL:  # past this kernel's last one
                 return
             raise OSError(number, f"prctl: {os.strerror(number)}")
 
@@ -98,7 +101,7 @@ def bound_capabilities(keep: frozenset[int], held: Iterable[int] = range(64)) ->
 def hold_capabilities(keep: frozenset[int]) -> None:
     """Give up every other capability now, and leave none inheritable."""
     mask = sum(1 << capability for capability in keep)
-    header = ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0))
+    header = light.buffer(struct.pack("Ii", 0x20080522, 0))
     call("capset", header, struct.pack("6I", mask, mask, 0, 0, 0, 0))
 
 
@@ -123,10 +126,10 @@ def memory_file(name: bytes) -> int:
 def filter_syscalls() -> None:
     """Refuse the calls above, other sockets, new user namespaces, and changes to PID 1's limits."""
     code = _filter or prepare_filter()
-    call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(code) // 8, ctypes.addressof(code)), 0, 0)
+    call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(code) // 8, addressof(code)), 0, 0)
 
 
-def prepare_filter() -> ctypes.Array[ctypes.c_char]:
+def prepare_filter() -> Any:
     """The filter's program. It is kept, so that forks need not make it again."""
     global _filter
     load, equals, at_least, has_bits, give = 0x20, 0x15, 0x35, 0x45, 0x06
@@ -157,5 +160,5 @@ def prepare_filter() -> ctypes.Array[ctypes.c_char]:
     program += [(equals, 0, count + 2, number(_SOCKET)), (load, 0, 0, first_argument)]
     program += [(equals, count - at, 0, family) for at, family in enumerate(SOCKET_FAMILIES)]
     program += [(give, 0, 0, fail | errno.EPERM), (give, 0, 0, allow)]
-    _filter = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in program))
+    _filter = light.buffer(b"".join(struct.pack("HBBI", *line) for line in program))
     return _filter

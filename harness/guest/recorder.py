@@ -7,13 +7,12 @@ end would not do. The launch is stopped while its inputs are read.
 from __future__ import annotations
 
 import binascii
-import ctypes
 import os
 import select
 import stat
 import struct
 
-from harness.guest import files, kernel
+from harness.guest import files, kernel, light
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ class _Piped:
 
     def on_syscall(self, pid: int) -> bool:
         """Copy what a read has taken. Whether the input is now whole, or too long."""
-        info = ctypes.create_string_buffer(88)
+        info = light.buffer(bytes(88))
         kernel.call("ptrace", _GET_SYSCALL_INFO, pid, len(info), info)
         kind, first, fd, buffer = struct.unpack_from("B23xqQQ", info.raw)
         if kind == _ENTRY:

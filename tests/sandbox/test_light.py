@@ -42,7 +42,7 @@ def test_a_container_does_without_the_slow_modules(docker_api):
         try:
             loads('{"a": }')
         except ValueError:
-            slow = {"collections", "enum", "functools", "json", "re", "signal"}
+            slow = {"collections", "ctypes", "enum", "functools", "json", "re", "signal"}
             return harness.Verdict("refused", 1, evidence=sorted(slow & sys.modules.keys()))
 
     task = harness.Task(id="test", prompt="Test.", secret=harness.Secret(grader=grader))
