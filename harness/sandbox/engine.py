@@ -18,7 +18,8 @@ def connect() -> docker.APIClient:
     """A client for DOCKER_HOST. Raises SandboxError, with the fix, if no engine answers."""
     try:
         version = docker.from_env(timeout=5).api.api_version
-        api = docker.from_env(version=version, timeout=120, max_pool_size=64).api
+        # The SDK makes a pool of connections for each URL, and most of ours are used once.
+        api = docker.from_env(version=version, timeout=120, max_pool_size=2).api
         # A local socket has no proxy, and to look for one fails if a thread edits os.environ.
         api.trust_env = not api.base_url.startswith("http+docker://")
         return api

@@ -6,6 +6,7 @@ import resource
 from pathlib import Path
 
 from harness.errors import UsageError
+from harness.guest import clock
 
 SANDBOX_MB = 512  # what we reckon that one uses as it computes; its limit is higher
 # An episode holds its sandbox's four and its model's connection, and more as it starts and ends.
@@ -78,3 +79,12 @@ def _raise_limit(needed: int) -> int:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
         soft = wanted
     return soft
+
+
+def is_busy() -> bool:
+    """Whether other threads want every processor at this moment. False where that is unknown."""
+    try:
+        runnable = int(clock.read("/proc/loadavg").split()[3].partition(b"/")[0])
+    except OSError:
+        return False
+    return runnable > (os.cpu_count() or 1)  # this thread is one of them

@@ -8,12 +8,15 @@ from dataclasses import dataclass, field
 
 from harness.errors import HarnessError, SandboxError
 from harness.sandbox.base import Backend, Sandbox, Spec
-from harness.sandbox.machine import machine_slots, make_room
+from harness.sandbox.machine import is_busy, machine_slots, make_room
 
 __all__ = ["Pool", "machine_slots", "pool_for"]
 
 # A program that opens an env for one quick episode should not pay for a spare that it never uses.
 _FIRST_SPARE_DELAY_SECONDS = 0.25
+# A spare waits up to a second for an idle processor. Without one, it would only slow the episodes
+# that run, and may never be used.
+_LOOKS, _LOOK_SECONDS = 40, 0.025
 
 
 @dataclass(eq=False)
@@ -66,9 +69,11 @@ class Pool:
             if spare:
                 self._spares.remove(spare)
                 spare.claimed.set()
+        has_waited = spare and spare.sandbox.done()
         if spare and (sandbox := spare.sandbox.result()):
             try:
-                sandbox.call("thaw")  # does nothing, but shows that it has survived the wait
+                if has_waited:
+                    sandbox.call("thaw")  # does nothing, but shows that it has survived
                 return sandbox
             except SandboxError:
                 self.discard(sandbox)
@@ -92,6 +97,9 @@ class Pool:
 
     def _fill(self, spare: _Spare, delay: float) -> None:
         spare.claimed.wait(delay)
+        for _ in range(_LOOKS):
+            if not is_busy() or spare.claimed.wait(_LOOK_SECONDS):
+                break
         sandbox = None
         try:
             with contextlib.suppress(HarnessError):  # a cold start will meet it, and report it

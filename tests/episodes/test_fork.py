@@ -255,6 +255,18 @@ def test_reset_takes_a_spare_and_no_sandbox_serves_twice(start, kind):
     assert sh(env, "test -e /tmp/used || echo fresh") == "fresh"
 
 
+def test_on_a_busy_machine_a_spare_starts_only_when_it_is_wanted(start, kind, monkeypatch):
+    looks = []
+    monkeypatch.setattr("harness.sandbox.pool.is_busy", lambda: looks.append(1) or True)
+    monkeypatch.setattr("harness.sandbox.pool._LOOKS", 10_000)
+    env = start()
+    spare = pool_for(backend(kind))._spares[-1]
+    eventually(lambda: len(looks) >= 20)
+    assert not spare.sandbox.done()
+    env.reset()
+    assert env.episode.sandbox is spare.sandbox.result(0)
+
+
 def test_a_spare_that_has_died_is_replaced(start, kind):
     env = start()
     pool_for(backend(kind))._spares[0].sandbox.result(60).hang_up()
