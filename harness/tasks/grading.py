@@ -140,6 +140,8 @@ def verdicts_of(result: Any) -> list[dict[str, Any]]:
         if not -_ROUNDING <= verdict["score"] <= 1 + _ROUNDING:
             raise ValueError(f"{verdict['name']} scores {verdict['score']}, outside 0 to 1")
         verdict["score"] = min(1.0, max(0.0, verdict["score"]))
+        if verdict["measure"] is not None and not abs(verdict["measure"]) < float("inf"):
+            verdict["measure"] = None  # an agent can cause that, by answering "nan"
         verdict["reason"] = str(verdict["reason"])[:_MAX_TEXT]
         try:
             text = light.dumps(verdict["evidence"], default=plain)

@@ -132,6 +132,16 @@ def measured(submission, reference):
 
 
 @one_sandbox
+def test_an_answer_whose_measure_is_not_finite_is_scored(start):
+    def grader(submission, reference):
+        return Verdict("error", 0, measure=float(submission.answer))
+
+    for answer in ("nan", "-1e999"):
+        info = start(secret=graded(grader)).step({"tool": "submit", "args": {"answer": answer}})[4]
+        assert info["score"]["score"] == 0 and "measure" not in info["score"]["criteria"][0]
+
+
+@one_sandbox
 def test_a_verdicts_measure_reaches_the_score_and_the_report(start, kind, tmp_path):
     (criterion,) = submit(start(secret=graded(measured)))["criteria"]
     assert (criterion["measure"], criterion["unit"]) == (12.5, "meV")
