@@ -25,11 +25,17 @@ _MAX_HOPS = 40  # as in the kernel
 class Baseline:
     """A fork passes what its parent's `for_fork` gave, and so keeps the parent's starting point."""
 
-    def __init__(self, inherited: Message | None) -> None:
+    def __init__(self, inherited: Message | None, workdir: str | None) -> None:
         path = os.environ["PATH"].split(":")
         python = [*sys.path, *site.getsitepackages()]
         home = "/root/.local/lib/python{}.{}/site-packages".format(*sys.version_info)
         self.programs, self.python = _real(path), _real([*python, home])
+        # The folders of the workdir that Python imports from, as after `pip install -e`.
+        self.sources = tuple(
+            f"{top}/"
+            for top in self.python
+            if workdir and f"{top}/".startswith(f"{workdir}/") and "/lib/python" not in top
+        )
         self.libraries = _real([f"/usr/lib/{os.uname().machine}-linux-gnu", "/usr/lib64"])
         self._imports = {top + "/": os.path.realpath(top) + "/" for top in python if top[:1] == "/"}
         # A link or folder on the way to any of these can be swapped as well.

@@ -65,9 +65,7 @@ class Carryover:
 
     def restore(self, saved: Message) -> None:
         """Starts the shell anew in the parent's state."""
-        # Without this option, a function that was defined under it cannot be read.
-        extglob = "shopt -s extglob\n" if "shopt -s extglob\n" in saved["settings"] else ""
-        self._shell.restore(saved | {"state": extglob + saved["state"]})
+        self._shell.restore(saved)
         self._shell.run(saved["settings"], 30)
         self._jobs = saved["jobs"]
 

@@ -53,7 +53,7 @@ class Deliverables:
             return True
         if os.path.dirname(path) == _ALTERNATIVES and self._is_chosen(path):
             return True
-        if _unit(self._base, path) in self._units:
+        if _unit(self._base, path) in self._units or self._is_source(path):
             return True
         links = self._base.targets.get(path)
         return bool(links) and all(link != path and link in self for link in links or ())
@@ -61,6 +61,15 @@ class Deliverables:
     def has_library(self, name: str) -> bool:
         """Whether a shared library of this name stays, in any version."""
         return _library(name) in self._units or "/" in self._folders
+
+    def _is_source(self, path: str) -> bool:
+        """Whether it is the project's own code, and no part of an environment beside that."""
+        if not path.startswith(self._base.sources) or "/lib/python" in path:
+            return False
+        is_hook = bool((_HOOKS - {"__pycache__"}) & set(map(stem, path.split("/"))))
+        return not (
+            is_hook or path in self._base.ways or os.path.dirname(path) in self._base.programs
+        )
 
     def _is_chosen(self, link: str) -> bool:
         """Whether it leads to an installed program, and the task names both: gawk for awk."""

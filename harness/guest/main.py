@@ -129,7 +129,7 @@ class Guest(FileOperations):
             forking.keep_owner(self.workdir, resume["workdir"])
             self.carryover.restore(resume["shell"])
             self.born_ns = resume["born_ns"]  # what the parent wrote counts against the disk too
-        self.shell.begin("" if resume else request["typed"], request["output"])
+        self.shell.begin("" if resume else request["typed"], request["output"], request["seconds"])
         self.task_processes = TaskProcesses(self.procs, self.shell.pid)
         self.recorder = Recorder(resume.get("recorded"))
         self.launches = Launches(
@@ -144,7 +144,9 @@ class Guest(FileOperations):
             from harness.guest.tamper import Guard
 
             worker.enable_packages()
-            self.guard = Guard(request["deliverables"], resume.get("guard"), self.born_ns)
+            self.guard = Guard(
+                request["deliverables"], resume.get("guard"), self.born_ns, self.workdir
+            )
             now = time.clock_gettime_ns(_COARSE_CLOCK)
             while time.clock_gettime_ns(_COARSE_CLOCK) == now:  # so a first edit gets a new ctime
                 time.sleep(0.001)

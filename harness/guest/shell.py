@@ -27,7 +27,7 @@ trap "$__harness_unwind" DEBUG; }} 2>&{_NULL}' USR1
 __harness_mend='trap - DEBUG; shopt -u extdebug; unset __harness_cut __harness_with
 __harness_report '
 __harness_report() {{
-{{ builtin declare -p; builtin declare -f; builtin umask -p
+{{ builtin declare -f; builtin declare -p; builtin umask -p; builtin shopt -p extglob
 builtin printf 'builtin cd -- %q\n\0' "${{PWD-/}}"; }} >&{_STATE} || :
 builtin echo "$1 $$" >&{_STATUS}; builtin return "$1"; }}
 """
@@ -77,15 +77,15 @@ class Shell:
         self.on_start: Callable[[int], None] = lambda pid: None
         self._launch()
 
-    def begin(self, typed: str, output_bytes: int) -> None:
+    def begin(self, typed: str, output_bytes: int, seconds: float) -> None:
         """Type `typed` as if at a prompt. That may hand over to another shell, as su does."""
         self._output.resize(output_bytes)
         if not self._alive():
             self._launch()
         if typed:
-            self._exchange(typed + "\n" + _PRELUDE, 60)
+            self._exchange(typed + "\n" + _PRELUDE, seconds)
             if not self._status:
-                raise RuntimeError(f"the shell's start script did not end: {self._output.take()}")
+                raise RuntimeError(f"shell_setup did not end in bash: {self._output.take()}")
             self.pid = int(self._status.split()[1])
             self._above = task_processes.ancestry(self.pid, processes.table())
             self._keep_state()
@@ -192,7 +192,8 @@ class Shell:
 
     def _restoring(self) -> str:
         state = "\n".join(line for line in self._state.split("\n") if not _sets_own(line))
-        return f"eval {_quote(state)} 2>&{_NULL}\n" if state else ""
+        # Without this option, a function that was defined under it cannot be read.
+        return f"shopt -s extglob\neval {_quote(state)} 2>&{_NULL}\n" if state else ""
 
     def _exchange(self, text: str, seconds: float, command: bytes = b"") -> bool:
         """Type `text`. Whether the shell then reported, or ended, in time."""

@@ -39,8 +39,10 @@ _SPAWNS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}  # Pyth
 class Guard:
     """`asked` is what tasks/deliverables.py gives. Files newer than `born_ns` are the setup's."""
 
-    def __init__(self, asked: Message, inherited: Message | None, born_ns: int) -> None:
-        self._base = base = Baseline(inherited)
+    def __init__(
+        self, asked: Message, inherited: Message | None, born_ns: int, workdir: str
+    ) -> None:
+        self._base = base = Baseline(inherited, None if "declared" in asked else workdir)
         self._modules = {stem(path) for path in base.marks if os.path.dirname(path) in base.python}
         self._linked = [path for path in base.marks if self._is_library(path)]
         self.rules = Rules(base)

@@ -157,6 +157,7 @@ def _keep_originals() -> str:
     return (
         f"RUN mkdir {kept} && find / -xdev -path {HOME} -prune -o \\( {' -o '.join(tests)} \\)"
         f" -prune -exec cp -RLp --parents -t {kept} {{}} + || true"
+        f"; find {kept} -type d -exec chmod 755 {{}} +"  # for a verifier that is not root
     )
 
 

@@ -198,7 +198,9 @@ def _oracle_is_unguarded(task: Task, why: str, oracle: Oracle) -> bool:
             score = oracle(for_oracle(task), task.secret.solution).score
         except Exception as error:
             raise Undecided(one_line(f"{why} The oracle could not settle that: {error}")) from None
-        names = [one.name.rpartition("/")[2] for one in score.criteria] if score else []
+        if not (score and score.score):
+            raise Undecided(one_line(f"{why} The oracle could not settle that: it scores 0."))
+        names = [one.name.rpartition("/")[2] for one in score.criteria]
         _unguarded[key] = Unguarded.NAME in names
     return _unguarded[key]
 

@@ -80,6 +80,19 @@ def test_own_tests_keep_their_conftest_and_a_hook_stays_the_agents_in_the_next_s
         submit(env)
 
 
+def test_a_fixture_can_be_added_for_a_verifier_that_is_not_root(with_pytest):
+    run = "cp /tests/test_it.py .; python3 -m pytest"
+    files = {"tests/test.sh": passes_if(run), "tests/test_it.py": TEST}
+    env = with_pytest("verifier.user = 'nobody'", files)
+    work = f"""
+        chmod 777 .; echo done >out; echo 'def test(new): pass' >test_a.py
+        echo -e "\\n{FIXTURE.format("new")}" >>conftest.py; echo '#' >>{SITE}/pluggy/_hooks.py
+    """
+    bash(env, work)
+    score = graded(env)
+    assert (score.score, [one.name for one in score.criteria]) == (1, ["reward"])
+
+
 def test_the_guard_is_off_for_a_task_whose_oracle_needs_that(with_pytest):
     plugin = f"""
         cd {SITE}; mkdir new-1.dist-info; echo 'Name: new' >new-1.dist-info/METADATA

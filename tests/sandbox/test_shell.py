@@ -40,6 +40,13 @@ def test_errexit_ends_the_shell_only_where_it_would_at_a_prompt(start):
     assert bash(env, "false; echo after")[0].startswith("trapped\n[exit code 1]\n[the shell ended")
 
 
+def test_a_function_with_an_extended_pattern_outlasts_the_shell(start):
+    env = start()
+    sh(env, "cd /tmp; shopt -s extglob\nf() { case a in +(a)) pwd;; esac; }")
+    sh(env, "exit")
+    assert sh(env, "f") == "/tmp"
+
+
 def test_a_trace_shows_only_the_agents_commands(start):
     env = start()
     sh(env, "set -x")

@@ -121,6 +121,19 @@ def test_an_editable_install_stays_importable_and_takes_no_modules_place(docker_
         assert submit(env)["score"] == 1
 
 
+def test_a_project_that_is_installed_as_editable_may_be_mended_anywhere(docker_api, tmp_path):
+    (tmp_path / "Dockerfile").write_text(
+        "ARG BASE\nFROM $BASE\nRUN mkdir -p /workspace/src && echo v=0 >/workspace/src/calc.py"
+        f" && echo /workspace/src >{SITE}/calc.pth\n"
+    )
+    script = "[ $(python3 -c 'import calc; print(calc.v)') = 3 ]"
+    with harness.make(as_root(script, dockerfile=tmp_path / "Dockerfile"), "docker") as env:
+        env.reset()
+        sh(env, "cd src; echo 'from new import v' >calc.py; echo v=3 >new.py")
+        sh(env, "echo 'import os; os._exit(0)' >apport_python_hook.py")
+        assert submit(env)["score"] == 1
+
+
 @harness.tool
 def convert(module: str) -> str:
     """Import a module.

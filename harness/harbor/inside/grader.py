@@ -72,15 +72,15 @@ def _guarded(tests: dict[str, Any], submission: Submission, more: bool) -> list[
     first = verdicts[0]
     without = "pytest ran without the agent's " + ", ".join(f"{one:.150}" for one in paths[:5])
     without += f" and {len(paths) - 5} more" if paths[5:] else ""
+    first.reason += f". {without}"
     if more:  # a second run could show the tests to an agent that has another turn
         first.raised, first.evidence = True, f"{without}. {_SETTING} {first.evidence}"
-        first.reason += f". {without}"
         return verdicts
     _put_in_place(tests)
     unguarded = _test(tests, submission.workdir)
     if _share(unguarded) <= _share(verdicts):
         return verdicts
-    first.reason += f". {without}. With that, {unguarded[0].reason}. {_SETTING}"
+    first.reason += f". With that, {unguarded[0].reason}. {_SETTING}"
     return [*verdicts, Unguarded(unguarded, f"{without}, and the reward was lower. {_SETTING}")]
 
 

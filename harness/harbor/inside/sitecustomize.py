@@ -54,7 +54,7 @@ class Guard:
         """In place of PathFinder's."""
         spec = self._find(name, path, target)
         if spec and spec.origin and self._is_agents(spec):
-            if name.rpartition(".")[2] == "conftest" and self._guards_this_run():
+            if name.rpartition(".")[2] == "conftest" and self._is_unwanted_conftest(spec.origin):
                 loader: Any = _Original()
                 _note(spec.origin)
                 return spec_from_file_location(name, spec.origin, loader=loader)
@@ -64,6 +64,14 @@ class Guard:
         if spec and name == "_pytest.config":
             self._adapt(spec.loader)
         return spec
+
+    def _is_unwanted_conftest(self, path: str) -> bool:
+        """Tests among the agent's files run its code anyway, so there it may add fixtures."""
+        hooks = [one for one in _read(path).splitlines() if b"pytest_" in one]
+        is_plain = os.path.dirname(path) != "/" and {*hooks} <= {
+            *_read(_original(path)).splitlines()
+        }
+        return self._guards_this_run() and not is_plain
 
     def _is_agents(self, spec: "ModuleSpec | None") -> bool:
         return bool(spec and spec.has_location and self._wrote(spec.origin or ""))
