@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from _ctypes import byref
 
-from harness.guest import copies, files, kernel, light
+from harness.guest import copies, files, kernel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def last_pid() -> int:
 
 def skip_pids(last: int) -> None:
     """Use up the parent's process ids, so that `kill $old` cannot hit a process of the fork."""
-    thread = light.Long()
+    thread = kernel.Long()
     for _ in range(min(last, MAX_PID) - last_pid()):  # a thread is the cheapest user of an id
         if not kernel.libc.pthread_create(byref(thread), None, kernel.libc.getpid, None):
             kernel.libc.pthread_join(thread, None)

@@ -1,20 +1,50 @@
-"""The few Linux calls that Python lacks: capabilities, prctl and a seccomp filter."""
+"""The few Linux calls that Python lacks: capabilities, prctl and a seccomp filter.
+
+It uses the C half of `ctypes`, which is quicker to import. It imports nothing of ours, because
+agents/hidden_launcher.py loads it by its path.
+"""
 
 from __future__ import annotations
 
+import _ctypes
 import errno
 import os
 import struct
-from _ctypes import addressof, get_errno
-
-from harness.guest import light
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-libc = light.Libc()
+
+def _c_type(code: str) -> Any:
+    return type(code, (_ctypes._SimpleCData,), {"_type_": code})  # noqa: SLF001
+
+
+Long, _Char = _c_type("l"), _c_type("c")
+
+
+class _Function(_ctypes.CFuncPtr):
+    _flags_, _restype_ = _ctypes.FUNCFLAG_CDECL | _ctypes.FUNCFLAG_USE_ERRNO, _c_type("i")
+
+
+class _Libc:
+    """As `ctypes.CDLL(None, use_errno=True)`."""
+
+    _handle = _ctypes.dlopen(None)  # type: ignore[arg-type]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return vars(self).setdefault(name, _Function((name, self)))  # type: ignore[arg-type]
+
+
+def buffer(data: bytes) -> Any:
+    """As `ctypes.create_string_buffer`, but of just that length."""
+    return (_Char * len(data)).from_buffer_copy(data)
+
+
+libc = _Libc()
 
 # chown, dac_override, fowner, fsetid, kill, setgid, setuid, net_bind_service, sys_chroot and
 # audit_write: enough for useradd and su, too little for mount or mknod.
@@ -55,11 +85,9 @@ _filter: Any = None
 
 def call(name: str, *args: object) -> int:
     """Call a libc function, raising OSError when it fails."""
-    result: int = getattr(libc, name)(
-        *[light.Long(arg) if isinstance(arg, int) else arg for arg in args]
-    )
+    result: int = getattr(libc, name)(*[Long(arg) if isinstance(arg, int) else arg for arg in args])
     if result == -1:
-        number = get_errno()
+        number = _ctypes.get_errno()
         raise OSError(number, f"{name}: {os.strerror(number)}")
     return result
 
@@ -93,7 +121,7 @@ def bound_capabilities(keep: frozenset[int], held: Iterable[int] = range(64)) ->
     prctl = libc.prctl  # not through `call`, as a sandbox's start makes dozens of these
     for capability in held:
         if capability not in keep and prctl(_CAPBSET_DROP, capability, None, None, None):
-            if (number := get_errno()) == errno.EINVAL:  # past this kernel's last one
+            if (number := _ctypes.get_errno()) == errno.EINVAL:  # past this kernel's last one
                 return
             raise OSError(number, f"prctl: {os.strerror(number)}")
 
@@ -101,7 +129,7 @@ def bound_capabilities(keep: frozenset[int], held: Iterable[int] = range(64)) ->
 def hold_capabilities(keep: frozenset[int]) -> None:
     """Give up every other capability now, and leave none inheritable."""
     mask = sum(1 << capability for capability in keep)
-    header = light.buffer(struct.pack("Ii", 0x20080522, 0))
+    header = buffer(struct.pack("Ii", 0x20080522, 0))
     call("capset", header, struct.pack("6I", mask, mask, 0, 0, 0, 0))
 
 
@@ -126,7 +154,7 @@ def memory_file(name: bytes) -> int:
 def filter_syscalls() -> None:
     """Refuse the calls above, other sockets, new user namespaces, and changes to PID 1's limits."""
     code = _filter or prepare_filter()
-    call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(code) // 8, addressof(code)), 0, 0)
+    call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(code) // 8, _ctypes.addressof(code)), 0, 0)
 
 
 def prepare_filter() -> Any:
@@ -160,5 +188,5 @@ def prepare_filter() -> Any:
     program += [(equals, 0, count + 2, number(_SOCKET)), (load, 0, 0, first_argument)]
     program += [(equals, count - at, 0, family) for at, family in enumerate(SOCKET_FAMILIES)]
     program += [(give, 0, 0, fail | errno.EPERM), (give, 0, 0, allow)]
-    _filter = light.buffer(b"".join(struct.pack("HBBI", *line) for line in program))
+    _filter = buffer(b"".join(struct.pack("HBBI", *line) for line in program))
     return _filter

@@ -1,12 +1,11 @@
-"""The C halves of `ctypes`, `json`, `pickle` and `signal`.
+"""The C halves of `json`, `pickle` and `signal`.
 
-The modules themselves, with the `re`, `enum` and `collections` that they import, would triple the
+The modules themselves, with the `re`, `enum` and `collections` that they import, would double the
 time of the guest's imports in every container.
 """
 
 from __future__ import annotations
 
-import _ctypes
 import _json
 import sys
 
@@ -18,34 +17,7 @@ if TYPE_CHECKING:
 else:
     import _signal as signal
 
-__all__ = ["Libc", "Long", "buffer", "dumps", "loads", "signal", "unpickle"]
-
-
-def _c_type(code: str) -> Any:
-    return type(code, (_ctypes._SimpleCData,), {"_type_": code})  # noqa: SLF001
-
-
-Long, _Char = _c_type("l"), _c_type("c")
-
-
-class _Function(_ctypes.CFuncPtr):
-    _flags_, _restype_ = _ctypes.FUNCFLAG_CDECL | _ctypes.FUNCFLAG_USE_ERRNO, _c_type("i")
-
-
-class Libc:
-    """As `ctypes.CDLL(None, use_errno=True)`."""
-
-    _handle = _ctypes.dlopen(None)  # type: ignore[arg-type]
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return vars(self).setdefault(name, _Function((name, self)))  # type: ignore[arg-type]
-
-
-def buffer(data: bytes) -> Any:
-    """As `ctypes.create_string_buffer`, but of just that length."""
-    return (_Char * len(data)).from_buffer_copy(data)
+__all__ = ["dumps", "loads", "signal", "unpickle"]
 
 
 class _Reading:

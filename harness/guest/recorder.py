@@ -12,7 +12,7 @@ import select
 import stat
 import struct
 
-from harness.guest import files, kernel, light
+from harness.guest import files, kernel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class _Piped:
 
     def on_syscall(self, pid: int) -> bool:
         """Copy what a read has taken. Whether the input is now whole, or too long."""
-        info = light.buffer(bytes(88))
+        info = kernel.buffer(bytes(88))
         kernel.call("ptrace", _GET_SYSCALL_INFO, pid, len(info), info)
         kind, first, fd, buffer = struct.unpack_from("B23xqQQ", info.raw)
         if kind == _ENTRY:
