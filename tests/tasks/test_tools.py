@@ -154,6 +154,7 @@ def midpoint(request):
 def test_a_model_plays_through_the_text_protocol(kind, server):
     server.replies = ["Hmm.", midpoint]
     with harness.make(toy.TASK, kind, protocol="amnesia") as env:
+        env.reset(seed=1)  # which fixes the next seed too, or the first guess could be right
         model = harness.Model("scripted", server.url, record=env.unwrapped.record)
         ReActAgent(logprobs=True, return_token_ids=True).run(env, model, harness.Context("safe", 0))
         trajectory = env.unwrapped.trajectory
